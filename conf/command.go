@@ -1,0 +1,54 @@
+package conf
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+// PythonEnvDir is where a task finds the Python environment, within its working directory.
+const PythonEnvDir = "venv"
+
+// Command is what a task runs: either shell text or a list of words.
+type Command struct {
+	Shell string
+	Words []string
+}
+
+func (c Command) isEmpty() bool { return c.Shell == "" && len(c.Words) == 0 }
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// String writes the command as shell text, with secrets masked.
+func (c Command) String() string {
+	if len(c.Words) == 0 {
+		return mask("", c.Shell)
+	}
+	words := make([]string, len(c.Words))
+	for i, word := range c.Words {
+		if words[i] = word; !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return mask("", strings.Join(words, " "))
+}
+
+// command returns the command of roles that have none of their own, and records it under its key.
+func (r Request) command(v *values) (Command, error) {
+	const key = "tony.containers.command"
+	switch {
+	case len(r.Command) > 0 && r.Executes+r.TaskParams+r.PythonBinary != "":
+		return Command{}, errors.New("a command after -- cannot be combined with --executes, --task_params or --python_binary_path; use one form or the other")
+	case len(r.Command) > 0:
+		command := Command{Words: r.Command}
+		v.config.Set(Property{Name: key, Value: command.String(), Source: "the command line"})
+		return command, nil
+	case r.Executes != "":
+		interpreter := r.PythonBinary
+		if interpreter != "" && r.PythonEnv != "" && !strings.HasPrefix(interpreter, "/") {
+			interpreter = PythonEnvDir + "/" + interpreter
+		}
+		v.config.Set(Property{Name: key, Value: strings.TrimSpace(interpreter + " " + r.Executes + " " + r.TaskParams), Source: "--executes"})
+	}
+	return Command{Shell: v.text(key)}, nil
+}

@@ -1,0 +1,140 @@
+// Package conf reads Hadoop's XML files as Hadoop does, and layers them with tony's own files and
+// flags into one validated [Job].
+package conf
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// maxSubstitutions is Hadoop's limit on the steps that expand one value.
+const maxSubstitutions = 20
+
+// Property is one setting and where it came from. Its value is not yet expanded.
+type Property struct {
+	Name   string
+	Value  string
+	Final  bool
+	Source string
+}
+
+// Config is a set of properties. The zero value is empty and ready to use.
+type Config struct {
+	properties map[string]Property
+}
+
+// Set stores a property, even over a final one.
+func (c *Config) Set(p Property) {
+	if c.properties == nil {
+		c.properties = map[string]Property{}
+	}
+	c.properties[p.Name] = p
+}
+
+// merge applies a file's properties. An empty value changes nothing, and a final one stays.
+func (c *Config) merge(properties []Property) {
+	for _, p := range properties {
+		old := c.properties[p.Name]
+		switch {
+		case old.Final:
+		case p.Value != "":
+			c.Set(p)
+		case p.Final:
+			c.Set(Property{Name: p.Name, Value: old.Value, Final: true, Source: p.Source})
+		}
+	}
+}
+
+func (c *Config) has(key string) bool {
+	_, ok := c.properties[key]
+	return ok
+}
+
+// Properties lists the properties by name.
+func (c *Config) Properties() []Property {
+	return slices.SortedFunc(maps.Values(c.properties), func(a, b Property) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// Get returns a key's value with its ${...} references expanded, or "" if it is not set.
+func (c *Config) Get(key string) (string, error) {
+	p := c.properties[key]
+	value, err := c.expand(p.Value)
+	if err != nil {
+		return "", fmt.Errorf("%s (from %s): %w", key, p.Source, err)
+	}
+	return value, nil
+}
+
+var reference = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
+
+// expand follows Hadoop: the first unknown name stays as it is and ends the expansion.
+func (c *Config) expand(text string) (string, error) {
+	for step := 0; ; step++ {
+		at := reference.FindStringSubmatchIndex(text)
+		if at == nil {
+			return text, nil
+		}
+		value, known := c.resolve(text[at[2]:at[3]])
+		if !known || strings.Contains(value, text[at[0]:at[1]]) {
+			return text, nil
+		}
+		if step == maxSubstitutions {
+			return "", fmt.Errorf("expanding %s takes more than %d steps; look for keys that refer to each other", text[at[0]:at[1]], maxSubstitutions)
+		}
+		text = text[:at[0]] + value + text[at[1]:]
+	}
+}
+
+func (c *Config) resolve(name string) (string, bool) {
+	if variable, ok := strings.CutPrefix(name, "env."); ok {
+		if value, ok := environmentReference(variable); ok {
+			return value, true
+		}
+	}
+	if value, ok := javaProperty(name); ok {
+		return value, true
+	}
+	p, ok := c.properties[name]
+	return p.Value, ok
+}
+
+// environmentReference reads NAME, NAME-default and NAME:-default as a shell does.
+func environmentReference(text string) (string, bool) {
+	name, fallback, hasFallback := strings.Cut(text, "-")
+	name, emptyIsUnset := strings.CutSuffix(name, ":")
+	value, set := os.LookupEnv(name)
+	if hasFallback && (!set || (emptyIsUnset && value == "")) {
+		return fallback, true
+	}
+	return value, set
+}
+
+// javaProperty stands in for the JVM's system properties that Hadoop files commonly use.
+func javaProperty(name string) (string, bool) {
+	switch name {
+	case "user.name":
+		account, err := user.Current()
+		if err != nil {
+			return "", false
+		}
+		return account.Username, true
+	case "user.home":
+		home, err := os.UserHomeDir()
+		return home, err == nil
+	case "user.dir":
+		dir, err := os.Getwd()
+		return dir, err == nil
+	case "java.io.tmpdir":
+		return "/tmp", true
+	case "file.separator":
+		return "/", true
+	case "path.separator":
+		return ":", true
+	}
+	return "", false
+}

@@ -1,0 +1,115 @@
+package conf
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// values reads typed keys. It keeps the first error, and returns zero values for bad input.
+type values struct {
+	config *Config
+	err    error
+	// asked is what the code has read, which a test compares with tony-default.xml.
+	asked []string
+}
+
+func (v *values) raw(key string) string {
+	v.asked = append(v.asked, key)
+	value, err := v.config.Get(key)
+	if v.err == nil {
+		v.err = err
+	}
+	return value
+}
+
+func (v *values) text(key string) string { return strings.TrimSpace(v.raw(key)) }
+
+// reject records a bad value together with the file or flag that gave it.
+func (v *values) reject(key, problem string) {
+	if v.err == nil {
+		p := v.config.properties[key]
+		v.err = fmt.Errorf("%s is %q (from %s): %s", key, mask(key, p.Value), p.Source, problem)
+	}
+}
+
+func (v *values) list(key string) []string { return splitList(v.raw(key)) }
+
+func splitList(text string) (items []string) {
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func (v *values) integer(key string, least int) int {
+	text, base := strings.ToLower(v.text(key)), 10
+	if strings.HasPrefix(strings.TrimPrefix(text, "-"), "0x") {
+		base = 0
+	}
+	n, err := strconv.ParseInt(text, base, 32)
+	switch {
+	case err != nil:
+		v.reject(key, fmt.Sprintf("write a whole number up to %d", math.MaxInt32))
+	case int(n) < least:
+		v.reject(key, fmt.Sprintf("write a number of at least %d", least))
+	default:
+		return int(n)
+	}
+	return 0
+}
+
+// timeout reads a count of some unit. Zero or less means no limit, and is returned as zero.
+func (v *values) timeout(key string, unit time.Duration) time.Duration {
+	return time.Duration(max(0, v.integer(key, math.MinInt32))) * unit
+}
+
+func (v *values) duration(key string) time.Duration {
+	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(v.text(key), " ", "")))
+	if err != nil || d < 0 {
+		v.reject(key, "write a time with its unit, such as 500ms, 90s or 10m")
+	}
+	return d
+}
+
+func (v *values) boolean(key string) bool { return v.choice(key, "true", "false") == "true" }
+
+// choice reads one of several words in any letter case, or "" if the key is not set.
+func (v *values) choice(key string, options ...string) string {
+	word := strings.ToLower(v.text(key))
+	if word != "" && !slices.Contains(options, word) {
+		v.reject(key, "choose one of "+strings.Join(options, ", "))
+	}
+	return word
+}
+
+func (v *values) memory(key string) int {
+	mb, err := parseMemory(v.text(key))
+	if err != nil {
+		v.reject(key, err.Error())
+	}
+	return mb
+}
+
+var memorySize = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*(?:([mgt])(?:i?b|i)?)?$`)
+
+// parseMemory returns a size in MiB, rounded up.
+func parseMemory(text string) (int, error) {
+	match := memorySize.FindStringSubmatch(strings.ToLower(text))
+	if match == nil {
+		return 0, errors.New("write a size such as 512m, 4g or 1.5g")
+	}
+	number, _ := strconv.ParseFloat(match[1], 64) // the pattern admits only numbers
+	mb := math.Ceil(number * map[string]float64{"": 1, "m": 1, "g": 1 << 10, "t": 1 << 20}[match[2]])
+	if mb < 1 || mb > math.MaxInt32 {
+		return 0, errors.New("write a size from 1m to 2047t; a bare number is in MiB")
+	}
+	return int(mb), nil
+}
