@@ -1,0 +1,153 @@
+package yarnrpc
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"tony/internal/watch"
+	"tony/yarnrpc/internal/ipc"
+	"tony/yarnrpc/internal/pb"
+)
+
+// Client submits and inspects applications. It is safe for concurrent use.
+type Client struct{ rpc *ipc.Client }
+
+// NewClient returns a client for the ResourceManager at any of the given host:port addresses.
+func NewClient(addresses []string, user string) *Client {
+	return &Client{ipc.NewClient(protocolPrefix+"ApplicationClientProtocolPB", addresses, ipc.Identity{User: user})}
+}
+
+// Close drops the connection.
+func (c *Client) Close() { c.rpc.Close() }
+
+// NewApplication reserves an id, which creates nothing yet, and returns the largest container
+// that the scheduler grants.
+func (c *Client) NewApplication(ctx context.Context) (ApplicationID, Resources, error) {
+	var reply pb.GetNewApplicationResponse
+	err := call(ctx, c.rpc, "getNewApplication", &pb.GetNewApplicationRequest{}, &reply)
+	return applicationIDFrom(reply.GetApplicationId()), resourcesFrom(reply.GetMaximumCapability()), err
+}
+
+// Submission describes an application and its master.
+type Submission struct {
+	ID    ApplicationID
+	Name  string
+	Type  string
+	Queue string
+	Tags  []string
+	// MaxAttempts bounds how often YARN starts the master; 0 leaves that to the cluster.
+	MaxAttempts int
+	Resources   Resources
+	Master      Launch
+}
+
+// Submit hands an application to the ResourceManager.
+func (c *Client) Submit(ctx context.Context, s Submission) error {
+	master, err := s.Master.proto()
+	if err != nil {
+		return err
+	}
+	request := &pb.SubmitApplicationRequest{ApplicationSubmissionContext: &pb.ApplicationSubmissionContext{
+		ApplicationId:   s.ID.proto(),
+		ApplicationName: &s.Name,
+		ApplicationType: &s.Type,
+		ApplicationTags: s.Tags,
+		Queue:           &s.Queue,
+		MaxAppAttempts:  new(int32(s.MaxAttempts)),
+		Resource:        s.Resources.proto(),
+		AmContainerSpec: master,
+	}}
+	return call(ctx, c.rpc, "submitApplication", request, &pb.SubmitApplicationResponse{})
+}
+
+// Report is the ResourceManager's view of an application.
+type Report struct {
+	ID    ApplicationID
+	Name  string
+	User  string
+	Queue string
+	// State is NEW, NEW_SAVING, SUBMITTED, ACCEPTED, RUNNING, FINISHED, FAILED or KILLED.
+	State string
+	// FinalStatus is UNDEFINED, SUCCEEDED, FAILED or KILLED. In state FINISHED it is the master's verdict.
+	FinalStatus string
+	Diagnostics string
+	// MasterHost and MasterPort are what the master registered. Until then the port is not positive.
+	MasterHost string
+	MasterPort int
+	Started    time.Time
+	// Finished is zero until the application has ended.
+	Finished time.Time
+}
+
+func reportFrom(p *pb.ApplicationReport) Report {
+	r := Report{
+		ID:          applicationIDFrom(p.GetApplicationId()),
+		Name:        p.GetName(),
+		User:        p.GetUser(),
+		Queue:       p.GetQueue(),
+		State:       p.GetYarnApplicationState().String(),
+		FinalStatus: strings.TrimPrefix(p.GetFinalApplicationStatus().String(), "APP_"),
+		Diagnostics: p.GetDiagnostics(),
+		MasterHost:  p.GetHost(),
+		MasterPort:  int(p.GetRpcPort()),
+		Started:     time.UnixMilli(p.GetStartTime()),
+	}
+	if p.GetFinishTime() > 0 {
+		r.Finished = time.UnixMilli(p.GetFinishTime())
+	}
+	return r
+}
+
+// Report describes one application.
+func (c *Client) Report(ctx context.Context, id ApplicationID) (Report, error) {
+	var reply pb.GetApplicationReportResponse
+	if err := call(ctx, c.rpc, "getApplicationReport", &pb.GetApplicationReportRequest{ApplicationId: id.proto()}, &reply); err != nil {
+		return Report{}, err
+	}
+	return reportFrom(reply.GetApplicationReport()), nil
+}
+
+// Filter selects applications. An empty list matches all.
+type Filter struct {
+	Types []string
+	Users []string
+}
+
+// Reports describes the applications that the ResourceManager remembers, in no order.
+func (c *Client) Reports(ctx context.Context, f Filter) ([]Report, error) {
+	var reply pb.GetApplicationsResponse
+	err := call(ctx, c.rpc, "getApplications", &pb.GetApplicationsRequest{ApplicationTypes: f.Types, Users: f.Users}, &reply)
+	return convert(reply.GetApplications(), reportFrom), err
+}
+
+// Kill ends an application and waits until the ResourceManager has recorded that. Its containers
+// get only the cluster's own delay between SIGTERM and SIGKILL.
+func (c *Client) Kill(ctx context.Context, id ApplicationID, diagnostics string) error {
+	request := &pb.KillApplicationRequest{ApplicationId: id.proto(), Diagnostics: &diagnostics}
+	return repeatUntilDone(ctx, func() (bool, error) {
+		var reply pb.KillApplicationResponse
+		err := call(ctx, c.rpc, "forceKillApplication", request, &reply)
+		return reply.GetIsKillCompleted(), err
+	})
+}
+
+// repeatUntilDone serves the calls that report completion only when asked again.
+func repeatUntilDone(ctx context.Context, try func() (bool, error)) error {
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		if done, err := try(); done || err != nil {
+			return err
+		}
+		if err := watch.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func convert[From, To any](items []From, f func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = f(item)
+	}
+	return converted
+}

@@ -1,0 +1,60 @@
+package yarnrpc
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+
+	"tony/yarnrpc/internal/pb"
+)
+
+// Node is a running NodeManager.
+type Node struct {
+	Address  string
+	Capacity Resources
+}
+
+// Nodes lists the running NodeManagers.
+func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+	var reply pb.GetClusterNodesResponse
+	err := call(ctx, c.rpc, "getClusterNodes", &pb.GetClusterNodesRequest{NodeStates: []pb.NodeState{pb.NodeState_NS_RUNNING}}, &reply)
+	return convert(reply.GetNodeReports(), func(p *pb.NodeReport) Node {
+		return Node{nodeAddress(p.GetNodeId()), resourcesFrom(p.GetCapability())}
+	}), err
+}
+
+func nodeAddress(p *pb.NodeId) string {
+	return net.JoinHostPort(p.GetHost(), strconv.Itoa(int(p.GetPort())))
+}
+
+// ResourceTypes lists the types that the cluster counts. It drops any other from an ask, silently.
+func (c *Client) ResourceTypes(ctx context.Context) ([]string, error) {
+	var reply pb.GetAllResourceTypeInfoResponse
+	err := call(ctx, c.rpc, "getResourceTypeInfo", &pb.GetAllResourceTypeInfoRequest{}, &reply)
+	return convert(reply.GetResourceTypeInfo(), (*pb.ResourceTypeInfo).GetName), err
+}
+
+// Queue is a scheduler queue. Only one without children takes applications.
+type Queue struct {
+	Name     string
+	Running  bool
+	Children []Queue
+}
+
+// Queue describes a queue and all those below it. The top one is named root.
+func (c *Client) Queue(ctx context.Context, name string) (Queue, error) {
+	var reply pb.GetQueueInfoResponse
+	request := &pb.GetQueueInfoRequest{QueueName: &name, IncludeChildQueues: new(true), Recursive: new(true)}
+	if err := call(ctx, c.rpc, "getQueueInfo", request, &reply); err != nil {
+		return Queue{}, err
+	}
+	if reply.QueueInfo == nil {
+		return Queue{}, fmt.Errorf("queue %q: %w", name, ErrNotFound)
+	}
+	return queueFrom(reply.QueueInfo), nil
+}
+
+func queueFrom(p *pb.QueueInfo) Queue {
+	return Queue{p.GetQueueName(), p.GetState() == pb.QueueState_Q_RUNNING, convert(p.GetChildQueues(), queueFrom)}
+}

@@ -1,0 +1,159 @@
+package yarnrpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"tony/internal/hadoopauth"
+	"tony/yarnrpc/internal/ipc"
+	"tony/yarnrpc/internal/pb"
+)
+
+// Master is an application master's connection to YARN. Register, Allocate and Finish must not
+// overlap; Start and Stop may be called at any time from any goroutine.
+type Master struct {
+	rpc        *ipc.Client
+	responseID int32
+	nodes      nodeManagers
+}
+
+// NewMaster returns a connection to the scheduler at any of the given host:port addresses.
+// tokenFile is the master container's $HADOOP_TOKEN_FILE_LOCATION.
+func NewMaster(addresses []string, tokenFile string) (*Master, error) {
+	credentials, err := hadoopauth.ReadCredentials(tokenFile)
+	if err != nil {
+		return nil, err
+	}
+	token, ok := credentials.TokenOfKind("YARN_AM_RM_TOKEN")
+	if !ok {
+		return nil, fmt.Errorf("%s has no token for the ResourceManager: only YARN can start an application master", tokenFile)
+	}
+	return &Master{rpc: ipc.NewClient(protocolPrefix+"ApplicationMasterProtocolPB", addresses, ipc.Identity{Token: &token})}, nil
+}
+
+// Close drops the connection.
+func (m *Master) Close() { m.rpc.Close() }
+
+// Register announces the master, and the address at which clients reach it.
+func (m *Master) Register(ctx context.Context, host string, port int) error {
+	var reply pb.RegisterApplicationMasterResponse
+	err := call(ctx, m.rpc, "registerApplicationMaster", &pb.RegisterApplicationMasterRequest{Host: &host, RpcPort: new(int32(port))}, &reply)
+	// This is what a repeated call gets when the first one's reply was lost.
+	if remote, ok := errors.AsType[*ipc.RemoteError](err); ok && strings.Contains(remote.Message, "already registered") {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	m.responseID = 0
+	m.nodes.remember(reply.GetNmTokensFromPreviousAttempts())
+	return nil
+}
+
+// Ask sets how many containers are still wanted under one id. It replaces the last count.
+type Ask struct {
+	ID        int64
+	Count     int
+	Resources Resources
+}
+
+// Request is one heartbeat to the scheduler.
+type Request struct {
+	Asks    []Ask
+	Release []ContainerID
+	// Progress runs from 0 to 1.
+	Progress float32
+}
+
+// Container is a granted container. Its size can differ from the ask's, so match them by id.
+type Container struct {
+	ID        ContainerID
+	AskID     int64
+	Host      string
+	Resources Resources
+
+	node  string
+	token *pb.Token
+}
+
+// Completion reports that a container has ended.
+type Completion struct {
+	ID ContainerID
+	// ExitStatus is the process's exit code or, when negative, a ContainerExitStatus of YARN's.
+	ExitStatus  int
+	Diagnostics string
+}
+
+// Allocation is what happened since the last heartbeat.
+type Allocation struct {
+	Granted   []Container
+	Completed []Completion
+}
+
+// Allocate sends a heartbeat. After [ErrUnavailable], send the same request again: if the first
+// one did arrive, the scheduler repeats its answer and ignores what the second one says.
+func (m *Master) Allocate(ctx context.Context, r Request) (Allocation, error) {
+	var reply pb.AllocateResponse
+	request := &pb.AllocateRequest{
+		Ask:        convert(r.Asks, Ask.proto),
+		Release:    convert(r.Release, ContainerID.proto),
+		ResponseId: new(m.responseID),
+		Progress:   &r.Progress,
+	}
+	if err := call(ctx, m.rpc, "allocate", request, &reply); err != nil {
+		return Allocation{}, err
+	}
+	m.responseID = reply.GetResponseId()
+	if reply.AmRmToken != nil {
+		m.rpc.SetToken(tokenFrom(reply.AmRmToken))
+	}
+	m.nodes.remember(reply.GetNmTokens())
+	return Allocation{convert(reply.GetAllocatedContainers(), containerFrom), convert(reply.GetCompletedContainerStatuses(), completionFrom)}, nil
+}
+
+// Finish unregisters the master with a final status of SUCCEEDED, FAILED or KILLED.
+func (m *Master) Finish(ctx context.Context, finalStatus, diagnostics string) error {
+	status, ok := pb.FinalApplicationStatus_value["APP_"+finalStatus]
+	if !ok {
+		return fmt.Errorf("%q is not a final status", finalStatus)
+	}
+	request := &pb.FinishApplicationMasterRequest{FinalApplicationStatus: pb.FinalApplicationStatus(status).Enum(), Diagnostics: &diagnostics}
+	return repeatUntilDone(ctx, func() (bool, error) {
+		var reply pb.FinishApplicationMasterResponse
+		err := call(ctx, m.rpc, "finishApplicationMaster", request, &reply)
+		return reply.GetIsUnregistered(), err
+	})
+}
+
+func (a Ask) proto() *pb.ResourceRequest {
+	return &pb.ResourceRequest{
+		AllocationRequestId: &a.ID,
+		Priority:            &pb.Priority{Priority: new(int32(1))},
+		ResourceName:        new("*"),
+		Capability:          a.Resources.proto(),
+		NumContainers:       new(int32(a.Count)),
+		// Optional on paper, but the opportunistic allocator reads it unchecked.
+		ExecutionTypeRequest: &pb.ExecutionTypeRequest{ExecutionType: pb.ExecutionType_GUARANTEED.Enum()},
+	}
+}
+
+func containerFrom(p *pb.Container) Container {
+	return Container{
+		ID:        containerIDFrom(p.GetId()),
+		AskID:     p.GetAllocationRequestId(),
+		Host:      p.GetNodeId().GetHost(),
+		Resources: resourcesFrom(p.GetResource()),
+		node:      nodeAddress(p.GetNodeId()),
+		token:     p.GetContainerToken(),
+	}
+}
+
+func completionFrom(p *pb.ContainerStatus) Completion {
+	return Completion{containerIDFrom(p.GetContainerId()), int(p.GetExitStatus()), p.GetDiagnostics()}
+}
+
+func tokenFrom(p *pb.Token) hadoopauth.Token {
+	return hadoopauth.Token{Identifier: p.GetIdentifier(), Password: p.GetPassword(), Kind: p.GetKind(), Service: p.GetService()}
+}
