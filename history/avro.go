@@ -1,0 +1,111 @@
+package history
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/linkedin/goavro/v2"
+
+	"tony/internal/store"
+)
+
+// fields is an Avro record in goavro's form.
+type fields = map[string]any
+
+// record reads fields leniently: one that an older schema lacks is zero.
+type record fields
+
+func asRecord(value any) record {
+	r, _ := value.(fields)
+	return r
+}
+
+// union returns the value in a union, whichever branch holds it.
+func union(value any) any {
+	for _, branch := range asRecord(value) {
+		return branch
+	}
+	return nil
+}
+
+// text reads a string, nullable or not.
+func (r record) text(name string) string {
+	if s, ok := r[name].(string); ok {
+		return s
+	}
+	s, _ := union(r[name]).(string)
+	return s
+}
+
+func (r record) number(name string) int {
+	n, _ := r[name].(int32)
+	return int(n)
+}
+
+// readRecords decodes a file with the schema that it embeds. A running or crashed job's file can
+// end anywhere, so whatever follows the last whole block is ignored.
+func readRecords(dir fs.FS, name string, visit func(record)) error {
+	file, err := dir.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	in := &watchedReader{Reader: file}
+	reader, err := goavro.NewOCFReader(bufio.NewReader(in))
+	for err == nil && reader.Scan() {
+		var value any
+		if value, err = reader.Read(); err == nil {
+			visit(asRecord(value))
+		}
+	}
+	if err == nil {
+		err = reader.Err()
+	}
+	if err == nil || in.ended {
+		return nil
+	}
+	return fmt.Errorf("read %s: %w", name, err)
+}
+
+// watchedReader notes the end of its input, which goavro's errors do not reveal.
+type watchedReader struct {
+	io.Reader
+	ended bool
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.ended = n == 0 && err == io.EOF
+	return n, err
+}
+
+// avroFile appends blocks that are readable as soon as they are written.
+type avroFile struct {
+	file   store.File
+	writer *goavro.OCFWriter
+}
+
+func createAvroFile(path store.Path, schema string) (*avroFile, error) {
+	file, err := path.Create(fileMode)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := goavro.NewOCFWriter(goavro.OCFConfig{W: file, Schema: schema})
+	if err != nil {
+		_ = file.Close() // the first error is the cause
+		return nil, err
+	}
+	return &avroFile{file, writer}, nil
+}
+
+func (f *avroFile) append(records []any) error {
+	if len(records) == 0 {
+		return nil
+	}
+	if err := f.writer.Append(records); err != nil {
+		return err
+	}
+	return f.file.Sync()
+}

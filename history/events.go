@@ -1,0 +1,83 @@
+package history
+
+import (
+	_ "embed"
+	"strings"
+
+	"github.com/linkedin/goavro/v2"
+
+	"tony/internal/api"
+)
+
+// eventsSchema is TonY's, which its portal and other readers expect.
+//
+//go:embed events.avsc
+var eventsSchema string
+
+// eventEncoder turns records into TonY's events, and keeps the counts that the last one needs.
+type eventEncoder struct {
+	id               string
+	tasks            int
+	finished, failed int
+}
+
+// encode returns nil for a record that TonY has no event for.
+func (e *eventEncoder) encode(r api.Record) fields {
+	event := func(kind, name string, payload fields) fields {
+		return fields{"type": kind, "event": goavro.Union("com.linkedin.tony.events."+name, payload), "timestamp": r.Time.UnixMilli()}
+	}
+	switch r.Kind {
+	case api.JobStarted:
+		return event("APPLICATION_INITED", "ApplicationInited", fields{
+			"applicationId": e.id, "numTasks": e.tasks, "host": r.Host, "containerID": goavro.Union("string", r.Container)})
+	case api.TaskPlaced:
+		return event("TASK_STARTED", "TaskStarted", fields{
+			"taskType": r.Task.Role, "taskIndex": r.Task.Index, "host": r.Host, "containerID": goavro.Union("string", r.Container)})
+	case api.TaskEnded:
+		if r.Container == "" {
+			return nil // it never started
+		}
+		e.finished++
+		if r.Status == api.StateFailed {
+			e.failed++
+		}
+		return event("TASK_FINISHED", "TaskFinished", fields{
+			"taskType": r.Task.Role, "taskIndex": r.Task.Index, "status": r.Status, "metrics": []any{},
+			"containerDiagnostic": goavro.Union("string", diagnostic(r))})
+	case api.GangReset:
+		e.finished, e.failed = 0, 0
+	case api.JobEnded:
+		return event("APPLICATION_FINISHED", "ApplicationFinished", fields{
+			"applicationId": e.id, "finishedTasks": e.finished, "failedTasks": e.failed, "metrics": []any{}})
+	}
+	return nil
+}
+
+func diagnostic(r api.Record) string {
+	switch {
+	case r.Failure != nil:
+		return strings.TrimSpace(r.Failure.Cause + "\n" + r.Failure.Stderr)
+	case r.Status == api.StateFinished:
+		return "KILLED_BY_APPMASTER"
+	}
+	return "NA"
+}
+
+// applyEvent folds in one of TonY's events, of any of its schemas.
+func (f *folder) applyEvent(event record) {
+	payload := asRecord(union(event["event"]))
+	id := api.TaskID{Role: payload.text("taskType"), Index: payload.number("taskIndex")}
+	switch event.text("type") {
+	case "TASK_STARTED":
+		*f.task(id) = Task{Role: id.Role, Index: id.Index, Status: api.StateRunning, Host: payload.text("host"), Container: payload.text("containerID")}
+	case "TASK_FINISHED":
+		task := f.task(id)
+		if task.Ended() {
+			return // TonY can report a task twice, and the first result counts
+		}
+		task.Status = payload.text("status")
+		if task.Status == api.StateFailed && f.job.Failure == nil {
+			f.job.Failure = &Failure{Task: id.String(), Host: task.Host, Container: task.Container, Cause: payload.text("containerDiagnostic")}
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strconv"
+	"time"
+)
+
+const (
+	configFile = "tony-final.xml"
+	// detailsFile must not contain "jhist", or TonY's portal would take it for the event file.
+	detailsFile = "details-v1.avro"
+)
+
+// ErrNoHistory means that a folder holds no event file.
+var ErrNoHistory = errors.New("no history file")
+
+// fileName is what the name of TonY's event file says of a job.
+type fileName struct {
+	id      string
+	user    string
+	started time.Time
+	// finished and state are zero while the job runs.
+	finished time.Time
+	state    string
+}
+
+// A user's name may hold dashes and dots, so it is whatever the fixed parts leave.
+var (
+	runningName  = regexp.MustCompile(`^(application_\d+_\d+)-(\d{1,18})-(.+)\.jhist\.inprogress$`)
+	finishedName = regexp.MustCompile(`^(application_\d+_\d+)-(\d{1,18})-(\d{1,18})-(.+)-([A-Z]+)\.jhist$`)
+)
+
+func parseFileName(name string) (fileName, bool) {
+	millis := func(digits string) time.Time {
+		n, _ := strconv.ParseInt(digits, 10, 64) // 18 digits always fit
+		return time.UnixMilli(n)
+	}
+	if m := finishedName.FindStringSubmatch(name); m != nil {
+		return fileName{id: m[1], started: millis(m[2]), finished: millis(m[3]), user: m[4], state: m[5]}, true
+	}
+	if m := runningName.FindStringSubmatch(name); m != nil {
+		return fileName{id: m[1], started: millis(m[2]), user: m[3]}, true
+	}
+	return fileName{}, false
+}
+
+func (n fileName) String() string {
+	if n.state == "" {
+		return fmt.Sprintf("%s-%d-%s.jhist.inprogress", n.id, n.started.UnixMilli(), n.user)
+	}
+	return fmt.Sprintf("%s-%d-%d-%s-%s.jhist", n.id, n.started.UnixMilli(), n.finished.UnixMilli(), n.user, n.state)
+}
+
+// newestEventFile picks the last attempt's file, as TonY does.
+func newestEventFile(dir fs.FS) (path string, newest fileName, err error) {
+	entries, err := fs.ReadDir(dir, ".")
+	for _, entry := range entries {
+		if name, ok := parseFileName(entry.Name()); ok && (path == "" || name.started.After(newest.started)) {
+			path, newest = entry.Name(), name
+		}
+	}
+	if path == "" {
+		return "", fileName{}, cmp.Or(err, ErrNoHistory)
+	}
+	return path, newest, nil
+}

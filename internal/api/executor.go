@@ -1,0 +1,145 @@
+package api
+
+import (
+	"fmt"
+	"time"
+
+	"tony/conf"
+)
+
+// Routes that executors call.
+const (
+	RouteReport = "POST /v1/report" // Report, answered by Receipt
+	RouteOrder  = "GET /v1/order"   // ?after=VERSION, answered by a newer Order or, after Hold, the same
+	RouteOutput = "POST /v1/output" // Output, answered by Receipt
+)
+
+// Hold is the longest that the master keeps a request waiting for news.
+const Hold = 30 * time.Second
+
+// DrainLimit is how long an executor that is leaving goes on forwarding output.
+const DrainLimit = 10 * time.Second
+
+// TicketAlias names the Ticket among the secrets of a container's credentials.
+const TicketAlias = "tony.ticket"
+
+// TaskID names a task.
+type TaskID struct {
+	Role  string
+	Index int
+}
+
+func (t TaskID) String() string { return fmt.Sprintf("%s:%d", t.Role, t.Index) }
+
+// Access is what it takes to call a master.
+type Access struct {
+	Address string
+	// Pin is the master's public key.
+	Pin   []byte
+	Token string
+}
+
+// Ticket tells an executor what it is for.
+type Ticket struct {
+	Access
+	Epoch   int
+	Command conf.Command
+	// ContainerEnv is expanded on the node. An Order's variables beat it.
+	ContainerEnv []string
+
+	HeartbeatInterval time.Duration
+	HeartbeatDeadline time.Duration
+	StopGrace         time.Duration
+	StderrLines       int
+}
+
+// Action is what an executor should be doing. Within an epoch it only moves forward.
+type Action int
+
+// The actions, in order.
+const (
+	Prepare Action = iota // run nothing, and hold ports
+	Run
+	Stop  // run nothing, and stay for a possible new epoch
+	Leave // run nothing, forward the last output, and exit
+)
+
+// Order is the one current instruction for a container. A new epoch replaces the command of the
+// last one, in the same container.
+type Order struct {
+	Epoch  int
+	Action Action
+	Env    []string `json:",omitempty"`
+}
+
+// Version grows with every change of order.
+func (o Order) Version() int { return o.Epoch*(int(Leave)+1) + int(o.Action) }
+
+// Phase is how far an executor has come. Within an epoch it only moves forward.
+type Phase int
+
+// The phases, in order.
+const (
+	Preparing Phase = iota
+	Registered
+	Running
+	Exited // the command and all its descendants are gone
+	Left
+)
+
+// Report is an executor's whole state. It is the heartbeat too, and is safe to resend.
+type Report struct {
+	Epoch int
+	Phase Phase
+	Ports Ports
+	// Exit is set from phase Exited on.
+	Exit *Exit `json:",omitempty"`
+	// Interrupted says that someone other than the master signalled the executor. Only the cluster knows why.
+	Interrupted bool `json:",omitempty"`
+	// Unsent counts the bytes of output that were never forwarded, in phase Left.
+	Unsent int64 `json:",omitempty"`
+}
+
+// Ports are held for a task until its command starts.
+type Ports struct {
+	Task        int
+	TensorBoard int
+}
+
+// Exit describes the end of a command.
+type Exit struct {
+	// Code is as a shell gives it: 128 plus the number of a fatal signal. It is NoCode if nothing ran.
+	Code int
+	// Stopped says that the command was told to stop before it ended.
+	Stopped bool
+	// PortLost says that another program took one of the task's ports.
+	PortLost bool
+	// Error says why the command could not start.
+	Error  string
+	Stderr string
+}
+
+// NoCode stands for the exit code of a command that did not run to its end under our eyes.
+const NoCode = -1
+
+// Receipt answers a Report or an Output.
+type Receipt struct {
+	// Watched asks for output. In answer to an Output, false means that it was not taken.
+	Watched bool
+}
+
+// Stream is one of a command's two outputs.
+type Stream int
+
+// The streams.
+const (
+	Stdout Stream = iota
+	Stderr
+)
+
+// Output is a piece of a command's output. The offset makes it safe to resend.
+type Output struct {
+	Stream Stream
+	Offset int64
+	Data   []byte
+}

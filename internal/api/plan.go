@@ -1,0 +1,57 @@
+// Package api defines the messages between the client, the application master and the executors.
+// It does no I/O.
+package api
+
+import (
+	"time"
+
+	"tony/conf"
+)
+
+// Names within a container's working directory.
+const (
+	BinaryName  = ".tony/tony"
+	PlanName    = ".tony/job.json"
+	SourcesName = ".tony/sources"
+)
+
+// PlanFile is the plan's name within the job's folder.
+const PlanFile = "job.json"
+
+// Plan is all that the master needs to run a job. It holds secrets, so only its owner may read it.
+type Plan struct {
+	ID   string
+	User string
+	Job  conf.Job
+	// Hadoop is nil for a local job.
+	Hadoop *conf.Hadoop
+	// Secret is the root of the master's TLS key and of every token.
+	Secret []byte
+	// Dir is the URI of the job's folder, and History that of the history's root.
+	Dir     string
+	History string
+	// Files lists what each role's containers download.
+	Files map[string][]File
+	// Attached says that a client is about to watch, so output is forwarded from the start.
+	Attached bool
+}
+
+// Staged returns the URI of what to remove when the job has ended. A local job's folder also holds
+// its record and its logs, so only the plan goes.
+func (p Plan) Staged() string {
+	if p.Hadoop == nil {
+		return p.Dir + "/" + PlanFile
+	}
+	return p.Dir
+}
+
+// File is a staged file, and the name under which a container sees it.
+type File struct {
+	Name     string
+	URI      string
+	Size     int64
+	Modified time.Time
+	Archive  bool
+	// Cached lets nodes keep the file for later jobs.
+	Cached bool
+}

@@ -1,0 +1,106 @@
+package stage
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+var (
+	gzipMagic  = []byte{0x1f, 0x8b}
+	errOutside = errors.New("the name leads outside the archive")
+)
+
+func openTar(name string) (*tar.Reader, io.Closer, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	buffered := bufio.NewReaderSize(file, 64<<10)
+	if head, _ := buffered.Peek(len(gzipMagic)); !bytes.Equal(head, gzipMagic) {
+		return tar.NewReader(buffered), file, nil
+	}
+	unzipped, err := gzip.NewReader(buffered)
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return tar.NewReader(unzipped), file, nil
+}
+
+// Unpack extracts a tar or tar.gz file into dir, and writes nothing outside it. Files and links
+// that are already at the top of dir win over the archive's: they are a container's resources.
+func Unpack(archivePath, dir string) error {
+	archive, file, err := openTar(archivePath)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	existing, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	taken := map[string]bool{}
+	for _, entry := range existing {
+		taken[entry.Name()] = !entry.IsDir()
+	}
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		name := path.Clean(header.Name)
+		if top, _, _ := strings.Cut(name, "/"); taken[top] {
+			continue
+		}
+		if err := extract(root, name, header, archive); err != nil {
+			return fmt.Errorf("entry %s: %w", header.Name, err)
+		}
+	}
+}
+
+func extract(root *os.Root, name string, header *tar.Header, content io.Reader) error {
+	if !filepath.IsLocal(name) {
+		return errOutside
+	}
+	if header.Typeflag == tar.TypeDir {
+		return root.MkdirAll(name, 0o755)
+	}
+	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+		return err
+	}
+	_ = root.Remove(name) // a later entry replaces an earlier one; creating it reports any real fault
+	switch header.Typeflag {
+	case tar.TypeSymlink:
+		return root.Symlink(header.Linkname, name)
+	case tar.TypeLink:
+		return root.Link(header.Linkname, name)
+	case tar.TypeReg, tar.TypeGNUSparse:
+		file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(header.Mode).Perm()|0o600)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, content)
+		if err = errors.Join(err, file.Close()); err != nil || header.ModTime.Unix() <= 0 {
+			return err
+		}
+		return root.Chtimes(name, header.ModTime, header.ModTime)
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+)
+
+// Path is a file or folder in some Store.
+type Path struct {
+	Store Store
+	// Prefix is the scheme and authority that name the store.
+	Prefix string
+	Name   string
+}
+
+// Local returns a path on this machine. name must be absolute.
+func Local(name string) Path { return Path{localStore{}, "file://", name} }
+
+// URI names the path as Hadoop would.
+func (p Path) URI() string { return p.Prefix + p.Name }
+
+// Join returns a path below this one.
+func (p Path) Join(elements ...string) Path {
+	p.Name = path.Join(p.Name, path.Join(elements...))
+	return p
+}
+
+// Stat describes the file.
+func (p Path) Stat() (fs.FileInfo, error) { return p.Store.Stat(p.Name) }
+
+// Create opens a new file.
+func (p Path) Create(perm fs.FileMode) (File, error) { return p.Store.Create(p.Name, perm) }
+
+// MkdirAll makes the folder and its parents.
+func (p Path) MkdirAll(perm fs.FileMode) error { return p.Store.MkdirAll(p.Name, perm) }
+
+// RenameTo moves the file or folder within its store.
+func (p Path) RenameTo(to Path) error { return p.Store.Rename(p.Name, to.Name) }
+
+// RemoveAll deletes the file or folder, if it exists.
+func (p Path) RemoveAll() error { return p.Store.RemoveAll(p.Name) }
+
+// WriteFile writes a whole new file.
+func (p Path) WriteFile(data []byte, perm fs.FileMode) error {
+	file, err := p.Create(perm)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
+// Open opens a file below this folder. With ReadDir, it makes a Path an [fs.FS].
+func (p Path) Open(name string) (fs.File, error) { return p.Store.Open(p.Join(name).Name) }
+
+// ReadDir lists a folder below this one, by name.
+func (p Path) ReadDir(name string) ([]fs.DirEntry, error) { return p.Store.ReadDir(p.Join(name).Name) }
