@@ -1,0 +1,85 @@
+package appmaster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"tony/appmaster/core"
+	"tony/internal/watch"
+)
+
+// idleHeartbeat is the pause between calls to Allocate when nothing is awaited.
+const idleHeartbeat = time.Second
+
+// allocator calls Cluster.Allocate beside the event loop. A call begins only after the core has
+// seen the last one's answer, so a demand never counts a container that was already granted.
+type allocator struct {
+	cluster Cluster
+	answers chan answer
+	// stopped carries containers that were killed, and may now be released.
+	stopped chan core.Container
+	release []core.Container
+
+	busy, failed bool
+	last         core.Demand
+	// lastCall is when the last call returned, and lastNews when anything last changed.
+	lastCall, lastNews time.Time
+}
+
+type answer struct {
+	update Update
+	err    error
+}
+
+func newAllocator(cluster Cluster) *allocator {
+	return &allocator{cluster: cluster, answers: make(chan answer, 1), stopped: make(chan core.Container)}
+}
+
+// poll begins a call if one is due. Otherwise it returns when one will be, or zero.
+func (a *allocator) poll(ctx context.Context, demand core.Demand) time.Time {
+	if a.busy || a.failed {
+		return time.Time{}
+	}
+	now := time.Now()
+	if len(a.release) > 0 || demand.Urgent != a.last.Urgent || !slices.Equal(demand.Missing, a.last.Missing) {
+		a.lastNews = now
+	}
+	pause := idleHeartbeat
+	if demand.Urgent || a.lastNews.After(a.lastCall) {
+		pause = watch.PollPause(now.Sub(a.lastNews))
+	}
+	if due := a.lastCall.Add(pause); due.After(now) {
+		return due
+	}
+	release := a.release
+	a.busy, a.last, a.release = true, demand, nil
+	go func() {
+		update, err := a.cluster.Allocate(ctx, demand, release)
+		a.answers <- answer{update, err}
+	}()
+	return time.Time{}
+}
+
+// accept turns a call's answer into events.
+func (a *allocator) accept(result answer) (events []core.Event) {
+	a.busy, a.lastCall = false, time.Now()
+	if result.err != nil {
+		a.failed = true
+		return []core.Event{core.ClusterFailed{Error: result.err.Error()}}
+	}
+	for _, c := range result.update.Granted {
+		events = append(events, core.Allocated{Container: c})
+	}
+	for _, completed := range result.update.Completed {
+		events = append(events, completed)
+	}
+	return events
+}
+
+// wait returns when no call is under way.
+func (a *allocator) wait() {
+	if a.busy {
+		<-a.answers
+	}
+}

@@ -1,0 +1,47 @@
+package appmaster
+
+import (
+	"context"
+
+	"tony/appmaster/core"
+	"tony/internal/api"
+)
+
+// Cluster is where containers come from. Register, Allocate and Finish never overlap. Start and
+// Stop are called concurrently, with those and with each other.
+type Cluster interface {
+	// Self says where the master runs.
+	Self() Self
+	// Register announces the master's control port.
+	Register(ctx context.Context, port int) error
+	// Allocate is the master's heartbeat. It returns an error only when it has given up for good.
+	Allocate(ctx context.Context, demand core.Demand, release []core.Container) (Update, error)
+	// Start runs an executor. It returns before the executor's files are in place.
+	Start(ctx context.Context, c core.Container, launch Launch) error
+	// Stop kills a container at once. A later Update reports its end.
+	Stop(ctx context.Context, c core.Container) error
+	// Finish records the job's end, and gives back whatever it still holds.
+	Finish(ctx context.Context, state, diagnostics string) error
+}
+
+// Self is the master's own place in a cluster.
+type Self struct {
+	// Host is the name by which others reach the master.
+	Host string
+	// Interface is the address to listen on, or empty for all.
+	Interface string
+	Container string
+}
+
+// Update is what has happened in the cluster since the last one.
+type Update struct {
+	Granted   []core.Container
+	Completed []core.Completed
+}
+
+// Launch is what an executor needs in order to start.
+type Launch struct {
+	Files []api.File
+	// Credentials is a Hadoop token file that holds the executor's ticket.
+	Credentials []byte
+}

@@ -1,0 +1,103 @@
+package core
+
+import (
+	"fmt"
+	"strings"
+
+	"tony/conf"
+	"tony/internal/api"
+)
+
+// explanation turns a number into words that a user can act on.
+type explanation struct{ cause, remedy string }
+
+const (
+	readStderr  = "fix the error that the task printed; a small run with --local is the quickest way to check"
+	submitAgain = "submit again; the fault was not the job's"
+	crashRemedy = "look for a mismatch among native libraries; --shell_env PYTHONFAULTHANDLER=1 prints Python's stack at the crash"
+)
+
+func raiseMemory(role conf.Role) string {
+	return fmt.Sprintf("raise tony.%s.memory above %s, or have the task use less", role.Name, conf.FormatMemory(role.Size.MemoryMB))
+}
+
+// commandFailure explains what an executor saw. Signal numbers are Linux's.
+func commandFailure(exit api.Exit, role conf.Role) explanation {
+	signal := func(name string) string {
+		return fmt.Sprintf("the command died of %s (exit code %d)", name, exit.Code)
+	}
+	exited := fmt.Sprintf("the command exited with code %d", exit.Code)
+	switch {
+	case exit.Error != "":
+		return explanation{"the command could not start: " + exit.Error, "check the command, and that --src_dir or --python_venv holds what it names"}
+	case exit.PortLost:
+		return explanation{"another program took the task's port", "submit again; if it keeps happening, check that the script binds its port only once"}
+	case exit.Stopped:
+		return explanation{"the executor stopped the command, having lost touch with the application master", "check the network between the nodes, or raise tony.task.max-missed-heartbeats"}
+	}
+	switch exit.Code {
+	case 126:
+		return explanation{exited + ": a program is not executable", "run chmod +x on it, or name its interpreter"}
+	case 127:
+		return explanation{exited + ": a program was not found", "name the interpreter (python3 train.py), and ship what the nodes lack with --src_dir or --python_venv"}
+	case 128 + 4:
+		return explanation{signal("an illegal instruction, SIGILL"), "use builds of the native libraries that suit this host's CPU; it may lack AVX2 or AVX-512"}
+	case 128 + 6:
+		return explanation{signal("an abort, SIGABRT"), crashRemedy}
+	case 128 + 7:
+		return explanation{signal("a bus error, SIGBUS"), "check that /dev/shm and the disk have room; fewer data loader workers need less"}
+	case 128 + 9:
+		return explanation{signal("SIGKILL") + ", which the kernel sends when memory runs out", raiseMemory(role)}
+	case 128 + 11:
+		return explanation{signal("a segmentation fault, SIGSEGV"), crashRemedy}
+	case 128 + 15:
+		return explanation{signal("SIGTERM") + ", which tony did not send", "find what on the host stops processes"}
+	}
+	return explanation{exited, readStderr}
+}
+
+// containerFailure explains a container that ended before its executor could tell of its command.
+func containerFailure(e Completed, role conf.Role) explanation {
+	why := explanation{fmt.Sprintf("the executor ended unexpectedly (status %d)", e.ExitStatus), "submit again; if it keeps happening, read the container's stderr log"}
+	switch e.ExitStatus {
+	case -100:
+		why = explanation{"the container was lost with its node (YARN status -100)", submitAgain}
+	case -101:
+		why = explanation{"the node's disks failed or are full (YARN status -101)", submitAgain}
+	case -102:
+		why = explanation{"the container was preempted (YARN status -102)", "submit again, or use a queue with guaranteed capacity"}
+	case -103:
+		why = explanation{
+			"YARN killed the task for exceeding its virtual memory limit (YARN status -103)",
+			raiseMemory(role) + "; CUDA and threads reserve far more than they use, so GPU clusters usually set yarn.nodemanager.vmem-check-enabled to false",
+		}
+	case -104:
+		why = explanation{"YARN killed the task for exceeding its memory limit (YARN status -104)", raiseMemory(role)}
+	case -106, -108:
+		why = explanation{fmt.Sprintf("YARN killed the container (YARN status %d)", e.ExitStatus), submitAgain}
+	case -109:
+		why = explanation{"YARN killed the task for writing too much log (YARN status -109)", "have the task print less"}
+	case -1000:
+		why = explanation{"the node could not download or unpack the job's files", "check the file that the message names, and the node's free disk space"}
+	case 128 + 9:
+		why = explanation{"the executor was killed by SIGKILL (status 137), which the kernel sends when memory runs out", raiseMemory(role)}
+	}
+	if detail := firstLine(e.Diagnostics); detail != "" {
+		why.cause += ": " + detail
+	}
+	return why
+}
+
+// firstLine takes the sentence that matters from YARN's diagnostics, without its time stamp.
+func firstLine(diagnostics string) string {
+	const limit = 600
+	for line := range strings.Lines(diagnostics) {
+		if strings.HasPrefix(line, "[") {
+			_, line, _ = strings.Cut(line, "]")
+		}
+		if line = strings.TrimSpace(line); line != "" && line != "N/A" {
+			return strings.ToValidUTF8(line[:min(len(line), limit)], "")
+		}
+	}
+	return ""
+}

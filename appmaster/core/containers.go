@@ -1,0 +1,205 @@
+package core
+
+import (
+	"fmt"
+	"time"
+
+	"tony/conf"
+	"tony/internal/api"
+	"tony/internal/framework"
+)
+
+// container is one that was started, and is not yet known to be gone.
+type container struct {
+	Container
+	// task is whom it was started for. It stays set after the task has let go of it.
+	task   *task
+	epoch  int
+	action api.Action
+
+	// What its executor has reported in this epoch.
+	heard bool
+	phase api.Phase
+	ports api.Ports
+	exit  *api.Exit
+	// interrupted is when the executor said that something outside had signalled it.
+	interrupted time.Time
+
+	discarded bool
+	expected  bool
+	// silence waits for the next heartbeat; progress for registration, departure or death.
+	silence, progress timer
+}
+
+// live reports whether the container holds a task that has not ended.
+func (c *container) live() bool { return c.task.container == c && !c.task.ended }
+
+func (e Allocated) apply(m *Machine) {
+	granted := e.Container
+	if m.containers[granted.ID] != nil {
+		return // a restarted ResourceManager may repeat itself
+	}
+	r := m.rolesByName[granted.Role]
+	if r == nil || len(r.unplaced) == 0 {
+		m.ready.Release = append(m.ready.Release, granted) // asks race with grants
+		return
+	}
+	// Vcores are not compared: a scheduler that counts only memory grants 1, and limits nothing.
+	if granted.Size.GPUs < r.Size.GPUs || granted.Size.MemoryMB < r.Size.MemoryMB {
+		m.ready.Release = append(m.ready.Release, granted)
+		m.stop(api.Result{State: api.StateFailed, Reason: "the cluster granted less than was asked for", Failure: shortGrant(r.Role, granted)})
+		return
+	}
+	t := r.unplaced[0]
+	r.unplaced = r.unplaced[1:]
+	t.container = &container{Container: granted, task: t, epoch: m.epoch}
+	m.containers[granted.ID] = t.container
+	m.ready.Start = append(m.ready.Start, Launch{granted, t.id, m.epoch})
+	m.placed(t.container)
+}
+
+func (m *Machine) placed(c *container) {
+	m.deadlines.registration.start(&c.progress, c, m.now)
+	m.record(api.Record{Kind: api.TaskPlaced, Task: c.task.id, Host: c.Host, Container: c.ID})
+}
+
+func (e Reported) apply(m *Machine) {
+	c, r := m.containers[e.Container], e.Report
+	if c == nil || c.discarded {
+		return
+	}
+	c.heard = true
+	m.deadlines.heartbeat.start(&c.silence, c, m.now)
+	if r.Phase == api.Left && c.action == api.Leave {
+		if r.Unsent > 0 {
+			m.note(fmt.Sprintf("the last %d bytes of %s's output are only in its log files, on %s", r.Unsent, c.task.id, c.Host))
+		}
+		m.forget(c)
+		return
+	}
+	if r.Interrupted && c.interrupted.IsZero() {
+		c.interrupted = m.now
+		m.expect(c)
+	}
+	// The fence: nothing from another epoch counts, nor a report that was overtaken.
+	if r.Epoch != c.epoch || r.Phase <= c.phase {
+		return
+	}
+	c.phase, c.ports, c.exit = r.Phase, r.Ports, r.Exit
+	switch {
+	case !c.live() || !c.interrupted.IsZero():
+		// Only the cluster can tell why an executor was signalled, so its word is awaited.
+	case r.Phase == api.Registered:
+		c.progress.stop()
+		m.counts.registered++
+	case r.Exit != nil:
+		c.progress.stop()
+		m.exited(c, *r.Exit)
+	}
+}
+
+func (m *Machine) exited(c *container, exit api.Exit) {
+	switch {
+	case exit.Stopped && m.stage == stopping:
+		m.suspectStopped(c, exit)
+		m.end(c.task, api.StateFinished, exit.Code)
+	case exit.Code == 0 && !exit.Stopped:
+		m.end(c.task, api.StateSucceeded, 0)
+	default:
+		m.fail(c, exit.Code, commandFailure(exit, c.task.role.Role))
+	}
+	// While the job goes on, a finished task should not keep its GPUs.
+	if m.stage == running {
+		m.dismiss(c)
+	}
+}
+
+func (e Completed) apply(m *Machine) {
+	c := m.containers[e.Container]
+	if c == nil {
+		return
+	}
+	if c.live() {
+		m.lose(c, containerFailure(e, c.task.role.Role))
+	}
+	m.forget(c)
+}
+
+func (e StartFailed) apply(m *Machine) {
+	if c := m.containers[e.Container]; c != nil {
+		m.loseAndDiscard(c, explanation{
+			"the node did not start the container: " + e.Error,
+			"submit again; if it happens again on this host, show the message to the cluster's administrator",
+		})
+	}
+}
+
+// lose fails a task whose executor can no longer speak for it.
+func (m *Machine) lose(c *container, why explanation) {
+	c.heard = false
+	m.fail(c, api.NoCode, why)
+}
+
+func (m *Machine) loseAndDiscard(c *container, why explanation) {
+	if c.live() {
+		m.lose(c, why)
+	}
+	m.discard(c)
+}
+
+func (m *Machine) order(c *container, action api.Action, gang framework.Gang) {
+	c.action = action
+	m.ready.Orders = append(m.ready.Orders, Order{c.ID, c.epoch, action, gang})
+}
+
+// dismiss asks a container to leave of its own accord.
+func (m *Machine) dismiss(c *container) {
+	m.detach(c)
+	m.deadlines.departure.start(&c.progress, c, m.now)
+}
+
+// discard has a container killed.
+func (m *Machine) discard(c *container) {
+	if c.discarded {
+		return
+	}
+	c.discarded = true
+	m.detach(c)
+	m.expect(c)
+	c.silence.stop()
+	m.deadlines.death.start(&c.progress, c, m.now)
+	m.ready.Stop = append(m.ready.Stop, c.Container)
+}
+
+// detach parts a container from its task. Should its executor still ask, it is told to leave.
+func (m *Machine) detach(c *container) {
+	if c.task.container == c {
+		c.task.container = nil
+		m.order(c, api.Leave, nil)
+	}
+}
+
+func (m *Machine) expect(c *container) {
+	if !c.expected {
+		c.expected = true
+		m.expected++
+	}
+}
+
+func (m *Machine) forget(c *container) {
+	m.detach(c)
+	c.silence.stop()
+	c.progress.stop()
+	if c.expected {
+		m.expected--
+	}
+	delete(m.containers, c.ID)
+}
+
+func shortGrant(r conf.Role, granted Container) *api.Failure {
+	remedy := fmt.Sprintf("lower tony.%s.memory, or ask the cluster's administrator about the queue's limits", r.Name)
+	if granted.Size.GPUs < r.Size.GPUs {
+		remedy = "ask the cluster's administrator to set yarn.scheduler.capacity.resource-calculator to DominantResourceCalculator; the default one drops GPUs"
+	}
+	return &api.Failure{Cause: fmt.Sprintf("%s asked for %s and was granted %s on %s", r.Name, r.Size, granted.Size, granted.Host), Remedy: remedy}
+}

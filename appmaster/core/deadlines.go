@@ -1,0 +1,149 @@
+package core
+
+import (
+	"container/list"
+	"fmt"
+	"time"
+
+	"tony/internal/api"
+)
+
+const (
+	// stopMargin is what an executor gets, beyond its own limits, to confirm a stop or a departure.
+	stopMargin = 10 * time.Second
+	// deathLimit bounds the wait for the cluster to confirm a kill.
+	deathLimit    = 5 * time.Second
+	firstReminder = 10 * time.Second
+	lastReminder  = 10 * time.Minute
+)
+
+var never time.Time
+
+func after(now time.Time, limit time.Duration) time.Time {
+	if limit == 0 {
+		return never
+	}
+	return now.Add(limit)
+}
+
+type deadlines struct {
+	// stage bounds gathering or stopping, whichever is under way.
+	job, stage, reminder time.Time
+	remindEvery          time.Duration
+
+	registration, heartbeat, departure, death queue
+}
+
+func (d *deadlines) queues() []*queue {
+	return []*queue{&d.registration, &d.heartbeat, &d.departure, &d.death}
+}
+
+func (d *deadlines) next() (earliest time.Time) {
+	candidates := []time.Time{d.job, d.stage, d.reminder}
+	for _, q := range d.queues() {
+		if first := q.first(); first != nil {
+			candidates = append(candidates, first.due)
+		}
+	}
+	for _, t := range candidates {
+		if !t.IsZero() && (earliest.IsZero() || t.Before(earliest)) {
+			earliest = t
+		}
+	}
+	return earliest
+}
+
+// queue holds timers of one length, so the order in which they start is the order in which they expire.
+type queue struct {
+	limit  time.Duration
+	expire func(*container)
+	timers list.List
+}
+
+// timer is a container's place in at most one queue.
+type timer struct {
+	container *container
+	due       time.Time
+	queue     *queue
+	element   *list.Element
+}
+
+func (q *queue) start(t *timer, c *container, now time.Time) {
+	t.stop()
+	if q.limit > 0 {
+		*t = timer{c, now.Add(q.limit), q, q.timers.PushBack(t)}
+	}
+}
+
+func (q *queue) first() *timer {
+	if q.timers.Len() == 0 {
+		return nil
+	}
+	return q.timers.Front().Value.(*timer)
+}
+
+func (t *timer) stop() {
+	if t.queue != nil {
+		t.queue.timers.Remove(t.element)
+		t.queue = nil
+	}
+}
+
+func (m *Machine) setUpDeadlines() {
+	job := m.job
+	m.deadlines = deadlines{
+		job: after(m.now, job.Timeout),
+		registration: queue{limit: job.RegistrationTimeout, expire: func(c *container) {
+			m.loseAndDiscard(c, explanation{
+				fmt.Sprintf("the task did not register within %s of getting its container", job.RegistrationTimeout),
+				"raise tony.container.registration.timeout if its files are large, and check that the node can reach the application master",
+			})
+		}},
+		heartbeat: queue{limit: job.HeartbeatDeadline, expire: func(c *container) {
+			m.loseAndDiscard(c, explanation{
+				fmt.Sprintf("the task missed its heartbeats for %s", job.HeartbeatDeadline),
+				"check whether the host is frozen, swapping or cut off; tony.task.max-missed-heartbeats sets the patience",
+			})
+		}},
+		departure: queue{limit: api.DrainLimit + stopMargin, expire: m.discard},
+		death:     queue{limit: deathLimit, expire: m.forget},
+	}
+}
+
+func (Tick) apply(m *Machine) {
+	d := &m.deadlines
+	passed := func(t time.Time) bool { return !t.IsZero() && !t.After(m.now) }
+	if passed(d.job) {
+		d.job = never
+		Kill{api.TimeoutReason(m.job.Timeout)}.apply(m)
+	}
+	for _, q := range d.queues() {
+		for t := q.first(); t != nil && passed(t.due); t = q.first() {
+			t.stop()
+			q.expire(t.container)
+		}
+	}
+	if passed(d.stage) {
+		m.stageExpired()
+	}
+	if passed(d.reminder) {
+		m.note(m.waitingFor())
+		d.remindEvery = min(2*d.remindEvery, lastReminder)
+		d.reminder = m.now.Add(d.remindEvery)
+	}
+}
+
+func (m *Machine) stageExpired() {
+	if m.stage == gathering {
+		m.stop(api.Result{State: api.StateFailed, Reason: "the job could not start in time", Failure: &api.Failure{
+			Cause:  fmt.Sprintf("after %s it was still %s", m.job.AllocationTimeout, m.waitingFor()),
+			Remedy: "ask for fewer or smaller containers, use another queue, or raise tony.container.allocation.timeout",
+		}})
+		return
+	}
+	for _, t := range m.tasks {
+		if !t.ended {
+			m.abandon(t)
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package core
+
+import (
+	"time"
+
+	"tony/conf"
+	"tony/internal/api"
+	"tony/internal/framework"
+)
+
+// Container is a granted container, and the role that it was asked for.
+type Container struct {
+	ID   string
+	Host string
+	Role string
+	Size conf.Size
+}
+
+// Event is something that happened.
+type Event interface{ apply(*Machine) }
+
+// Allocated says that the cluster granted a container.
+type Allocated struct{ Container Container }
+
+// StartFailed says that a node would not start a container.
+type StartFailed struct {
+	Container string
+	Error     string
+}
+
+// Completed says that the cluster saw a container end.
+type Completed struct {
+	Container string
+	// ExitStatus is the executor's exit code or, when negative, YARN's reason for ending it.
+	ExitStatus  int
+	Diagnostics string
+}
+
+// Reported carries an executor's state.
+type Reported struct {
+	Container string
+	Report    api.Report
+}
+
+// Kill ends the job at its owner's wish.
+type Kill struct{ Reason string }
+
+// ClusterFailed says that the cluster will not serve the job any more.
+type ClusterFailed struct{ Error string }
+
+// Tick says that time has passed. Send one at Ready.WakeAt, after any reports that are waiting.
+type Tick struct{}
+
+// Ready is the work that the events since the last Ready have caused.
+type Ready struct {
+	Demand Demand
+	// Start comes before Orders. A started container's first order is to prepare for its epoch.
+	Start  []Launch
+	Orders []Order
+	// Stop lists containers to kill and give back. Release lists those that were never started.
+	Stop    []Container
+	Release []Container
+	Records []api.Record
+	// Notes tell a watching user of the job's progress.
+	Notes []string
+	// WakeAt is the next deadline, or zero.
+	WakeAt time.Time
+	// Result is set once the job is over and its containers are gone.
+	Result *api.Result
+}
+
+// Demand is what the job wants of the cluster now.
+type Demand struct {
+	// Missing counts the containers still wanted, in the order of the job's roles.
+	Missing []int
+	// Urgent says that the job is waiting to hear from the cluster.
+	Urgent bool
+	// Progress is the share of tracked tasks that have ended.
+	Progress float32
+}
+
+// Launch puts a task in a container.
+type Launch struct {
+	Container Container
+	Task      api.TaskID
+	Epoch     int
+}
+
+// Order replaces a container's order.
+type Order struct {
+	Container string
+	Epoch     int
+	Action    api.Action
+	// Gang is set with the action Run.
+	Gang framework.Gang
+}

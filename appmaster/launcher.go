@@ -1,0 +1,73 @@
+package appmaster
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"time"
+
+	"tony/appmaster/core"
+	"tony/internal/api"
+	"tony/internal/hadoopauth"
+)
+
+const (
+	maxNodeCalls = 64
+	startLimit   = time.Minute
+	stopLimit    = 3 * time.Second
+)
+
+func (m *master) start(ctx context.Context, launch core.Launch) {
+	c := launch.Container
+	slog.Info("starting", "task", launch.Task, "container", c.ID, "host", c.Host)
+	err := m.callNode(ctx, startLimit, func(ctx context.Context) error {
+		ticket, err := json.Marshal(m.ticket(launch))
+		if err != nil {
+			return err
+		}
+		// The master's own tokens stay with it.
+		credentials := hadoopauth.Credentials{Secrets: map[string][]byte{api.TicketAlias: ticket}}
+		return m.cluster.Start(ctx, c, Launch{Files: m.plan.Files[c.Role], Credentials: credentials.Marshal()})
+	})
+	if err != nil {
+		m.post(ctx, core.StartFailed{Container: c.ID, Error: err.Error()})
+	}
+}
+
+func (m *master) ticket(launch core.Launch) api.Ticket {
+	job := m.plan.Job
+	return api.Ticket{
+		Access:            m.secret.Access(m.address(), launch.Container.ID),
+		Epoch:             launch.Epoch,
+		Command:           job.Role(launch.Task.Role).Command,
+		ContainerEnv:      job.ContainerEnv,
+		HeartbeatInterval: job.HeartbeatInterval,
+		HeartbeatDeadline: job.HeartbeatDeadline,
+		StopGrace:         job.StopGrace,
+		StderrLines:       job.StderrLines,
+	}
+}
+
+// stop asks the node first, which is quickest. The release that follows covers a node that does
+// not answer, and a start that was still on its way.
+func (m *master) stop(ctx context.Context, c core.Container) {
+	if err := m.callNode(ctx, stopLimit, func(ctx context.Context) error { return m.cluster.Stop(ctx, c) }); err != nil {
+		slog.Warn("the node did not stop a container", "container", c.ID, "error", err)
+	}
+	select {
+	case m.allocator.stopped <- c:
+	case <-ctx.Done():
+	}
+}
+
+func (m *master) callNode(ctx context.Context, limit time.Duration, call func(context.Context) error) error {
+	select {
+	case m.nodeCalls <- struct{}{}:
+		defer func() { <-m.nodeCalls }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return call(ctx)
+}

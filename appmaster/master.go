@@ -1,0 +1,193 @@
+// Package appmaster runs one job. It feeds what the cluster and the executors say to the decisions
+// in package core, and carries those out.
+package appmaster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"tony/appmaster/core"
+	"tony/history"
+	"tony/internal/api"
+	"tony/internal/link"
+	"tony/internal/store"
+)
+
+const (
+	// eventBacklog lets handlers hand over events while the loop is busy.
+	eventBacklog = 1024
+	// finishLimit bounds the wait for the cluster to record the job's end.
+	finishLimit = 2 * time.Minute
+)
+
+// master joins the parts. Only the goroutine in loop touches machine and allocator.
+type master struct {
+	plan    api.Plan
+	secret  link.Secret
+	cluster Cluster
+	port    int
+	redact  func(string) string
+
+	events    chan core.Event
+	machine   *core.Machine
+	allocator *allocator
+	executors executors
+	feed      *feed
+	recorder  *recorder
+	// nodeCalls holds a token for each Start or Stop under way.
+	nodeCalls chan struct{}
+}
+
+// ReadPlan reads the file that the client staged.
+func ReadPlan(path string) (api.Plan, error) {
+	var plan api.Plan
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return plan, err
+	}
+	return plan, json.Unmarshal(data, &plan)
+}
+
+// Run runs a job to its end. A job that fails is no error: that goes to the cluster and to history.
+func Run(ctx context.Context, plan api.Plan, cluster Cluster) error {
+	self := cluster.Self()
+	listener, err := net.Listen("tcp", net.JoinHostPort(self.Interface, "0"))
+	if err != nil {
+		return fmt.Errorf("open the control port: %w", err)
+	}
+	m := &master{
+		plan:      plan,
+		secret:    plan.Secret,
+		cluster:   cluster,
+		port:      listener.Addr().(*net.TCPAddr).Port,
+		redact:    plan.Job.Redactor(),
+		events:    make(chan core.Event, eventBacklog),
+		allocator: newAllocator(cluster),
+		feed:      newFeed(plan.Attached),
+		nodeCalls: make(chan struct{}, maxNodeCalls),
+	}
+	running, ended := context.WithCancel(ctx)
+	defer ended()
+	shutDown, err := m.serve(running, listener)
+	if err != nil {
+		return err
+	}
+	defer shutDown()
+	if err := cluster.Register(ctx, m.port); err != nil {
+		return fmt.Errorf("register the application master: %w", err)
+	}
+	slog.Info("registered", "job", plan.ID, "address", m.address())
+
+	stores := store.New(plan.Hadoop, plan.User)
+	defer stores.Close()
+	m.recorder = startRecorder(plan, stores, m.note)
+	m.recorder.add(api.Record{Time: time.Now(), Kind: api.JobStarted, Host: self.Host, Container: self.Container})
+	result, err := m.loop(running)
+	ended()
+	m.allocator.wait()
+	if err != nil {
+		return err
+	}
+	return m.finish(ctx, result, stores)
+}
+
+func (m *master) address() string {
+	return net.JoinHostPort(m.cluster.Self().Host, strconv.Itoa(m.port))
+}
+
+func (m *master) loop(ctx context.Context) (api.Result, error) {
+	m.machine = core.New(m.plan.Job, time.Now())
+	step := func(e core.Event) { m.machine.Step(time.Now(), e) }
+	for {
+		ready := m.machine.Ready()
+		m.act(ctx, ready)
+		if ready.Result != nil {
+			return *ready.Result, nil
+		}
+		select {
+		case e := <-m.events:
+			step(e)
+		case a := <-m.allocator.answers:
+			for _, e := range m.allocator.accept(a) {
+				step(e)
+			}
+		case c := <-m.allocator.stopped:
+			m.allocator.release = append(m.allocator.release, c)
+		case <-alarm(m.allocator.poll(ctx, ready.Demand)):
+		case <-alarm(ready.WakeAt):
+			// Reports go first, or a master that has stalled would declare everyone dead.
+			for range len(m.events) {
+				step(<-m.events)
+			}
+			step(core.Tick{})
+		case <-ctx.Done():
+			return api.Result{}, ctx.Err()
+		}
+	}
+}
+
+// alarm never rings for the zero time.
+func alarm(at time.Time) <-chan time.Time {
+	if at.IsZero() {
+		return nil
+	}
+	return time.After(time.Until(at))
+}
+
+func (m *master) act(ctx context.Context, ready core.Ready) {
+	for _, launch := range ready.Start {
+		m.executors.add(launch)
+		go m.start(ctx, launch)
+	}
+	for _, order := range ready.Orders {
+		m.executors.get(order.Container).order.Set(order)
+	}
+	for _, c := range ready.Stop {
+		go m.stop(ctx, c)
+	}
+	m.allocator.release = append(m.allocator.release, ready.Release...)
+	m.recorder.add(ready.Records...)
+	for _, text := range ready.Notes {
+		m.note(text)
+	}
+}
+
+// post hands an event to the loop, unless the job has ended.
+func (m *master) post(ctx context.Context, e core.Event) {
+	select {
+	case m.events <- e:
+	case <-ctx.Done():
+	}
+}
+
+func (m *master) note(text string) {
+	slog.Info(text)
+	m.feed.note(text)
+}
+
+// finish completes the history before it tells anyone, so that whoever hears of the end can read it.
+func (m *master) finish(ctx context.Context, result api.Result, stores *store.Stores) error {
+	slog.Info("job ended", "state", result.State, "reason", result.Reason)
+	m.recorder.close(result)
+	staged, err := stores.Resolve(m.plan.Staged())
+	if err == nil {
+		err = staged.RemoveAll()
+	}
+	if err != nil {
+		slog.Warn("cannot remove the job's staged plan", "error", err)
+	}
+	finishing, cancel := context.WithTimeout(ctx, finishLimit)
+	defer cancel()
+	diagnostics := api.JoinDiagnostics(result.Summary(), history.JobDir(m.plan.History, m.plan.ID))
+	if err := m.cluster.Finish(finishing, result.State, diagnostics); err != nil {
+		return fmt.Errorf("report the job's end: %w", err)
+	}
+	m.feed.end(ctx, result, m.plan.Job.ClientWait)
+	return nil
+}

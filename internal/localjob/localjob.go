@@ -1,0 +1,97 @@
+// Package localjob keeps the record of a local job, which stands in for the ResourceManager's.
+// The client creates it, and from then on only the job's master writes it.
+package localjob
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"tony/internal/api"
+)
+
+const (
+	recordFile = "state.json"
+	lockFile   = "master.lock"
+	// MasterLog is the master's log, within the job's folder.
+	MasterLog = "logs/master.log"
+	// LockDescriptor is where the master inherits the lock, which it holds by staying alive.
+	LockDescriptor = 3
+)
+
+// Record is the state of a local job. It is stored, so fields may only be added.
+type Record struct {
+	ID          string    `json:"id"`
+	Name        string    `json:"name"`
+	User        string    `json:"user"`
+	State       string    `json:"state"`
+	Diagnostics string    `json:"diagnostics"`
+	Started     time.Time `json:"started"`
+	Finished    time.Time `json:"finished,omitzero"`
+	// Address and PID are the master's, once it has registered.
+	Address string `json:"address"`
+	PID     int    `json:"pid"`
+}
+
+// Lock takes the lock that shows a job's master to be alive.
+func Lock(dir string) (*os.File, error) {
+	return flock(dir, os.O_CREATE, syscall.LOCK_EX)
+}
+
+func flock(dir string, create, how int) (*os.File, error) {
+	file, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDONLY|create, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), how); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// Read returns a job's record. A job whose master is gone without a verdict has failed.
+func Read(dir string) (Record, error) {
+	// The lock comes first, because a master writes its verdict and then exits.
+	lock, err := flock(dir, 0, syscall.LOCK_SH|syscall.LOCK_NB)
+	alive := errors.Is(err, syscall.EWOULDBLOCK)
+	if err == nil {
+		err = lock.Close()
+	}
+	if err != nil && !alive {
+		return Record{}, err
+	}
+	path := filepath.Join(dir, recordFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return Record{}, err
+	}
+	var r Record
+	if err := json.Unmarshal(data, &r); err != nil {
+		return Record{}, fmt.Errorf("read %s: %w", path, err)
+	}
+	if !alive && r.Finished.IsZero() {
+		r.State, r.Diagnostics = api.StateFailed, "the application master died; see "+filepath.Join(dir, MasterLog)
+		r.Finished = r.Started
+		if info, err := os.Stat(filepath.Join(dir, MasterLog)); err == nil {
+			r.Finished = info.ModTime()
+		}
+	}
+	return r, nil
+}
+
+// Write replaces a job's record in one step.
+func Write(dir string, r Record) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	temporary := filepath.Join(dir, fmt.Sprintf("%s.%d", recordFile, os.Getpid()))
+	if err := os.WriteFile(temporary, data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(temporary, filepath.Join(dir, recordFile))
+}

@@ -1,0 +1,32 @@
+// Package process covers what differs between systems in finding and binding processes.
+package process
+
+import "syscall"
+
+// Info places a process among the others.
+type Info struct{ PID, Parent, Session int }
+
+// ExitCode gives a status as a shell does: 128 plus the number of a fatal signal.
+func ExitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+// Family returns the live processes that match, and all their descendants.
+func Family(matches func(Info) bool) []Info {
+	var family []Info
+	children := map[int][]Info{}
+	for _, p := range list() {
+		if matches(p) {
+			family = append(family, p)
+		} else {
+			children[p.Parent] = append(children[p.Parent], p)
+		}
+	}
+	for i := 0; i < len(family); i++ {
+		family = append(family, children[family[i].PID]...)
+	}
+	return family
+}

@@ -1,0 +1,32 @@
+package process
+
+import (
+	"bytes"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// AdoptOrphans does nothing, since macOS has no such setting.
+func AdoptOrphans() error { return nil }
+
+// Dependent returns the attributes of a child in its own group. macOS cannot tie its life to ours.
+func Dependent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+// HasVariable reports whether a process was started with the given NAME=VALUE.
+func HasVariable(pid int, pair string) bool {
+	arguments, err := unix.SysctlRaw("kern.procargs2", pid)
+	return err == nil && bytes.Contains(arguments, []byte("\x00"+pair+"\x00"))
+}
+
+func list() (all []Info) {
+	const zombie = 5
+	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	for _, p := range processes {
+		if pid := int(p.Proc.P_pid); pid > 0 && p.Proc.P_stat != zombie {
+			session, _ := unix.Getsid(pid)
+			all = append(all, Info{PID: pid, Parent: int(p.Eproc.Ppid), Session: session})
+		}
+	}
+	return all
+}

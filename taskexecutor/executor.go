@@ -1,0 +1,172 @@
+// Package taskexecutor runs in each container. It makes the container's processes match the
+// master's order, and reports what they do.
+package taskexecutor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"math"
+	"os"
+	"syscall"
+	"time"
+
+	"tony/internal/api"
+	"tony/internal/hadoopauth"
+	"tony/internal/link"
+	"tony/internal/stage"
+	"tony/internal/watch"
+)
+
+// Options configures an executor. Its working directory is the task's.
+type Options struct {
+	// Credentials is the token file that holds the executor's ticket.
+	Credentials string
+	LogDir      string
+	// SweepCommand runs [Sweep] in a new process, with two more arguments.
+	SweepCommand []string
+}
+
+type executor struct {
+	ticket api.Ticket
+	master *link.Client
+	family *family
+	output *output
+
+	order watch.Value[api.Order]
+	// report is the state to tell the master, and heard the last that it acknowledged.
+	report, heard watch.Value[api.Report]
+	watched       watch.Value[bool]
+}
+
+// Run serves a container until the master lets it go, and returns the command's exit code.
+// Cancelling ctx stands for a signal from outside: the command is stopped, and the master told so.
+func Run(ctx context.Context, options Options) (int, error) {
+	ticket, err := readTicket(options.Credentials)
+	if err != nil {
+		return 0, err
+	}
+	e := &executor{ticket: ticket, master: link.NewClient(ticket.Access)}
+	if e.output, err = openOutput(options.LogDir); err != nil {
+		return 0, err
+	}
+	if e.family, err = newFamily(options.SweepCommand); err != nil {
+		return 0, err
+	}
+	e.order.Set(api.Order{Epoch: ticket.Epoch})
+	e.report.Set(api.Report{Epoch: ticket.Epoch})
+
+	linked, unlink := context.WithCancelCause(context.Background())
+	defer unlink(nil)
+	go func() {
+		unlink(e.sendReports(linked))
+		e.orderSelfToLeave()
+	}()
+	go e.followOrders(linked)
+	go e.forwardOutput(linked)
+	defer context.AfterFunc(ctx, func() {
+		slog.Warn("interrupted by a signal")
+		e.report.Update(func(r *api.Report) { r.Interrupted = true })
+		e.orderSelfToLeave()
+	})()
+
+	exit := e.runEpochs()
+	switch e.leave(linked, ctx.Err() != nil); {
+	case linked.Err() != nil:
+		return 0, context.Cause(linked)
+	case ctx.Err() != nil:
+		return 128 + int(syscall.SIGTERM), nil
+	case exit.Stopped:
+		return 0, nil
+	case exit.Code == api.NoCode:
+		return 0, errors.New(exit.Error)
+	}
+	return exit.Code, nil
+}
+
+func readTicket(path string) (ticket api.Ticket, err error) {
+	credentials, err := hadoopauth.ReadCredentials(path)
+	if err != nil {
+		return ticket, err
+	}
+	if err := json.Unmarshal(credentials.Secrets[api.TicketAlias], &ticket); err != nil {
+		return ticket, fmt.Errorf("%s holds no ticket, so no application master started this executor: %w", path, err)
+	}
+	return ticket, nil
+}
+
+// orderSelfToLeave outranks anything that the master can say.
+func (e *executor) orderSelfToLeave() {
+	e.order.Set(api.Order{Epoch: math.MaxInt32, Action: api.Leave})
+}
+
+func (e *executor) awaitOrder(ctx context.Context, after api.Order) (api.Order, bool) {
+	return e.order.Wait(ctx, func(o api.Order) bool { return o.Version() > after.Version() })
+}
+
+func (e *executor) runEpochs() (exit api.Exit) {
+	unpackErr := unpackSources()
+	for epoch := e.ticket.Epoch; ; {
+		if unpackErr == nil {
+			exit = e.runEpoch(epoch)
+		} else {
+			exit = failedToStart(unpackErr)
+		}
+		slog.Info("the command is over", "epoch", epoch, "code", exit.Code, "stopped", exit.Stopped)
+		e.report.Update(func(r *api.Report) { r.Epoch, r.Phase, r.Exit = epoch, api.Exited, new(exit) })
+		next, _ := e.awaitOrder(context.Background(), api.Order{Epoch: epoch, Action: api.Stop})
+		if next.Action == api.Leave {
+			return exit
+		}
+		epoch = next.Epoch
+	}
+}
+
+func unpackSources() error {
+	if _, err := os.Lstat(api.SourcesName); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := stage.Unpack(api.SourcesName, "."); err != nil {
+		return fmt.Errorf("unpack --src_dir: %w", err)
+	}
+	return nil
+}
+
+func failedToStart(err error) api.Exit { return api.Exit{Code: api.NoCode, Error: err.Error()} }
+
+// runEpoch holds ports, registers, waits at the barrier, and runs the command until it ends or
+// the order changes. When it returns, none of the command's processes is left.
+func (e *executor) runEpoch(epoch int) api.Exit {
+	ports, release, err := holdPorts()
+	if err != nil {
+		return failedToStart(err)
+	}
+	e.report.Update(func(r *api.Report) { r.Epoch, r.Phase, r.Ports, r.Exit = epoch, api.Registered, ports, nil })
+	order, _ := e.awaitOrder(context.Background(), api.Order{Epoch: epoch, Action: api.Prepare})
+	release()
+	if order.Epoch != epoch || order.Action != api.Run {
+		return api.Exit{Code: api.NoCode, Stopped: true}
+	}
+	exit := e.runCommand(order)
+	exit.PortLost = exit.Code != 0 && lostPort(ports, exit.Stderr)
+	exit.Stderr = lastLines(exit.Stderr, e.ticket.StderrLines)
+	return exit
+}
+
+// leave forwards the last output and says goodbye, within limits: the container is holding resources.
+func (e *executor) leave(linked context.Context, hurry bool) {
+	drainLimit, goodbyeLimit := api.DrainLimit, 5*time.Second
+	if hurry {
+		drainLimit, goodbyeLimit = time.Second, time.Second
+	}
+	draining, cancel := context.WithTimeout(linked, drainLimit)
+	defer cancel()
+	unsent := e.drainOutput(draining)
+	e.report.Update(func(r *api.Report) { r.Phase, r.Unsent = api.Left, unsent })
+	parting, cancel := context.WithTimeout(linked, goodbyeLimit)
+	defer cancel()
+	e.heard.Wait(parting, func(r api.Report) bool { return r.Phase == api.Left })
+}
