@@ -1,0 +1,134 @@
+// Package client submits, watches and kills jobs, on YARN or on this machine.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"tony/conf"
+	"tony/internal/api"
+	"tony/internal/hadoopauth"
+	"tony/internal/store"
+	"tony/yarnrpc"
+)
+
+// Cluster is where jobs run.
+type Cluster struct {
+	manager manager
+	// hadoop is nil for this machine.
+	hadoop *conf.Hadoop
+	user   string
+	stores *store.Stores
+	// home holds the user's cache, job folders and, by default, history.
+	home string
+}
+
+// manager is what differs between YARN and this machine.
+type manager interface {
+	// admit checks that the job can run, and reserves an id. It may shrink the master to fit.
+	admit(ctx context.Context, job *conf.Job) (id string, err error)
+	// launch starts the master, and returns once the job is accepted.
+	launch(ctx context.Context, plan api.Plan, binary, planFile api.File) error
+	// report gives what the manager itself knows, without tasks.
+	report(ctx context.Context, id string) (Status, error)
+	// list returns one user's jobs, or everyone's for "".
+	list(ctx context.Context, user string) ([]Status, error)
+	// kill ends the job without its master's help.
+	kill(ctx context.Context, id, diagnostics string) error
+	close()
+}
+
+// ErrUnknownJob means that neither the cluster nor the history has a job of the given id.
+var ErrUnknownJob = errors.New("unknown job")
+
+// Open returns the YARN cluster that $HADOOP_CONF_DIR describes. It connects when first used.
+func Open() (*Cluster, error) {
+	dir, err := conf.FindHadoopDir()
+	if err != nil {
+		return nil, err
+	}
+	hadoop, err := conf.LoadHadoop(dir)
+	if err != nil {
+		return nil, err
+	}
+	user, err := hadoopauth.UserName()
+	if err != nil {
+		return nil, err
+	}
+	manager := &yarnManager{hadoop: hadoop, rpc: yarnrpc.NewClient(hadoop.ResourceManagers, user)}
+	return &Cluster{manager: manager, hadoop: hadoop, user: user, stores: store.New(hadoop, user), home: ".tony"}, nil
+}
+
+// OpenLocal returns this machine as a cluster. Its jobs live in $TONY_HOME, by default ~/.tony.
+func OpenLocal() (*Cluster, error) {
+	home, err := localHome()
+	if err != nil {
+		return nil, err
+	}
+	user, err := hadoopauth.UserName()
+	if err != nil {
+		return nil, err
+	}
+	return &Cluster{manager: localManager{filepath.Join(home, jobsDir)}, user: user, stores: store.New(nil, user), home: home}, nil
+}
+
+func localHome() (string, error) {
+	if home := os.Getenv("TONY_HOME"); home != "" {
+		return filepath.Abs(home)
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; set TONY_HOME to a folder for local jobs", err)
+	}
+	return filepath.Join(home, ".tony"), nil
+}
+
+// Folders within a user's home.
+const (
+	cacheDir   = "cache"
+	jobsDir    = "jobs"
+	historyDir = "history"
+)
+
+func (c *Cluster) inHome(elements ...string) (store.Path, error) {
+	home, err := c.stores.Resolve(c.home)
+	return home.Join(elements...), err
+}
+
+func (c *Cluster) historyRoot(configured string) (store.Path, error) {
+	if configured == "" {
+		return c.inHome(historyDir)
+	}
+	return c.stores.Resolve(configured)
+}
+
+// Close drops the connections. Jobs go on.
+func (c *Cluster) Close() error {
+	c.manager.close()
+	return c.stores.Close()
+}
+
+// Job returns the handle of an existing job.
+func (c *Cluster) Job(id string) (*Job, error) {
+	parsed, err := yarnrpc.ParseApplicationID(id)
+	if err != nil {
+		return nil, err
+	}
+	return &Job{cluster: c, id: parsed.String()}, nil
+}
+
+// List returns the caller's jobs, or all users', newest first and without their tasks.
+func (c *Cluster) List(ctx context.Context, allUsers bool) ([]Status, error) {
+	user := c.user
+	if allUsers {
+		user = ""
+	}
+	jobs, err := c.manager.list(ctx, user)
+	slices.SortFunc(jobs, func(a, b Status) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(b.ID, a.ID)) })
+	return jobs, err
+}

@@ -1,0 +1,137 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"sync"
+	"time"
+
+	"tony/history"
+	"tony/internal/api"
+	"tony/internal/link"
+	"tony/internal/store"
+)
+
+// masterSlack is what a master gets, beyond the tasks' grace period, to wind a job up.
+const masterSlack = 45 * time.Second
+
+// Job is the handle of one job. It is safe for concurrent use.
+type Job struct {
+	cluster *Cluster
+	id      string
+	// began is when the submission started, if this handle made it.
+	began time.Time
+
+	mu   sync.Mutex
+	plan *api.Plan
+}
+
+// ID returns the job's application id.
+func (j *Job) ID() string { return j.id }
+
+// loadPlan works only for the job's owner, and only until the job has ended.
+func (j *Job) loadPlan() (*api.Plan, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.plan != nil {
+		return j.plan, nil
+	}
+	dir, err := j.cluster.inHome(jobsDir, j.id)
+	if err != nil {
+		return nil, err
+	}
+	data, err := fs.ReadFile(dir, api.PlanFile)
+	if err != nil {
+		return nil, err
+	}
+	var plan api.Plan
+	if err := json.Unmarshal(data, &plan); err != nil {
+		return nil, err
+	}
+	j.plan = &plan
+	return j.plan, nil
+}
+
+// historyDir asks the job's diagnostics, then its plan, then the configuration.
+func (j *Job) historyDir(s Status) (store.Path, error) {
+	c := j.cluster
+	if s.History != "" {
+		return c.stores.Resolve(s.History)
+	}
+	plan, err := j.loadPlan()
+	if err == nil {
+		return c.stores.Resolve(history.JobDir(plan.History, j.id))
+	}
+	if !errors.Is(err, fs.ErrNotExist) {
+		return store.Path{}, err
+	}
+	configured, err := setting(c.hadoop, "tony.history.location")
+	if err != nil {
+		return store.Path{}, err
+	}
+	root, err := c.historyRoot(configured)
+	if err != nil {
+		return store.Path{}, err
+	}
+	return c.stores.Resolve(history.JobDir(root.URI(), j.id))
+}
+
+func dial(plan *api.Plan, address string) *link.Client {
+	return link.NewClient(link.Secret(plan.Secret).Access(address, link.Owner))
+}
+
+// Kill ends the job and waits for that. Tasks get their grace period if the master can be reached,
+// and otherwise the cluster kills them. A job that has already ended is left as it is.
+func (j *Job) Kill(ctx context.Context, reason string) (Status, error) {
+	s, err := j.cluster.manager.report(ctx, j.id)
+	if err != nil || s.Ended() {
+		return s, err
+	}
+	if plan, err := j.loadPlan(); err == nil && s.master != "" && askToKill(ctx, plan, s.master, reason) {
+		waiting, cancel := context.WithTimeout(ctx, plan.Job.StopGrace+masterSlack)
+		defer cancel()
+		if s, err := j.Wait(waiting); err == nil {
+			return s, nil
+		}
+	}
+	return j.ForceKill(ctx, reason)
+}
+
+func askToKill(ctx context.Context, plan *api.Plan, address, reason string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	master := dial(plan, address)
+	defer master.Close()
+	return master.Call(ctx, api.RouteKill, api.Kill{Reason: reason}, nil) == nil
+}
+
+// ForceKill has the cluster end the job, with no grace period, and waits for that.
+func (j *Job) ForceKill(ctx context.Context, reason string) (Status, error) {
+	j.mu.Lock()
+	if j.plan != nil {
+		reason = api.JoinDiagnostics(reason, history.JobDir(j.plan.History, j.id))
+	}
+	j.mu.Unlock()
+	if err := j.cluster.manager.kill(ctx, j.id, reason); err != nil {
+		return Status{}, err
+	}
+	return j.Wait(ctx)
+}
+
+// tidy does what a master that was killed or crashed could not. It is best effort: the job's
+// result must reach a user who cannot reach HDFS.
+func (j *Job) tidy(s *Status) {
+	if s.User != j.cluster.user || s.concluded {
+		return
+	}
+	if dir, err := j.historyDir(*s); err == nil && history.Seal(dir, s.State, s.Finished) == nil {
+		s.History = dir.URI()
+	}
+	if plan, err := j.loadPlan(); err == nil {
+		if staged, err := j.cluster.stores.Resolve(plan.Staged()); err == nil {
+			_ = staged.RemoveAll()
+		}
+	}
+}

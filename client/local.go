@@ -1,0 +1,113 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"tony/conf"
+	"tony/internal/api"
+	"tony/internal/localjob"
+	"tony/internal/watch"
+	"tony/yarnrpc"
+)
+
+// localManager runs each job's master as a detached process, with a folder under dir.
+type localManager struct{ dir string }
+
+func (localManager) close() {}
+
+func (localManager) admit(_ context.Context, job *conf.Job) (string, error) {
+	job.Queue = "local"
+	if slices.ContainsFunc(job.Roles, func(r conf.Role) bool { return r.Size.GPUs > 0 }) {
+		job.Warnings = append(job.Warnings, "a local job reserves no GPUs: each task sees all that this machine has, if any")
+	}
+	return yarnrpc.ApplicationID{ClusterStart: time.Now().UnixMilli(), Sequence: 1 + rand.Int32N(9999)}.String(), nil
+}
+
+func (l localManager) launch(_ context.Context, plan api.Plan, binary, planFile api.File) error {
+	dir := filepath.Join(l.dir, plan.ID)
+	lock, err := localjob.Lock(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	logPath := filepath.Join(dir, localjob.MasterLog)
+	if err := os.MkdirAll(filepath.Dir(logPath), 0o700); err != nil {
+		return err
+	}
+	log, err := os.Create(logPath)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	record := localjob.Record{ID: plan.ID, Name: plan.Job.Name, User: plan.User, State: api.StateAccepted, Started: time.Now()}
+	if err := localjob.Write(dir, record); err != nil {
+		return err
+	}
+	_, _, program := conf.SplitURI(binary.URI)
+	_, _, planPath := conf.SplitURI(planFile.URI)
+	cmd := exec.Command(program, "appmaster", "--plan", planPath)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = dir, log, log, []*os.File{lock}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // it outlives this process and its terminal
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }() // the record tells how it ended
+	return nil
+}
+
+func (l localManager) report(_ context.Context, id string) (Status, error) {
+	r, err := localjob.Read(filepath.Join(l.dir, id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Status{}, fmt.Errorf("%w %s; tony list --local shows the jobs in %s", ErrUnknownJob, id, l.dir)
+	}
+	s := Status{ID: r.ID, Name: r.Name, User: r.User, Queue: "local", State: r.State, Started: r.Started, Finished: r.Finished, master: r.Address}
+	s.Diagnostics, s.History = api.SplitDiagnostics(r.Diagnostics)
+	return s, err
+}
+
+func (l localManager) list(ctx context.Context, _ string) (jobs []Status, err error) {
+	entries, err := os.ReadDir(l.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		// A folder without a readable record spoils only its own row.
+		if status, err := l.report(ctx, entry.Name()); err == nil {
+			jobs = append(jobs, status)
+		}
+	}
+	return jobs, err
+}
+
+// kill ends the master, whose executors then stop their tasks.
+func (l localManager) kill(ctx context.Context, id, diagnostics string) error {
+	ctx, cancel := context.WithTimeout(ctx, quickCall)
+	defer cancel()
+	dir := filepath.Join(l.dir, id)
+	for killed := false; ; {
+		r, err := localjob.Read(dir)
+		switch {
+		case err != nil || (!r.Finished.IsZero() && !killed):
+			return err
+		case !r.Finished.IsZero():
+			r.State, r.Diagnostics, r.Finished = api.StateKilled, diagnostics, time.Now()
+			return localjob.Write(dir, r)
+		case r.PID > 0 && !killed:
+			// The master holds the job's lock, so the id is still its own.
+			killed = syscall.Kill(r.PID, syscall.SIGKILL) == nil
+		}
+		if err := watch.Sleep(ctx, watch.PollPause(0)); err != nil {
+			return fmt.Errorf("the application master of %s did not end: %w", id, err)
+		}
+	}
+}

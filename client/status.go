@@ -1,0 +1,103 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"tony/history"
+	"tony/internal/api"
+)
+
+// The states of a job that has started. Before that it has one of YARN's: NEW, NEW_SAVING,
+// SUBMITTED or ACCEPTED.
+const (
+	Running   = api.StateRunning
+	Succeeded = api.StateSucceeded
+	Failed    = api.StateFailed
+	Killed    = api.StateKilled
+)
+
+// Status describes a job. Its JSON form is what the commands print.
+type Status struct {
+	ID       string    `json:"id"`
+	Name     string    `json:"name"`
+	User     string    `json:"user"`
+	Queue    string    `json:"queue"`
+	State    string    `json:"state"`
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished,omitzero"`
+	// Diagnostics says why the job is waiting, or why it ended as it did.
+	Diagnostics string `json:"diagnostics,omitempty"`
+	// History is the URI of the job's history folder.
+	History string `json:"history,omitempty"`
+
+	// Only Job.Status fills the rest, which comes from the history.
+	Tasks   []history.Task   `json:"tasks,omitzero"`
+	Failure *history.Failure `json:"failure,omitempty"`
+	// Warning says why Tasks is empty, if the history could not be read.
+	Warning string `json:"warning,omitempty"`
+
+	// master is the address of the master's control port, while there is one.
+	master string
+	// concluded says that the master itself gave the result, having tidied up.
+	concluded bool
+}
+
+// Ended reports whether the state is final.
+func (s Status) Ended() bool { return s.State == Succeeded || s.State == Failed || s.State == Killed }
+
+// Status asks the cluster for the job's state, and adds its tasks if the history can be reached.
+// A job that the cluster has forgotten is described from the history alone.
+func (j *Job) Status(ctx context.Context) (Status, error) {
+	s, reportErr := j.cluster.manager.report(ctx, j.id)
+	forgotten := errors.Is(reportErr, ErrUnknownJob)
+	if reportErr != nil && !forgotten {
+		return Status{}, reportErr
+	}
+	var recorded history.Job
+	dir, err := j.historyDir(s)
+	if err == nil {
+		recorded, err = history.Read(dir)
+	}
+	switch {
+	case err != nil && forgotten:
+		return Status{}, reportErr
+	case forgotten:
+		s = Status{ID: j.id, User: recorded.User, State: recorded.State, Started: recorded.Started, Finished: recorded.Finished}
+		s.Diagnostics = api.Result{Reason: recorded.Reason, Failure: recorded.Failure}.Summary()
+		if !s.Ended() {
+			s.State, s.Diagnostics = Failed, "the job has no result, and the cluster no longer knows it"
+		}
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, history.ErrNoHistory):
+		recorded.Tasks = j.plannedTasks()
+	case err != nil:
+		s.Warning = fmt.Sprintf("the tasks are unknown, as the history cannot be read: %v", err)
+	}
+	if err == nil {
+		s.History = dir.URI()
+	}
+	s.Tasks, s.Failure = append([]history.Task{}, recorded.Tasks...), recorded.Failure
+	for i, task := range s.Tasks {
+		if s.Ended() && !task.Ended() {
+			s.Tasks[i].Status = api.StateFinished // the master did not live to say so
+		}
+	}
+	return s, nil
+}
+
+// plannedTasks lists the tasks of a job whose master has written nothing yet.
+func (j *Job) plannedTasks() (tasks []history.Task) {
+	plan, err := j.loadPlan()
+	if err != nil {
+		return nil
+	}
+	for _, role := range plan.Job.Roles {
+		for index := range role.Instances {
+			tasks = append(tasks, history.Task{Role: role.Name, Index: index, Status: api.StateNew})
+		}
+	}
+	return tasks
+}

@@ -1,0 +1,197 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tony/conf"
+	"tony/internal/api"
+	"tony/internal/framework"
+	"tony/internal/link"
+	"tony/internal/stage"
+	"tony/internal/store"
+)
+
+const parallelUploads = 4
+
+// Submission is a job that has passed every check, and has changed nothing yet.
+type Submission struct {
+	// ID is the id that the job will have.
+	ID  string
+	Job conf.Job
+	// Files lists what the containers will get.
+	Files []File
+	// Dir is the URI of the job's own folder. A local job's keeps its tasks' logs and working directories.
+	Dir string
+
+	cluster     *Cluster
+	inputs      *inputs
+	cache       stage.Cache
+	historyRoot store.Path
+	began       time.Time
+}
+
+// File is one of a job's inputs.
+type File struct {
+	Source string `json:"source"`
+	// Upload is how many bytes, before compression, must be staged: 0 if the content is already there.
+	Upload int64 `json:"upload"`
+}
+
+// Prepare validates a request against this machine's files and the live cluster.
+func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submission, error) {
+	s := &Submission{cluster: c, began: time.Now()}
+	var err error
+	if s.Job, err = conf.Load(c.hadoop, request); err != nil {
+		return nil, err
+	}
+	if err := framework.Check(s.Job); err != nil {
+		return nil, err
+	}
+	if s.inputs, err = c.gatherInputs(s.Job); err != nil {
+		return nil, err
+	}
+	historyLocation := s.Job.HistoryLocation
+	checks, ctx := errgroup.WithContext(ctx)
+	checks.Go(func() (err error) {
+		s.ID, err = c.manager.admit(ctx, &s.Job)
+		return err
+	})
+	checks.Go(func() (err error) {
+		if s.historyRoot, err = c.historyRoot(historyLocation); err != nil {
+			return err
+		}
+		return s.findInputs(ctx)
+	})
+	if err := checks.Wait(); err != nil {
+		return nil, err
+	}
+	dir, err := c.inHome(jobsDir, s.ID)
+	if err != nil {
+		return nil, err
+	}
+	s.Dir = dir.URI()
+	return s, s.inputs.checkNames(s.Job)
+}
+
+// findInputs hashes the local inputs to see which are staged already, and looks up the remote ones.
+func (s *Submission) findInputs(ctx context.Context) (err error) {
+	if s.cache.Dir, err = s.cluster.inHome(cacheDir); err != nil {
+		return err
+	}
+	s.Files = make([]File, len(s.inputs.all))
+	finding, ctx := errgroup.WithContext(ctx)
+	finding.SetLimit(parallelUploads)
+	for i, in := range s.inputs.all {
+		finding.Go(func() (err error) {
+			s.Files[i].Source = in.resource.Source
+			if in.item == nil {
+				return in.locate(s.cluster.stores)
+			}
+			if in.entry, err = s.cache.Find(ctx, *in.item); err != nil {
+				return fmt.Errorf("%s: %w", in.label, err)
+			}
+			if in.entry.Info == nil {
+				s.Files[i].Upload = in.entry.Length
+			}
+			return nil
+		})
+	}
+	return finding.Wait()
+}
+
+// SubmitOptions says how a job is submitted.
+type SubmitOptions struct {
+	// Watch says that Job.Watch follows at once, so that not even the shortest job's output is missed.
+	Watch bool
+	// Progress, if set, is written each uploaded byte, from several goroutines.
+	Progress io.Writer
+}
+
+// Submit stages the files and starts the job. If it fails, there is no job.
+func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, error) {
+	c := s.cluster
+	dir, err := c.stores.Resolve(s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	plan := api.Plan{
+		ID: s.ID, User: c.user, Job: s.Job, Hadoop: c.hadoop, Secret: link.NewSecret(),
+		Dir: s.Dir, History: s.historyRoot.URI(), Attached: options.Watch,
+	}
+	planFile, err := s.stage(ctx, &plan, dir, options.Progress)
+	if errors.Is(err, fs.ErrPermission) && c.hadoop != nil {
+		return nil, fmt.Errorf("cannot stage the job: %w; ask an administrator for an HDFS home folder owned by %s", err, c.user)
+	}
+	if err == nil {
+		if err = c.manager.launch(ctx, plan, s.inputs.binary.files[0], planFile); err != nil {
+			// The request may have arrived although its answer did not.
+			killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), quickCall)
+			defer cancel()
+			_ = c.manager.kill(killing, s.ID, "the submission did not complete")
+		}
+	}
+	if err != nil {
+		_ = dir.RemoveAll() // the first error is the cause
+		return nil, err
+	}
+	return &Job{cluster: c, id: s.ID, plan: &plan, began: s.began}, nil
+}
+
+// stage uploads what the cache lacks, completes the plan, and writes it to the job's folder.
+func (s *Submission) stage(ctx context.Context, plan *api.Plan, dir store.Path, progress io.Writer) (api.File, error) {
+	if progress == nil {
+		progress = io.Discard
+	}
+	// Others may need to pass through to the history, but what is staged is private.
+	home, _ := s.cluster.inHome()
+	if err := home.MkdirAll(0o755); err != nil {
+		return api.File{}, err
+	}
+	uploads, ctx := errgroup.WithContext(ctx)
+	uploads.SetLimit(parallelUploads)
+	uploads.Go(func() error { return dir.MkdirAll(0o700) })
+	for _, in := range s.inputs.all {
+		if in.item == nil {
+			continue
+		}
+		uploads.Go(func() (err error) {
+			if in.entry.Info == nil {
+				if in.entry, err = s.cache.Publish(ctx, *in.item, progress); err != nil {
+					return fmt.Errorf("upload %s: %w", in.item.Source, err)
+				}
+			}
+			in.files = []api.File{describe(in.resource.Name, in.entry.Path, in.entry.Info, in.resource.Archive)}
+			return nil
+		})
+	}
+	if err := uploads.Wait(); err != nil {
+		return api.File{}, err
+	}
+	plan.Files = s.inputs.filesByRole()
+	return writePlan(*plan, dir.Join(api.PlanFile))
+}
+
+func writePlan(plan api.Plan, path store.Path) (api.File, error) {
+	data, err := json.Marshal(plan)
+	if err != nil {
+		return api.File{}, err
+	}
+	if err := path.WriteFile(data, 0o600); err != nil {
+		return api.File{}, err
+	}
+	info, err := path.Stat()
+	if err != nil {
+		return api.File{}, err
+	}
+	file := describe(api.PlanName, path, info, false)
+	file.Cached = false
+	return file, nil
+}

@@ -1,0 +1,146 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"tony/history"
+	"tony/internal/api"
+	"tony/internal/watch"
+	"tony/yarnrpc"
+)
+
+const (
+	// outagePatience is how long a wait outlasts a ResourceManager that has gone away.
+	outagePatience = 15 * time.Minute
+	// remarkAfter is how long something may take before the user is told what is going on.
+	remarkAfter = 10 * time.Second
+)
+
+// Wait returns the job's status, without tasks, once it has ended. It needs only the ResourceManager.
+func (j *Job) Wait(ctx context.Context) (Status, error) {
+	return j.poll(ctx, func(string) {}, func(Status) (Status, bool) { return Status{}, false })
+}
+
+// poll asks the cluster about the job until it has ended, or until visit returns a final status.
+func (j *Job) poll(ctx context.Context, note func(string), visit func(Status) (Status, bool)) (Status, error) {
+	var lastAnswer time.Time
+	var state string
+	for since, away := time.Now(), false; ; {
+		s, err := j.cluster.manager.report(ctx, j.id)
+		switch {
+		case err == nil && s.Ended():
+			j.tidy(&s)
+			return s, nil
+		case err == nil:
+			if s.State != state {
+				state, since = s.State, time.Now()
+			}
+			if final, ok := visit(s); ok {
+				return final, nil
+			}
+			lastAnswer, away = time.Now(), false
+		case ctx.Err() != nil || !errors.Is(err, yarnrpc.ErrUnavailable) || time.Since(lastAnswer) > outagePatience:
+			return Status{}, err
+		case !away:
+			away = true
+			note(fmt.Sprintf("warning: %v; still waiting", err))
+		}
+		if err := watch.Sleep(ctx, watch.PollPause(time.Since(since))); err != nil {
+			return Status{}, err
+		}
+	}
+}
+
+// Watch is like Wait, but meanwhile it writes the tasks' output to output, each line labelled
+// with its task, and passes remarks on the job's progress to note. If this handle submitted the
+// job, it also enforces the time limits that count from submission.
+func (j *Job) Watch(ctx context.Context, output io.Writer, note func(string)) (Status, error) {
+	plan, err := j.loadPlan()
+	if err != nil {
+		return j.Wait(ctx)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if limit := plan.Job.Timeout; limit > 0 && !j.began.IsZero() {
+		// The master keeps this limit too, so a failure to kill is only a delay.
+		timer := time.AfterFunc(limit-time.Since(j.began), func() { _, _ = j.Kill(ctx, api.TimeoutReason(limit)) })
+		defer timer.Stop()
+	}
+	w := &watcher{job: j, plan: plan, lines: newLabeller(output), note: note, began: time.Now()}
+	defer w.lines.flush()
+	return j.poll(ctx, note, func(s Status) (Status, bool) {
+		if s.master == "" {
+			w.queued(ctx, s)
+			return s, false
+		}
+		return w.follow(ctx, s)
+	})
+}
+
+type watcher struct {
+	job   *Job
+	plan  *api.Plan
+	lines *labeller
+	note  func(string)
+	began time.Time
+
+	position int64
+	// failingSince is when the master last stopped answering, or zero.
+	failingSince      time.Time
+	toldWhy, toldLost bool
+}
+
+func (w *watcher) queued(ctx context.Context, s Status) {
+	if s.State == Running {
+		return
+	}
+	if !w.toldWhy && time.Since(w.began) > remarkAfter {
+		w.toldWhy = true
+		w.note(fmt.Sprintf("waiting in queue %s for the application master to start: %s", s.Queue, s.Diagnostics))
+	}
+	if limit := w.plan.Job.MasterStartupTimeout; limit > 0 && !w.job.began.IsZero() && time.Since(w.job.began) > limit {
+		reason := fmt.Sprintf("the application master did not start within %s; use another queue, or raise tony.am.startup-timeout", limit)
+		_, _ = w.job.ForceKill(ctx, reason) // the next round tries again
+	}
+}
+
+// follow relays the master's feed until the job's result, or until the master stops answering.
+func (w *watcher) follow(ctx context.Context, s Status) (Status, bool) {
+	master := dial(w.plan, s.master)
+	defer master.Close()
+	for {
+		var feed api.Feed
+		if err := master.Call(ctx, fmt.Sprintf("%s?after=%d", api.RouteFeed, w.position), nil, &feed); err != nil {
+			w.lost(s.master, err)
+			return s, false
+		}
+		w.position, w.failingSince = feed.Next, time.Time{}
+		for _, item := range feed.Items {
+			if item.Note == "" {
+				w.lines.add(item)
+				continue
+			}
+			w.lines.emit()
+			w.note(item.Note)
+		}
+		w.lines.emit()
+		if r := feed.Result; r != nil {
+			s.State, s.Diagnostics, s.Finished, s.History = r.State, r.Summary(), time.Now(), history.JobDir(w.plan.History, s.ID)
+			return s, true
+		}
+	}
+}
+
+func (w *watcher) lost(address string, err error) {
+	if w.failingSince.IsZero() {
+		w.failingSince = time.Now()
+	}
+	if !w.toldLost && time.Since(w.failingSince) > remarkAfter/2 {
+		w.toldLost = true
+		w.note(fmt.Sprintf("warning: cannot reach the application master at %s (%v); the tasks' output is in their log files, and the result will still be shown", address, err))
+	}
+}

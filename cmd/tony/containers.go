@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"tony/appmaster"
+	"tony/appmaster/local"
+	"tony/appmaster/yarn"
+	"tony/internal/api"
+	"tony/internal/hadoopauth"
+	"tony/internal/localjob"
+	"tony/taskexecutor"
+)
+
+// The commands in this file run inside containers. Only tony itself starts them.
+
+func masterCommand() *cli.Command {
+	return &cli.Command{
+		Name: "appmaster", Hidden: true,
+		Flags: []cli.Flag{&cli.StringFlag{Name: "plan", Value: api.PlanName}},
+		Action: func(c *cli.Context) error {
+			// Each thread costs address space, which YARN counts.
+			runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4))
+			plan, err := appmaster.ReadPlan(c.String("plan"))
+			if err != nil {
+				return err
+			}
+			if plan.Hadoop == nil {
+				syscall.CloseOnExec(localjob.LockDescriptor)
+				return appmaster.Run(c.Context, plan, local.New(plan))
+			}
+			self := appmaster.Self{Host: os.Getenv("NM_HOST"), Container: os.Getenv("CONTAINER_ID")}
+			cluster, err := yarn.New(plan, self, os.Getenv(hadoopauth.TokenFileVariable))
+			if err != nil {
+				return err
+			}
+			return appmaster.Run(c.Context, plan, cluster)
+		},
+	}
+}
+
+func executorCommand() *cli.Command {
+	return &cli.Command{
+		Name: "executor", Hidden: true,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "log-dir", Required: true},
+			&cli.StringFlag{Name: "credentials", EnvVars: []string{hadoopauth.TokenFileVariable}},
+		},
+		Action: func(c *cli.Context) error {
+			runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+			defer stop()
+			options := taskexecutor.Options{Credentials: c.String("credentials"), LogDir: c.String("log-dir"), SweepCommand: []string{self, "sweep"}}
+			code, err := taskexecutor.Run(ctx, options)
+			if err != nil {
+				return err
+			}
+			return exitStatus{code: code}
+		},
+	}
+}
+
+func sweepCommand() *cli.Command {
+	return &cli.Command{
+		Name: "sweep", Hidden: true, ArgsUsage: "MARKER SESSION",
+		Action: func(c *cli.Context) error {
+			session, err := strconv.Atoi(c.Args().Get(1))
+			if err != nil || session <= 1 {
+				return fmt.Errorf("%q is not a session id", c.Args().Get(1))
+			}
+			taskexecutor.Sweep(c.Args().First(), session)
+			return nil
+		},
+	}
+}

@@ -1,0 +1,64 @@
+// Command tony runs distributed training jobs on Hadoop YARN. The same binary is the client, the
+// application master and the executor.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+)
+
+// Exit statuses, as in TonY.
+const (
+	exitRefused   = 1
+	exitJobFailed = 255
+)
+
+// exitStatus ends the program with a status, and with a message if err is set.
+type exitStatus struct {
+	code int
+	err  error
+}
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", e.code) }
+
+func main() {
+	err := newApp().Run(os.Args)
+	if err == nil {
+		return
+	}
+	status, ok := errors.AsType[exitStatus](err)
+	if !ok {
+		status = exitStatus{exitRefused, err}
+	}
+	if status.err != nil {
+		say("%v", status.err)
+	}
+	os.Exit(status.code)
+}
+
+func newApp() *cli.App {
+	app := &cli.App{
+		Name:  "tony",
+		Usage: "run distributed training jobs on Hadoop YARN",
+		Description: "$HADOOP_CONF_DIR picks the cluster; --local uses this machine instead.\n" +
+			"Exit status: 0 success, 255 the job failed or was killed, 1 the request was refused.",
+		Commands: []*cli.Command{
+			submitCommand(), statusCommand(), waitCommand(), killCommand(), listCommand(), versionCommand(),
+			masterCommand(), executorCommand(), sweepCommand(),
+		},
+		Action:                    unknownCommand,
+		OnUsageError:              explainUsage,
+		ExitErrHandler:            func(*cli.Context, error) {}, // main decides how to exit
+		DisableSliceFlagSeparator: true,
+	}
+	for _, command := range app.Commands {
+		command.OnUsageError, command.HideHelpCommand = explainUsage, true
+	}
+	return app
+}
+
+// say tells the user of tony's own progress, apart from the tasks' output.
+func say(format string, args ...any) { fmt.Fprintf(os.Stderr, "tony: "+format+"\n", args...) }

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/schollz/progressbar/v3"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"tony/client"
+	"tony/conf"
+)
+
+func submitCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "submit",
+		Usage:     "run a job, and show its output until it ends",
+		ArgsUsage: "[-- COMMAND...]",
+		Description: "Ctrl-C kills the job. For example:\n\n" +
+			"tony submit --workers 8 --gpus 2 --memory 16g --framework pytorch --src_dir . --python_venv env.tar.gz -- python train.py\n" +
+			"tony submit -src_dir src -executes 'python3 train.py' -conf_file tony.xml -conf tony.worker.instances=2",
+		Flags:  submitFlags(),
+		Action: submit,
+	}
+}
+
+func submit(c *cli.Context) error {
+	request, err := readRequest(c)
+	if err != nil {
+		return err
+	}
+	cluster, err := openCluster(c)
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	// A closed pipe must not leave the job running unattended. Ignoring the signal would pass on to a local job's tasks.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	interrupted, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	job, err := start(interrupted, c, cluster, request)
+	switch {
+	case err != nil && interrupted.Err() != nil:
+		return exitStatus{exitJobFailed, errors.New("interrupted; no job is running")}
+	case err != nil || job == nil:
+		return err
+	case c.Bool("detach") && c.Bool("json"):
+		return printStatus(c, job)
+	case c.Bool("detach"):
+		fmt.Println(job.ID())
+		return nil
+	}
+	return attend(interrupted, c, job)
+}
+
+// start returns no job after a dry run.
+func start(ctx context.Context, c *cli.Context, cluster *client.Cluster, request conf.Request) (*client.Job, error) {
+	submission, err := cluster.Prepare(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if !c.Bool("dry-run") {
+		fmt.Fprintln(os.Stderr, submission.ID)
+	}
+	for _, warning := range submission.Job.Warnings {
+		say("warning: %s", warning)
+	}
+	if c.Bool("dry-run") {
+		return nil, printPlan(submission, c.Bool("json"))
+	}
+	if c.Bool("local") {
+		say("logs and working directories: %s", submission.Dir)
+	}
+	options := client.SubmitOptions{Watch: !c.Bool("detach")}
+	var total int64
+	for _, file := range submission.Files {
+		if total += file.Upload; file.Upload > 0 && !c.Bool("local") {
+			say("uploading %s (%s)", file.Source, humanize.IBytes(uint64(file.Upload)))
+		}
+	}
+	if total > 0 && term.IsTerminal(int(os.Stderr.Fd())) {
+		bar := progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		defer bar.Close()
+		options.Progress = unfailing{bar}
+	}
+	return submission.Submit(ctx, options)
+}
+
+// unfailing keeps a progress bar from failing an upload, as it would if a file grew past the total.
+type unfailing struct{ bar *progressbar.ProgressBar }
+
+func (u unfailing) Write(p []byte) (int, error) {
+	_ = u.bar.Add(len(p))
+	return len(p), nil
+}
+
+// attend watches the job to its end. An interrupt kills it, and a second one does so without grace.
+func attend(interrupted context.Context, c *cli.Context, job *client.Job) error {
+	watching, giveUp := context.WithCancelCause(c.Context)
+	defer giveUp(nil)
+	defer context.AfterFunc(interrupted, func() {
+		const reason = "killed by an interrupt of tony submit"
+		again, stop := signal.NotifyContext(watching, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		say("killing %s; interrupt again to skip the tasks' grace period", job.ID())
+		_, err := job.Kill(again, reason)
+		if again.Err() != nil && watching.Err() == nil {
+			signal.Reset(os.Interrupt, syscall.SIGTERM) // a third one ends this process
+			_, err = job.ForceKill(watching, reason)
+		}
+		if err != nil {
+			giveUp(err)
+		}
+	})()
+
+	output := os.Stdout
+	if c.Bool("json") {
+		output = os.Stderr // stdout holds the one document
+	}
+	status, err := job.Watch(watching, output, func(note string) { say("%s", note) })
+	if err != nil {
+		return exitStatus{exitJobFailed, fmt.Errorf("%w\n%s may still be running; check with tony status", cmp.Or(context.Cause(watching), err), job.ID())}
+	}
+	return conclude(c, job, status)
+}
