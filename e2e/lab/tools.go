@@ -1,0 +1,70 @@
+package lab
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// Root returns the repository's root, from any folder within it.
+func Root() (string, error) {
+	return output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
+}
+
+// Tool installs a development tool, unless it is cached, and returns its folder.
+func Tool(name string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	return output(exec.Command(filepath.Join(root, ".ci", "install"), name))
+}
+
+// Build writes a static tony binary into dir, and returns its path.
+func Build(dir string) (string, error) {
+	path := filepath.Join(dir, "tony")
+	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, "tony/cmd/tony")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	_, err := output(cmd)
+	return path, err
+}
+
+func output(cmd *exec.Cmd) (string, error) {
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", cmd, err)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+// Java runs programs against Hadoop's jars.
+type Java struct {
+	Home string
+	// Jars is a class path.
+	Jars string
+}
+
+// FindJava installs Java and Hadoop's jars if need be.
+func FindJava() (Java, error) {
+	java, err := Tool("java")
+	if err != nil {
+		return Java{}, err
+	}
+	hadoop, err := Tool("hadoop")
+	return Java{Home: filepath.Join(java, "home"), Jars: filepath.Join(hadoop, "lib", "*")}, err
+}
+
+// Command runs a class or a source file, with confDir before the jars on the class path.
+func (j Java) Command(confDir string, args ...string) *exec.Cmd {
+	// The first compiler tier alone starts far quicker on few cores.
+	options := []string{
+		"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xmx768m", "-Djava.net.preferIPv4Stack=true",
+		"--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", confDir + ":" + j.Jars,
+	}
+	cmd := exec.Command(filepath.Join(j.Home, "bin", "java"), append(options, args...)...)
+	cmd.Env = append(os.Environ(), "JAVA_HOME="+j.Home, "HADOOP_CONF_DIR="+confDir)
+	return cmd
+}
