@@ -1,10 +1,12 @@
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
+BINARY ?= bin/tony
+
 .PHONY: build demo test test-quick lint cluster bench proto clean
 
 # Static, so that the same file runs on any node.
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/tony ./cmd/tony
+	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BINARY)' ./cmd/tony
 
 demo: build
 	bin/tony submit --local --workers 2 --src_dir examples/linear-regression -- python3 train.py

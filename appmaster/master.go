@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"tony/appmaster/core"
-	"tony/history"
 	"tony/internal/api"
 	"tony/internal/link"
 	"tony/internal/store"
@@ -174,7 +173,7 @@ func (m *master) note(text string) {
 // finish completes the history before it tells anyone, so that whoever hears of the end can read it.
 func (m *master) finish(ctx context.Context, result api.Result, stores *store.Stores) error {
 	slog.Info("job ended", "state", result.State, "reason", result.Reason)
-	m.recorder.close(result)
+	result.History = m.recorder.close(result)
 	staged, err := stores.Resolve(m.plan.Staged())
 	if err == nil {
 		err = staged.RemoveAll()
@@ -184,7 +183,7 @@ func (m *master) finish(ctx context.Context, result api.Result, stores *store.St
 	}
 	finishing, cancel := context.WithTimeout(ctx, finishLimit)
 	defer cancel()
-	diagnostics := api.JoinDiagnostics(result.Summary(), history.JobDir(m.plan.History, m.plan.ID))
+	diagnostics := api.JoinDiagnostics(result.Summary(), result.History)
 	if err := m.cluster.Finish(finishing, result.State, diagnostics); err != nil {
 		return fmt.Errorf("report the job's end: %w", err)
 	}

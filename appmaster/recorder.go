@@ -20,6 +20,8 @@ type recorder struct {
 	done    chan struct{}
 	warn    func(string)
 	epoch   int
+	// uri is set, if there is a history, before done is closed.
+	uri string
 }
 
 func startRecorder(plan api.Plan, stores *store.Stores, warn func(string)) *recorder {
@@ -35,6 +37,7 @@ func startRecorder(plan api.Plan, stores *store.Stores, warn func(string)) *reco
 			warn(fmt.Sprintf("warning: the job runs without history: %v; set tony.history.location to a folder that you can write", err))
 			return
 		}
+		r.uri = dir.URI()
 		if err := r.write(writer); err != nil {
 			warn(fmt.Sprintf("warning: the job's history is incomplete: %v", err))
 		}
@@ -67,11 +70,14 @@ func (r *recorder) write(writer *history.Writer) (err error) {
 	}
 }
 
-func (r *recorder) close(result api.Result) {
+// close returns the URI of the history, or "" if there is none.
+func (r *recorder) close(result api.Result) string {
 	r.add(api.Record{Time: time.Now(), Kind: api.JobEnded, Epoch: r.epoch, Status: result.State, Reason: result.Reason, Failure: result.Failure})
 	select {
 	case <-r.done:
+		return r.uri
 	case <-time.After(historyLimit):
 		r.warn("warning: the job's history is incomplete: its file system does not answer")
+		return ""
 	}
 }

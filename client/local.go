@@ -89,7 +89,7 @@ func (l localManager) list(ctx context.Context, _ string) (jobs []Status, err er
 	return jobs, err
 }
 
-// kill ends the master, whose executors then stop their tasks.
+// kill ends the master. Its executors die with it, and their watchdogs end the tasks.
 func (l localManager) kill(ctx context.Context, id, diagnostics string) error {
 	ctx, cancel := context.WithTimeout(ctx, quickCall)
 	defer cancel()

@@ -7,7 +7,6 @@ import (
 	"io"
 	"time"
 
-	"tony/history"
 	"tony/internal/api"
 	"tony/internal/watch"
 	"tony/yarnrpc"
@@ -129,7 +128,7 @@ func (w *watcher) follow(ctx context.Context, s Status) (Status, bool) {
 		}
 		w.lines.emit()
 		if r := feed.Result; r != nil {
-			s.State, s.Diagnostics, s.Finished, s.History = r.State, r.Summary(), time.Now(), history.JobDir(w.plan.History, s.ID)
+			s.State, s.Diagnostics, s.Finished, s.History = r.State, r.Summary(), time.Now(), r.History
 			return s, true
 		}
 	}

@@ -16,7 +16,8 @@ const blameWindow = 10 * time.Second
 // A crash takes its peers down with it, and their reports can arrive first. So failures are
 // ranked by what they look like, and only then by time.
 const (
-	rankOwnFault = iota
+	rankPortLost = iota
+	rankOwnFault
 	rankDiedSilently
 	rankRaisedThenStopped
 	rankVictim
@@ -34,7 +35,6 @@ type suspect struct {
 	// at is when the task is known to have died, and noticed when its failure was settled.
 	at, noticed time.Time
 	rank        int
-	portLost    bool
 }
 
 func (c *container) failure(why explanation) *api.Failure {
@@ -46,13 +46,15 @@ func (c *container) failure(why explanation) *api.Failure {
 }
 
 func (m *Machine) suspectFailed(c *container, failure *api.Failure, portLost bool) {
-	s := suspect{failure: failure, at: m.now, noticed: m.now, rank: rankOwnFault, portLost: portLost}
+	s := suspect{failure: failure, at: m.now, noticed: m.now, rank: rankOwnFault}
 	switch {
+	case portLost:
+		s.rank = rankPortLost
 	case !c.interrupted.IsZero():
 		s.at = c.interrupted
 	case c.exit == nil:
 		s.rank = rankDiedSilently
-	case !portLost && victimSigns.MatchString(lastLines(failure.Stderr)):
+	case victimSigns.MatchString(lastLines(failure.Stderr)):
 		s.rank = rankVictim
 	}
 	m.suspects = append(m.suspects, s)
@@ -62,7 +64,7 @@ func (m *Machine) suspectFailed(c *container, failure *api.Failure, portLost boo
 func (m *Machine) suspectStopped(c *container, exit api.Exit) {
 	if last := lastLines(exit.Stderr); exit.Code != 0 && raised.MatchString(last) && !victimSigns.MatchString(last) {
 		why := explanation{"the command raised an error, and was stopped while it was exiting", readStderr}
-		m.suspects = append(m.suspects, suspect{c.failure(why), m.now, m.now, rankRaisedThenStopped, exit.PortLost})
+		m.suspects = append(m.suspects, suspect{c.failure(why), m.now, m.now, rankRaisedThenStopped})
 	}
 }
 

@@ -100,7 +100,7 @@ func (e Reported) apply(m *Machine) {
 
 func (m *Machine) exited(c *container, exit api.Exit) {
 	switch {
-	case exit.Stopped && m.stage == stopping:
+	case exit.Stopped && m.stage == stopping && !exit.PortLost:
 		m.suspectStopped(c, exit)
 		m.end(c.task, api.StateFinished, exit.Code)
 	case exit.Code == 0 && !exit.Stopped:

@@ -88,7 +88,7 @@ func (m *Machine) abandon(t *task) {
 // conclude runs when every command is gone: it restarts the gang, or sends the containers away.
 func (m *Machine) conclude() {
 	culprit, found := m.blame()
-	if found && culprit.portLost && m.verdict.State == api.StateFailed && m.portRetries > 0 {
+	if m.willRestart() {
 		m.portRetries--
 		m.epoch++
 		m.record(api.Record{Kind: api.GangReset, Failure: culprit.failure})
@@ -108,9 +108,18 @@ func (m *Machine) conclude() {
 	}
 }
 
+func (m *Machine) willRestart() bool {
+	culprit, found := m.blame()
+	return m.stage == stopping && m.verdict.State == api.StateFailed && found && culprit.rank == rankPortLost && m.portRetries > 0
+}
+
 func (e Kill) apply(m *Machine) {
+	killed := api.Result{State: api.StateKilled, Reason: e.Reason}
+	if m.willRestart() {
+		m.verdict = killed // the job had not really ended
+	}
 	m.portRetries = 0
-	m.stop(api.Result{State: api.StateKilled, Reason: e.Reason})
+	m.stop(killed)
 }
 
 func (e ClusterFailed) apply(m *Machine) {

@@ -25,7 +25,7 @@ func (c *Cluster) runExecutor(ctx context.Context, id string, launch appmaster.L
 	}
 	for _, file := range launch.Files {
 		if err := c.localise(file, work); err != nil {
-			return fmt.Errorf("%s: %w", file.Name, err)
+			return fmt.Errorf("%s: %w", filepath.Base(file.URI), err)
 		}
 	}
 	if err := os.WriteFile(credentials, launch.Credentials, 0o600); err != nil {

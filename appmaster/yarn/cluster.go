@@ -66,8 +66,7 @@ func (c *Cluster) Allocate(ctx context.Context, demand core.Demand, release []co
 	if err != nil {
 		return appmaster.Update{}, err
 	}
-	copy(c.standing, demand.Missing)
-	return c.accept(allocation), nil
+	return c.accept(demand, allocation), nil
 }
 
 // request gives the same result until Allocate succeeds or the master registers anew.
@@ -87,7 +86,8 @@ func (c *Cluster) request(demand core.Demand, release []core.Container) yarnrpc.
 	return request
 }
 
-func (c *Cluster) accept(allocation yarnrpc.Allocation) (update appmaster.Update) {
+func (c *Cluster) accept(sent core.Demand, allocation yarnrpc.Allocation) (update appmaster.Update) {
+	copy(c.standing, sent.Missing)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, granted := range allocation.Granted {

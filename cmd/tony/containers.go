@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 
@@ -55,6 +56,8 @@ func executorCommand() *cli.Command {
 		},
 		Action: func(c *cli.Context) error {
 			runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+			// The executor's memory counts against its task's, and its live heap is tiny.
+			debug.SetGCPercent(25)
 			self, err := os.Executable()
 			if err != nil {
 				return err

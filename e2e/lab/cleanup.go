@@ -1,15 +1,11 @@
 package lab
 
 import (
-	"bytes"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
-
-	"tony/internal/process"
 )
 
 const (
@@ -48,21 +44,10 @@ func takeLock(path string) (*os.File, error) {
 	return file, nil
 }
 
-// Containers returns the processes of the cluster's containers whose environment has the given NAME=VALUE.
-func (c *Cluster) Containers(pair string) []process.Info {
-	return process.Family(func(p process.Info) bool { return inContainer(c.Dir, p.PID) && process.HasVariable(p.PID, pair) })
-}
-
-// inContainer recognises a container's process by the folders that its NodeManager gave it.
-func inContainer(dir string, pid int) bool {
-	environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	return bytes.Contains(append([]byte{0}, environ...), []byte("\x00LOCAL_DIRS="+dir+"/"))
-}
-
 // removeCluster kills the containers, which outlive a NodeManager that was killed.
 func removeCluster(dir string) {
 	for range 50 {
-		left := process.Family(func(p process.Info) bool { return inContainer(dir, p.PID) })
+		left := containerProcesses(dir)
 		for _, p := range left {
 			_ = syscall.Kill(p.PID, syscall.SIGKILL)
 		}

@@ -24,10 +24,12 @@ func Tool(name string) (string, error) {
 
 // Build writes a static tony binary into dir, and returns its path.
 func Build(dir string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
 	path := filepath.Join(dir, "tony")
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, "tony/cmd/tony")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	_, err := output(cmd)
+	_, err = output(exec.Command("make", "-C", root, "build", "BINARY="+path))
 	return path, err
 }
 

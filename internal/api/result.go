@@ -37,6 +37,8 @@ type Result struct {
 	Reason string
 	// Failure is the first failure, if there was one.
 	Failure *Failure
+	// History is the URI of the job's history folder, if it has one.
+	History string
 }
 
 // Summary explains the result in a few lines, or is empty for a clean success.
@@ -64,6 +66,9 @@ const historyLabel = "\nhistory: "
 // JoinDiagnostics builds the text that YARN keeps of a finished job. The job's folder is gone by
 // then, so this is what leads to its history.
 func JoinDiagnostics(summary, historyURI string) string {
+	if historyURI == "" {
+		return summary
+	}
 	return strings.TrimPrefix(summary+historyLabel+historyURI, "\n")
 }
 
@@ -80,5 +85,5 @@ func SplitDiagnostics(diagnostics string) (summary, historyURI string) {
 
 // TimeoutReason is the Reason of a job that ran out of time, whether client or master noticed.
 func TimeoutReason(limit time.Duration) string {
-	return fmt.Sprintf("the job reached its time limit of %s; tony.application.timeout sets it", limit)
+	return fmt.Sprintf("the job reached its time limit of %s (tony.application.timeout)", limit)
 }

@@ -15,9 +15,9 @@ import (
 // none can slip away by forking twice.
 func AdoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// Dependent returns the attributes of a child that gets SIGTERM when this process dies.
+// Dependent returns the attributes of a child that is killed when this process dies.
 func Dependent() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
 // HasVariable reports whether a process was started with the given NAME=VALUE.

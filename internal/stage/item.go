@@ -25,7 +25,10 @@ type Item struct {
 	compress bool
 }
 
-var unsafeInName = regexp.MustCompile(`[^\w.+-]`)
+var (
+	unsafeInName     = regexp.MustCompile(`[^\w.+-]`)
+	archiveExtension = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar)$`)
+)
 
 func stagedName(path string) string {
 	return unsafeInName.ReplaceAllString(filepath.Base(path), "_")
@@ -53,31 +56,33 @@ func Tree(path string, options PackOptions) (Item, error) {
 		return Item{}, err
 	}
 	if info.IsDir() {
-		return packed(path, func(w *tar.Writer) error { return packFolder(w, path, options) }), nil
+		return packed(path, "folder", func(w *tar.Writer) error { return packFolder(w, path, options) }), nil
 	}
 	head, err := readHead(path)
 	if err != nil {
 		return Item{}, err
 	}
+	// The name stays recognisable in a node's messages, but the content decides its extension.
 	item := File(path)
+	base := archiveExtension.ReplaceAllString(item.name, "")
 	switch {
 	case bytes.HasPrefix(head, gzipMagic):
-		item.name = "archive.tar.gz"
+		item.name = base + ".tar.gz"
 	case bytes.HasPrefix(head[min(len(head), 257):], []byte("ustar")):
-		item.name = "archive.tar"
+		item.name = base + ".tar"
 	default:
 		// YARN's own unzip would turn symbolic links into text files.
 		archive, err := zip.OpenReader(path)
 		if err != nil {
 			return Item{}, fmt.Errorf("%s is not a folder or a whole zip, tar or tar.gz archive; pack it again in one of those forms", path)
 		}
-		return packed(path, func(w *tar.Writer) error { return repackZip(w, path) }), archive.Close()
+		return packed(path, item.name, func(w *tar.Writer) error { return repackZip(w, path) }), archive.Close()
 	}
 	return item, checkTar(path)
 }
 
-func packed(source string, fill func(*tar.Writer) error) Item {
-	return Item{Source: source, name: "archive.tar.gz", compress: true, write: func(w io.Writer) error {
+func packed(source, name string, fill func(*tar.Writer) error) Item {
+	return Item{Source: source, name: name + ".tar.gz", compress: true, write: func(w io.Writer) error {
 		archive := tar.NewWriter(w)
 		if err := fill(archive); err != nil {
 			return err

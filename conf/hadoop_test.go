@@ -1,0 +1,45 @@
+package conf
+
+import "testing"
+
+func loadHadoop(t *testing.T, settings ...string) (*Hadoop, error) {
+	t.Helper()
+	dir := t.TempDir()
+	write(t, dir, "core-site.xml", document("fs.defaultFS=hdfs://nn"))
+	write(t, dir, "yarn-site.xml", document(settings...))
+	return LoadHadoop(dir)
+}
+
+func TestResourceManagerAddresses(t *testing.T) {
+	const rm = "yarn.resourcemanager."
+	for _, c := range []struct{ settings, clients, masters []string }{
+		{[]string{rm + "hostname= rm "}, []string{"rm:8032"}, []string{"rm:8030"}},
+		{[]string{rm + "hostname=rm", rm + "address=${" + rm + "hostname}:8050"}, []string{"rm:8050"}, []string{"rm:8030"}},
+		{
+			[]string{rm + "ha.enabled=TRUE", rm + "ha.rm-ids=a, b", rm + "address=ignored:1", rm + "hostname.a=ha", rm + "hostname.b=hb", rm + "address.b=hb:9"},
+			[]string{"ha:8032", "hb:9"}, []string{"ha:8030", "hb:8030"},
+		},
+	} {
+		h, err := loadHadoop(t, c.settings...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		same(t, [][]string{h.ResourceManagers, h.Schedulers}, [][]string{c.clients, c.masters})
+	}
+}
+
+func TestAClusterThatCannotBeUsedIsRefused(t *testing.T) {
+	_, err := loadHadoop(t, "hadoop.security.authentication=Kerberos")
+	wantError(t, err, "Kerberos", "yarn-site.xml")
+	_, err = loadHadoop(t, "hadoop.rpc.protection=privacy")
+	wantError(t, err, "hadoop.rpc.protection")
+	_, err = LoadHadoop(t.TempDir())
+	wantError(t, err, "fs.defaultFS", "--local")
+}
+
+func TestAWrongConfDirIsNotPassedOver(t *testing.T) {
+	t.Setenv("HADOOP_CONF_DIR", "/no/such/folder")
+	t.Setenv("YARN_CONF_DIR", t.TempDir())
+	_, err := FindHadoopDir()
+	wantError(t, err, "$HADOOP_CONF_DIR is /no/such/folder")
+}

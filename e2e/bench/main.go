@@ -1,0 +1,99 @@
+// Command bench runs tony and skein in turn on one real cluster, and prints how they compare.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"text/tabwriter"
+	"time"
+
+	"tony/e2e/lab"
+)
+
+func main() {
+	rounds := flag.Int("rounds", 11, "measured runs of each launcher")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, max(1, *rounds))
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, rounds int) error {
+	cluster, err := lab.Start(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer cluster.Stop()
+	tony, err := tonyLauncher(cluster)
+	if err != nil {
+		return err
+	}
+	skein, err := skeinLauncher(cluster)
+	if err != nil {
+		return err
+	}
+	samples := map[string][]sample{}
+	// Two rounds go unmeasured, to warm the daemons and both nodes' caches.
+	for round := -2; round < rounds; round++ {
+		for _, l := range []launcher{tony, skein} {
+			// The last run's containers get time to go, and the next starts anywhere between two heartbeats.
+			time.Sleep(3*time.Second + rand.N(time.Second))
+			s, err := measure(ctx, cluster, l)
+			if err != nil {
+				return fmt.Errorf("%s: %w", l.name, err)
+			}
+			fmt.Fprintf(os.Stderr, "round %d, %s: launch %.2f s, failure %.2f s\n", round+1, l.name, s.launch, s.failure)
+			if round >= 0 {
+				samples[l.name] = append(samples[l.name], s)
+			}
+		}
+	}
+	return report(samples[tony.name], samples[skein.name])
+}
+
+// spread is a median with its range.
+type spread struct{ least, median, most float64 }
+
+func spreadOf(samples []sample, pick func(sample) float64) spread {
+	var values []float64
+	for _, s := range samples {
+		values = append(values, pick(s))
+	}
+	slices.Sort(values)
+	n := len(values)
+	return spread{values[0], (values[(n-1)/2] + values[n/2]) / 2, values[n-1]}
+}
+
+func (s spread) String() string { return fmt.Sprintf("%.2f (%.2f to %.2f)", s.median, s.least, s.most) }
+
+func report(tony, skein []sample) error {
+	verdict := func(value, limit float64) string {
+		return map[bool]string{true: "met", false: "MISSED"}[value <= limit]
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "Median of %d runs\ttony\tskein\tratio\ttarget\n", len(tony))
+	ratioRow := func(name string, divisor float64, pick func(sample) float64) {
+		ours, theirs := spreadOf(tony, pick), spreadOf(skein, pick)
+		ratio := ours.median / theirs.median
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.2f\t1/%g: %s\n", name, ours, theirs, ratio, divisor, verdict(ratio, 1/divisor))
+	}
+	ratioRow("Command to two workers running, s", 3, func(s sample) float64 { return s.launch })
+	ratioRow("Chief's failure to client's exit, s", 4, func(s sample) float64 { return s.failure })
+
+	master := func(s sample) float64 { return s.masterMB }
+	ours, theirs := spreadOf(tony, master), spreadOf(skein, master)
+	fmt.Fprintf(table, "Master with two tasks, MB\t%s\t%s\t%.2f\t40 MB: %s\n", ours, theirs, ours.median/theirs.median, verdict(ours.most, 40))
+	executor := spreadOf(tony, func(s sample) float64 { return s.executorMB })
+	fmt.Fprintf(table, "Idle executor, MB\t%s\tnone\t-\t20 MB: %s\n", executor, verdict(executor.most, 20))
+	return table.Flush()
+}

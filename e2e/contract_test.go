@@ -1,0 +1,161 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"tony/appmaster"
+	"tony/appmaster/core"
+	"tony/appmaster/local"
+	"tony/appmaster/yarn"
+	"tony/conf"
+	"tony/e2e/lab"
+	"tony/internal/api"
+	"tony/internal/hadoopauth"
+	"tony/internal/localjob"
+	"tony/internal/store"
+	"tony/yarnrpc"
+)
+
+// borrowMaster submits an application whose master only hands over its token, so that the test can act for it.
+func borrowMaster(t *testing.T) (rm *yarnrpc.Client, id yarnrpc.ApplicationID, tokenFile string) {
+	t.Helper()
+	rm = yarnrpc.NewClient(hadoopConf(t).ResourceManagers, superuser(t))
+	id, _, err := rm.NewApplication(t.Context())
+	check(t, err)
+	tokenFile = filepath.Join(t.TempDir(), "tokens")
+	check(t, rm.Submit(t.Context(), yarnrpc.Submission{
+		ID: id, Queue: "default", Type: "TEST", MaxAttempts: 1, Resources: yarnrpc.Resources{MemoryMB: 1024, VCores: 1},
+		Master: yarnrpc.Launch{Command: fmt.Sprintf("cp $HADOOP_TOKEN_FILE_LOCATION %s.new && mv %[1]s.new %[1]s && sleep 600", tokenFile)},
+	}))
+	t.Cleanup(func() { check(t, rm.Kill(context.Background(), id, "the test is over")) })
+	eventually(t, "the master has started", func() bool {
+		_, err := os.Stat(tokenFile)
+		return err == nil
+	})
+	return rm, id, tokenFile
+}
+
+// Both kinds of cluster must behave as the core's simulator assumes.
+func TestClusterContract(t *testing.T) {
+	t.Parallel()
+	job := conf.Job{Roles: []conf.Role{
+		{Name: "worker", Size: conf.Size{MemoryMB: 1024, VCores: 1}},
+		{Name: "ps", Size: conf.Size{MemoryMB: 2048, VCores: 2}},
+	}}
+	t.Run("local", func(t *testing.T) {
+		dir := t.TempDir()
+		lock, err := localjob.Lock(dir)
+		check(t, err)
+		defer lock.Close()
+		check(t, localjob.Write(dir, localjob.Record{}))
+		checkContract(t, local.New(api.Plan{ID: "application_1_0001", Job: job, Dir: "file://" + dir}), store.Local(t.TempDir()))
+		if r, err := localjob.Read(dir); err != nil || r.State != "FAILED" || r.Diagnostics != "why" {
+			t.Error(r, err)
+		}
+	})
+	t.Run("yarn", func(t *testing.T) {
+		rm, id, tokenFile := borrowMaster(t)
+		c, err := yarn.New(api.Plan{Job: job, Hadoop: hadoopConf(t)}, appmaster.Self{Host: "127.0.0.1"}, tokenFile)
+		check(t, err)
+		checkContract(t, c, hdfs(t, "/contract"))
+		if r, err := rm.Report(t.Context(), id); err != nil || r.FinalStatus != "FAILED" || r.Diagnostics != "why" {
+			t.Error(r, err)
+		}
+	})
+}
+
+func checkContract(t *testing.T, c appmaster.Cluster, dir store.Path) {
+	check(t, dir.MkdirAll(0o755))
+	executor := func(name, script string) appmaster.Launch {
+		check(t, dir.Join(name).WriteFile([]byte("#!/bin/sh\n"+script), 0o755))
+		info, err := dir.Join(name).Stat()
+		check(t, err)
+		file := api.File{Name: api.BinaryName, URI: dir.Join(name).URI(), Size: info.Size(), Modified: info.ModTime()}
+		return appmaster.Launch{Files: []api.File{file}, Credentials: hadoopauth.Credentials{}.Marshal()}
+	}
+	granted, statuses := map[string][]core.Container{}, map[string]int{}
+	allocate := func(release ...core.Container) {
+		update, err := c.Allocate(t.Context(), core.Demand{Missing: []int{3 - len(granted["worker"]), 1 - len(granted["ps"])}}, release)
+		check(t, err)
+		for _, container := range update.Granted {
+			granted[container.Role] = append(granted[container.Role], container)
+		}
+		for _, done := range update.Completed {
+			statuses[done.Container] = done.ExitStatus
+		}
+	}
+	check(t, c.Register(t.Context(), 1))
+	eventually(t, "the demand is met", func() bool { allocate(); return len(granted["worker"]) == 3 && len(granted["ps"]) == 1 })
+	exits, stopped, unused, broken := granted["worker"][0], granted["worker"][1], granted["worker"][2], granted["ps"][0]
+	if broken.Size != (conf.Size{MemoryMB: 2048, VCores: 2}) {
+		t.Errorf("ps got %s", broken.Size)
+	}
+
+	started := filepath.Join(t.TempDir(), "started")
+	missing := executor("missing", "")
+	missing.Files[0].URI, missing.Files[0].Archive = missing.Files[0].URI+".tar", true
+	check(t, c.Start(t.Context(), exits, executor("exits", "exit 7")))
+	check(t, c.Start(t.Context(), stopped, executor("sleeps", "touch "+started+"; exec sleep 600")))
+	check(t, c.Start(t.Context(), broken, missing))
+	allocate(unused)
+	eventually(t, "the container runs", func() bool {
+		allocate()
+		_, err := os.Stat(started)
+		return err == nil
+	})
+	check(t, c.Stop(t.Context(), stopped))
+	eventually(t, "every container has ended", func() bool { allocate(); return len(statuses) == 4 })
+	got := fmt.Sprint(statuses[exits.ID], statuses[stopped.ID], statuses[unused.ID], statuses[broken.ID], len(granted["worker"])+len(granted["ps"]))
+	if want := "7 -105 -100 -1000 4"; got != want {
+		t.Errorf("statuses and grants are %s, want %s", got, want)
+	}
+	check(t, c.Finish(t.Context(), "FAILED", "why"))
+}
+
+func TestAMasterOutlivesItsTokens(t *testing.T) {
+	t.Parallel()
+	_, _, tokenFile := borrowMaster(t)
+	master, err := yarnrpc.NewMaster(hadoopConf(t).Schedulers, tokenFile)
+	check(t, err)
+	check(t, master.Register(t.Context(), "127.0.0.1", 1))
+	heartbeat := func(asks ...yarnrpc.Ask) yarnrpc.Allocation {
+		master.Close() // an open connection would hide a stale token
+		allocation, err := master.Allocate(t.Context(), yarnrpc.Request{Asks: asks})
+		check(t, err)
+		return allocation
+	}
+	runTwoContainers := func(id int64) {
+		asks := []yarnrpc.Ask{{ID: id, Count: 2, Resources: yarnrpc.Resources{MemoryMB: 1024, VCores: 1}}}
+		succeeded := 0
+		eventually(t, "two containers have run", func() bool {
+			allocation := heartbeat(asks...)
+			asks = nil
+			for _, c := range allocation.Granted {
+				check(t, master.Start(t.Context(), c, yarnrpc.Launch{Command: "true", Credentials: hadoopauth.Credentials{}.Marshal()}))
+			}
+			for _, done := range allocation.Completed {
+				if succeeded++; done.ExitStatus != 0 {
+					t.Fatal(done.Diagnostics)
+				}
+			}
+			return succeeded == 2
+		})
+	}
+	runTwoContainers(1)
+	logged := len(cluster(t).Log(lab.ResourceManager))
+	eventually(t, "both keys have been replaced", func() bool {
+		heartbeat()
+		log := cluster(t).Log(lab.ResourceManager)[logged:]
+		replaced := func(manager string) bool {
+			_, afterRoll, _ := strings.Cut(log, manager+": Rolling master-key")
+			return strings.Contains(afterRoll, manager+": Activating next master key")
+		}
+		return replaced("AMRMTokenSecretManager") && replaced("NMTokenSecretManagerInRM")
+	})
+	runTwoContainers(2)
+}

@@ -1,0 +1,222 @@
+package stage
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"tony/internal/store"
+)
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// tree describes a folder: "-> target" is a link, "dir" an empty folder, and "#!..." is executable.
+type tree map[string]string
+
+func (files tree) create(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		target, isLink := strings.CutPrefix(content, "-> ")
+		switch {
+		case isLink:
+			must(t, os.Symlink(target, path))
+		case content == "dir":
+			must(t, os.Mkdir(path, 0o755))
+		case strings.HasPrefix(content, "#!"):
+			must(t, os.WriteFile(path, []byte(content), 0o755))
+		default:
+			must(t, os.WriteFile(path, []byte(content), 0o644))
+		}
+	}
+	return dir
+}
+
+func (files tree) check(t *testing.T, dir string) {
+	t.Helper()
+	got := tree{}
+	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		path := filepath.Join(dir, name)
+		if target, err := os.Readlink(path); err == nil {
+			got[name] = "-> " + target
+		} else if content, err := os.ReadFile(path); err == nil {
+			got[name] = string(content)
+			if info, _ := entry.Info(); (info.Mode()&0o100 != 0) != strings.HasPrefix(got[name], "#!") {
+				t.Errorf("%s has mode %s", name, info.Mode())
+			}
+		} else if children, _ := os.ReadDir(path); len(children) == 0 && name != "." {
+			got[name] = "dir"
+		}
+		return err
+	}))
+	if diff := cmp.Diff(files, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func newCache(t *testing.T) Cache { return Cache{store.Local(t.TempDir())} }
+
+func roundTrip(t *testing.T, path string, options PackOptions) string {
+	t.Helper()
+	item, err := Tree(path, options)
+	must(t, err)
+	entry, err := newCache(t).Publish(t.Context(), item, io.Discard)
+	must(t, err)
+	dir := t.TempDir()
+	must(t, Unpack(entry.Path.Name, dir))
+	return dir
+}
+
+func TestModesLinksAndEmptyFoldersSurvive(t *testing.T) {
+	files := tree{"run": "#!/bin/sh", "a b/é.txt": "x", "empty": "dir", "link": "-> a b/é.txt", "dangling": "-> /nowhere", strings.Repeat("long/", 40) + "f": "y"}
+	files.check(t, roundTrip(t, files.create(t), PackOptions{}))
+}
+
+func TestSourcesFollowLinksThatLeadOutside(t *testing.T) {
+	outside := tree{"lib/m.py": "code", "lib/alias": "-> m.py", "lib/up": "-> ../data", "data": "rows"}.create(t)
+	files := tree{"lib": "-> " + outside + "/lib", "env.tar.gz": "large"}
+	dir := files.create(t)
+	options := PackOptions{Exclude: []string{dir + "/env.tar.gz"}}
+	tree{"lib/m.py": "code", "lib/alias": "-> m.py", "lib/up": "rows"}.check(t, roundTrip(t, dir, options))
+	files.check(t, roundTrip(t, dir, PackOptions{Environment: true}))
+
+	must(t, os.Symlink(dir, dir+"/loop"))
+	item, _ := Tree(dir, options)
+	if _, err := newCache(t).Find(t.Context(), item); err == nil || !strings.Contains(err.Error(), "loop leads back") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func writeZip(t *testing.T, name string, mode fs.FileMode, content string) string {
+	var data bytes.Buffer
+	archive := zip.NewWriter(&data)
+	header := &zip.FileHeader{Name: name}
+	header.SetMode(mode)
+	w, _ := archive.CreateHeader(header)
+	_, _ = io.WriteString(w, content)
+	path := filepath.Join(t.TempDir(), "a.zip")
+	must(t, archive.Close(), os.WriteFile(path, data.Bytes(), 0o644))
+	return path
+}
+
+func TestAZipKeepsItsLinksAndModes(t *testing.T) {
+	tree{"bin/python": "-> python3"}.check(t, roundTrip(t, writeZip(t, "bin/python", fs.ModeSymlink|0o777, "python3"), PackOptions{}))
+	tree{"bin/tool": "#!"}.check(t, roundTrip(t, writeZip(t, `bin\tool`, 0o755, "#!"), PackOptions{}))
+}
+
+func TestArchivesCannotWriteOutside(t *testing.T) {
+	outside := t.TempDir()
+	for _, headers := range [][]tar.Header{
+		{{Name: "../escaped"}},
+		{{Name: outside + "/escaped"}},
+		{{Name: "link", Typeflag: tar.TypeSymlink, Linkname: outside}, {Name: "link/escaped"}},
+	} {
+		var data bytes.Buffer
+		archive := tar.NewWriter(&data)
+		for _, h := range headers {
+			must(t, archive.WriteHeader(&h))
+		}
+		path := filepath.Join(t.TempDir(), "a.tar")
+		must(t, archive.Close(), os.WriteFile(path, data.Bytes(), 0o644))
+		if Unpack(path, t.TempDir()) == nil {
+			t.Errorf("accepted %s", headers[len(headers)-1].Name)
+		}
+	}
+	tree{}.check(t, outside)
+
+	item, _ := Tree(writeZip(t, "../escaped", 0o644, ""), PackOptions{})
+	if _, err := newCache(t).Find(t.Context(), item); !errors.Is(err, errOutside) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAContainersResourcesWinOverItsSources(t *testing.T) {
+	item, _ := Tree(tree{"venv/bin/python": "stale", "a.py": "x"}.create(t), PackOptions{})
+	entry, err := newCache(t).Publish(t.Context(), item, io.Discard)
+	dir := tree{"venv": "-> /cache/venv"}.create(t)
+	must(t, err, Unpack(entry.Path.Name, dir))
+	tree{"venv": "-> /cache/venv", "a.py": "x"}.check(t, dir)
+}
+
+func TestOnlyContentDecidesAnEntry(t *testing.T) {
+	cache := newCache(t)
+	find := func(dir string) Entry {
+		item, _ := Tree(dir, PackOptions{})
+		entry, err := cache.Find(t.Context(), item)
+		must(t, err)
+		return entry
+	}
+	first, second := tree{"a": "1"}.create(t), tree{"a": "1"}.create(t)
+	must(t, os.Chtimes(second+"/a", time.Unix(5, 0), time.Unix(5, 0)))
+	if find(first).Info != nil {
+		t.Fatal("found before it was published")
+	}
+	item, _ := Tree(first, PackOptions{})
+	_, err := cache.Publish(t.Context(), item, io.Discard)
+	must(t, err)
+	if find(second).Info == nil || find(tree{"a": "2"}.create(t)).Info != nil {
+		t.Error("equal content must be found, and other content must not")
+	}
+}
+
+func TestRacingClientsAgreeOnOneFile(t *testing.T) {
+	cache, item := newCache(t), File(tree{"f": "content"}.create(t)+"/f")
+	entries := make([]Entry, 8)
+	var clients sync.WaitGroup
+	for i := range entries {
+		clients.Go(func() {
+			var err error
+			if entries[i], err = cache.Publish(t.Context(), item, io.Discard); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	clients.Wait()
+	for _, entry := range entries {
+		if !os.SameFile(entry.Info, entries[0].Info) {
+			t.Error("a published file was replaced")
+		}
+	}
+	if left, _ := cache.Dir.ReadDir("."); len(left) != 1 {
+		t.Errorf("the cache holds %v", left)
+	}
+}
+
+// neverCompletes is a store whose files fail to close.
+type neverCompletes struct{ store.Store }
+
+type unfinished struct{ store.File }
+
+func (unfinished) Close() error { return errors.New("replication in progress") }
+
+func (s neverCompletes) Create(name string, perm fs.FileMode) (store.File, error) {
+	file, err := s.Store.Create(name, perm)
+	return unfinished{file}, err
+}
+
+func TestAnUnfinishedFileIsNeverPublished(t *testing.T) {
+	cache := newCache(t)
+	cache.Dir.Store = neverCompletes{cache.Dir.Store}
+	if _, err := cache.Publish(t.Context(), File(tree{"f": "x"}.create(t)+"/f"), io.Discard); err == nil {
+		t.Error("published")
+	}
+	tree{}.check(t, cache.Dir.Name)
+}
