@@ -21,22 +21,24 @@ import (
 )
 
 // patience bounds every wait. Only a failing test meets it.
-const patience = 8 * time.Minute
+const patience = 3 * time.Minute
 
 // user runs tony in one place: on this machine, or on the cluster.
 type user struct {
 	t     *testing.T
 	env   []string
 	flags []string
+	// extraTime adds to patience.
+	extraTime time.Duration
 }
 
 func localUser(t *testing.T) user {
-	return user{t, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "TONY_HOME=" + t.TempDir()}, []string{"--local"}}
+	return user{t: t, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "TONY_HOME=" + t.TempDir()}, flags: []string{"--local"}}
 }
 
 // yarnUser has nothing on the PATH, and so no Java.
 func yarnUser(t *testing.T) user {
-	return user{t, []string{"PATH=" + t.TempDir(), "HADOOP_CONF_DIR=" + cluster(t).ConfDir, "HADOOP_USER_NAME=" + superuser(t)}, nil}
+	return user{t: t, env: []string{"PATH=" + t.TempDir(), "HADOOP_CONF_DIR=" + cluster(t).ConfDir, "HADOOP_USER_NAME=" + superuser(t)}}
 }
 
 func (u user) with(env ...string) user {
@@ -75,7 +77,7 @@ type command struct {
 
 func (u user) start(name string, args ...string) *command {
 	u.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), patience+u.extraTime)
 	c := &command{user: u, cmd: exec.CommandContext(ctx, binary, slices.Concat([]string{name}, u.flags, args)...)}
 	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = u.env, &c.stdout, &c.stderr
 	check(u.t, c.cmd.Start())
@@ -176,7 +178,7 @@ func (u user) expect(id, want string) client.Status {
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for began := time.Now(); !holds(); time.Sleep(watch.PollPause(time.Since(began))) {
-		if time.Since(began) > patience/3 {
+		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}

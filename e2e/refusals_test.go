@@ -53,7 +53,6 @@ func TestBadInputIsRefusedWithNothingLeftBehind(t *testing.T) {
 		{"", "--memory 48g", "asks for 48g, and the scheduler grants a container at most 32g"},
 		{"", "--conf tony.node.binary=/bin/sh", "dynamically linked; build one"},
 		{"", "--conf tony.node.architecture=" + otherArchitecture, "not built for " + otherArchitecture},
-		{"HADOOP_USER_NAME=homeless", "", "ask an administrator for an HDFS home folder owned by homeless"},
 		{confWith(t, rm, deadAddress(t, false)), "", `ResourceManager is unavailable: 127\S+ .*refused; check`},
 		{confWith(t, rm, deadAddress(t, true)), "", `ResourceManager is unavailable: 127\S+ no answer`},
 		{confWith(t, "fs.defaultFS", "hdfs://"+deadAddress(t, false)), "", "cannot reach the NameNode at 127.*refused"},
@@ -71,6 +70,7 @@ func TestBadInputIsRefusedWithNothingLeftBehind(t *testing.T) {
 	if list := u.run(0, "list", "--json"); list.stdout.String() != "[]\n" {
 		list.fail("an application was made")
 	}
+	u.with("HADOOP_USER_NAME=homeless").run(1, "submit", "--workers", "1", "--", "true").says("an HDFS home folder owned by homeless")
 	u.run(1, "status", "application_1_0001").says("unknown job application_1_0001")
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"tony/e2e/lab"
 )
@@ -75,8 +76,8 @@ func TestTwoWorkersHoldFourGPUsAndNoJavaRuns(t *testing.T) {
 	for _, p := range processesOf(job.id()) {
 		programs = append(programs, filepath.Base(lab.CommandLine(p.PID)[0]))
 	}
-	// Each executor has its watchdog.
-	if slices.Sort(programs); strings.Join(programs, " ") != "sh sh sleep sleep tony tony tony" {
+	// YARN starts each container through bash, and each executor has its watchdog.
+	if slices.Sort(programs); strings.Join(programs, " ") != "bash bash bash sh sh sleep sleep tony tony tony" {
 		t.Errorf("the containers run %v", programs)
 	}
 }
@@ -84,6 +85,7 @@ func TestTwoWorkersHoldFourGPUsAndNoJavaRuns(t *testing.T) {
 func TestPyTorchTrainsFromAShippedEnvironment(t *testing.T) {
 	t.Parallel()
 	u := yarnUser(t)
+	u.extraTime = 7 * time.Minute // the nodes unpack 11,000 files
 	pytorch, err := lab.Tool("pytorch")
 	check(t, err)
 	trains(u.start("submit", "--workers", "2", "--memory", "4g", "--framework", "pytorch", "--shell_env", "GLOO_SOCKET_IFNAME=lo",

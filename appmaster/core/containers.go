@@ -199,7 +199,7 @@ func (m *Machine) forget(c *container) {
 func shortGrant(r conf.Role, granted Container) *api.Failure {
 	remedy := fmt.Sprintf("lower tony.%s.memory, or ask the cluster's administrator about the queue's limits", r.Name)
 	if granted.Size.GPUs < r.Size.GPUs {
-		remedy = "ask the cluster's administrator to set yarn.scheduler.capacity.resource-calculator to DominantResourceCalculator; the default one drops GPUs"
+		remedy = "ask the cluster's administrator to check that yarn.resource-types has yarn.io/gpu, and that the scheduler uses DominantResourceCalculator"
 	}
 	return &api.Failure{Cause: fmt.Sprintf("%s asked for %s and was granted %s on %s", r.Name, r.Size, granted.Size, granted.Host), Remedy: remedy}
 }
