@@ -23,6 +23,8 @@ var startCluster = sync.OnceValue(func() (err error) {
 	running, err = lab.Start(context.Background(), map[string]string{
 		"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": "100",
 		"yarn.nodemanager.container-monitor.interval-ms":          "500",
+		// Both memory checks are on by default, but Hadoop 3.4 skips them unless this is false.
+		"yarn.nodemanager.resource.memory.enforced": "false",
 		// Keys roll every minute, not every day. An interval must exceed three expiry times.
 		"yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs": "61",
 		"yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs":    "61",
