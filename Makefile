@@ -1,6 +1,8 @@
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 BINARY ?= bin/tony
+# Property tests are seeded, so that a run can be repeated.
+export RAPID_SEED ?= 1
 
 .PHONY: build demo test test-quick lint cluster bench proto clean
 
