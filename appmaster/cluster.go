@@ -2,6 +2,7 @@ package appmaster
 
 import (
 	"context"
+	"errors"
 
 	"tony/appmaster/core"
 	"tony/internal/api"
@@ -23,6 +24,9 @@ type Cluster interface {
 	// Finish records the job's end, and gives back whatever it still holds.
 	Finish(ctx context.Context, state, diagnostics string) error
 }
+
+// ErrDismissed, from Allocate, means that the cluster has ended the job and given its own verdict.
+var ErrDismissed = errors.New("the cluster has ended the job")
 
 // Self is the master's own place in a cluster.
 type Self struct {

@@ -1,6 +1,7 @@
 package appmaster
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -16,11 +17,15 @@ const (
 	itemOverhead = 64
 	// watchLease is how long a watcher that is not asking still counts as there.
 	watchLease = 10 * time.Second
+	// maxLinger is how long YARN, by default, lets a master live after its job has ended.
+	maxLinger = 10 * time.Minute
 )
 
 // feed carries notes and output to the client that watches the job.
 type feed struct {
-	changed watch.Value[struct{}]
+	attached  bool
+	changed   watch.Value[struct{}]
+	delivered watch.Value[bool]
 
 	mu    sync.Mutex
 	items []api.FeedItem
@@ -28,10 +33,9 @@ type feed struct {
 	size  int
 	taken map[source]int64
 	// The feed is watched while readers is positive, and for watchLease after lastRead.
-	readers   int
-	lastRead  time.Time
-	result    *api.Result
-	delivered bool
+	readers  int
+	lastRead time.Time
+	result   *api.Result
 }
 
 type source struct {
@@ -40,7 +44,7 @@ type source struct {
 }
 
 func newFeed(attached bool) *feed {
-	f := &feed{taken: map[source]int64{}}
+	f := &feed{attached: attached, taken: map[source]int64{}}
 	if attached {
 		f.lastRead = time.Now()
 	}
@@ -138,20 +142,21 @@ func (f *feed) read(ctx context.Context, after int64) api.Feed {
 		}
 		reply.Next = f.first + int64(len(reply.Items))
 		if f.result != nil && len(reply.Items) == len(f.items) {
-			reply.Result, f.delivered = f.result, true
+			reply.Result = f.result
+			f.delivered.Set(true)
 		}
 		return len(reply.Items) > 0 || reply.Result != nil
 	})
 	return reply
 }
 
-// end publishes the result, and waits until the watcher, if there is one, has fetched it.
+// end publishes the result. It waits for an attached client even if that has not been heard from
+// lately, since it may be between two polls of the cluster, or held up by its own output.
 func (f *feed) end(ctx context.Context, result api.Result, limit time.Duration) {
-	if limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limit)
-		defer cancel()
-	}
 	f.update(func() { f.result = &result })
-	f.await(ctx, func() bool { return f.delivered })
+	if f.attached {
+		ctx, cancel := context.WithTimeout(ctx, cmp.Or(limit, maxLinger))
+		defer cancel()
+		f.delivered.Wait(ctx, func(delivered bool) bool { return delivered })
+	}
 }

@@ -44,7 +44,6 @@ func (m *master) ticket(launch core.Launch) api.Ticket {
 		HeartbeatInterval: job.HeartbeatInterval,
 		HeartbeatDeadline: job.HeartbeatDeadline,
 		StopGrace:         job.StopGrace,
-		StderrLines:       job.StderrLines,
 	}
 }
 

@@ -5,6 +5,7 @@ package appmaster
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -113,7 +114,11 @@ func (m *master) loop(ctx context.Context) (api.Result, error) {
 		case e := <-m.events:
 			step(e)
 		case a := <-m.allocator.answers:
-			for _, e := range m.allocator.accept(a) {
+			events := m.allocator.accept(a)
+			if errors.Is(a.err, ErrDismissed) {
+				return api.Result{}, a.err // a verdict of ours would contradict the cluster's in the history
+			}
+			for _, e := range events {
 				step(e)
 			}
 		case c := <-m.allocator.stopped:

@@ -43,8 +43,9 @@ func (m *master) serve(running context.Context, listener net.Listener) (shutDown
 func (m *master) routes(running context.Context) http.Handler {
 	mux := http.NewServeMux()
 	handle(mux, api.RouteReport, m.asExecutor, func(_ *http.Request, e *executor, report api.Report) any {
-		if report.Exit != nil {
-			report.Exit.Stderr, report.Exit.Error = m.redact(report.Exit.Stderr), m.redact(report.Exit.Error)
+		if exit := report.Exit; exit != nil {
+			// Secrets go first: once cut, one is no longer recognised.
+			exit.Stderr, exit.Error = excerpt(m.redact(exit.Stderr), m.plan.Job.StderrLines), m.redact(exit.Error)
 		}
 		m.post(running, core.Reported{Container: e.container, Report: report})
 		return api.Receipt{Watched: m.feed.watched()}

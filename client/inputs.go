@@ -149,9 +149,13 @@ func (in *input) locate(stores *store.Stores) error {
 		if err != nil {
 			return in.unreadable(err)
 		}
-		if !info.IsDir() {
-			in.files = append(in.files, describe(info.Name(), path.Join(info.Name()), info, false))
+		if info.IsDir() {
+			continue
 		}
+		if err := conf.CheckResourceName(info.Name()); err != nil {
+			return fmt.Errorf("a file in %s %w, listing the folder's files one by one", in.resource.Source, err)
+		}
+		in.files = append(in.files, describe(info.Name(), path.Join(info.Name()), info, false))
 	}
 	return nil
 }

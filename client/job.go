@@ -86,8 +86,12 @@ func dial(plan *api.Plan, address string) *link.Client {
 // and otherwise the cluster kills them. A job that has already ended is left as it is.
 func (j *Job) Kill(ctx context.Context, reason string) (Status, error) {
 	s, err := j.cluster.manager.report(ctx, j.id)
-	if err != nil || s.Ended() {
-		return s, err
+	if err != nil {
+		return Status{}, err
+	}
+	if s.Ended() {
+		j.tidy(&s)
+		return s, nil
 	}
 	if plan, err := j.loadPlan(); err == nil && s.master != "" && askToKill(ctx, plan, s.master, reason) {
 		waiting, cancel := context.WithTimeout(ctx, plan.Job.StopGrace+masterSlack)

@@ -18,6 +18,8 @@ type labeller struct {
 	out     io.Writer
 	ready   []byte
 	streams map[streamID]*stream
+	// err is the first failure to write, which does not end the watch.
+	err error
 }
 
 type streamID struct {
@@ -68,11 +70,11 @@ func (l *labeller) endLine(id streamID) {
 	s.partial = s.partial[:0]
 }
 
-// emit writes the whole lines. A reader that has gone, as after "| head", must not end the watch.
+// emit writes the whole lines.
 func (l *labeller) emit() {
 	if len(l.ready) > 0 {
-		_, _ = l.out.Write(l.ready)
-		l.ready = l.ready[:0]
+		_, err := l.out.Write(l.ready)
+		l.ready, l.err = l.ready[:0], cmp.Or(l.err, err)
 	}
 }
 

@@ -72,6 +72,7 @@ func (l localManager) report(_ context.Context, id string) (Status, error) {
 	}
 	s := Status{ID: r.ID, Name: r.Name, User: r.User, Queue: "local", State: r.State, Started: r.Started, Finished: r.Finished, master: r.Address}
 	s.Diagnostics, s.History = api.SplitDiagnostics(r.Diagnostics)
+	s.concluded = !r.Died && s.Ended()
 	return s, err
 }
 
@@ -96,13 +97,13 @@ func (l localManager) kill(ctx context.Context, id, diagnostics string) error {
 	dir := filepath.Join(l.dir, id)
 	for killed := false; ; {
 		r, err := localjob.Read(dir)
-		switch {
-		case err != nil || (!r.Finished.IsZero() && !killed):
+		if err != nil || !r.Finished.IsZero() {
 			return err
-		case !r.Finished.IsZero():
-			r.State, r.Diagnostics, r.Finished = api.StateKilled, diagnostics, time.Now()
-			return localjob.Write(dir, r)
-		case r.PID > 0 && !killed:
+		}
+		if r.PID > 0 && !killed {
+			if err := localjob.MarkKilled(dir, diagnostics); err != nil {
+				return err
+			}
 			// The master holds the job's lock, so the id is still its own.
 			killed = syscall.Kill(r.PID, syscall.SIGKILL) == nil
 		}

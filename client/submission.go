@@ -17,6 +17,7 @@ import (
 	"tony/internal/link"
 	"tony/internal/stage"
 	"tony/internal/store"
+	"tony/yarnrpc"
 )
 
 const parallelUploads = 4
@@ -115,7 +116,7 @@ type SubmitOptions struct {
 	Progress io.Writer
 }
 
-// Submit stages the files and starts the job. If it fails, there is no job.
+// Submit stages the files and starts the job. If it fails there is no job, unless the error says otherwise.
 func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, error) {
 	c := s.cluster
 	dir, err := c.stores.Resolve(s.Dir)
@@ -135,7 +136,9 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 			// The request may have arrived although its answer did not.
 			killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), quickCall)
 			defer cancel()
-			_ = c.manager.kill(killing, s.ID, "the submission did not complete")
+			if killErr := c.manager.kill(killing, s.ID, "the submission did not complete"); errors.Is(killErr, yarnrpc.ErrUnavailable) {
+				err = fmt.Errorf("%w\n%s may have been accepted all the same; check with tony status", err, s.ID)
+			}
 		}
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,11 @@ func (j *Job) Wait(ctx context.Context) (Status, error) {
 
 // poll asks the cluster about the job until it has ended, or until visit returns a final status.
 func (j *Job) poll(ctx context.Context, note func(string), visit func(Status) (Status, bool)) (Status, error) {
+	// A handle that submitted its job has heard from the cluster already.
 	var lastAnswer time.Time
+	if !j.began.IsZero() {
+		lastAnswer = time.Now()
+	}
 	var state string
 	for since, away := time.Now(), false; ; {
 		s, err := j.cluster.manager.report(ctx, j.id)
@@ -69,29 +74,36 @@ func (j *Job) Watch(ctx context.Context, output io.Writer, note func(string)) (S
 		timer := time.AfterFunc(limit-time.Since(j.began), func() { _, _ = j.Kill(ctx, api.TimeoutReason(limit)) })
 		defer timer.Stop()
 	}
-	w := &watcher{job: j, plan: plan, lines: newLabeller(output), note: note, began: time.Now()}
-	defer w.lines.flush()
-	return j.poll(ctx, note, func(s Status) (Status, bool) {
+	w := &watcher{job: j, plan: plan, printer: startPrinter(output, note), began: time.Now()}
+	defer w.printer.close()
+	s, err := j.poll(ctx, w.note, func(s Status) (Status, bool) {
 		if s.master == "" {
 			w.queued(ctx, s)
 			return s, false
 		}
 		return w.follow(ctx, s)
 	})
+	if err == nil && !w.complete && !w.toldLost {
+		w.fetchRest(ctx, s)
+	}
+	return s, err
 }
 
 type watcher struct {
-	job   *Job
-	plan  *api.Plan
-	lines *labeller
-	note  func(string)
-	began time.Time
+	job     *Job
+	plan    *api.Plan
+	printer *printer
+	began   time.Time
 
+	master   string
 	position int64
+	complete bool
 	// failingSince is when the master last stopped answering, or zero.
 	failingSince      time.Time
 	toldWhy, toldLost bool
 }
+
+func (w *watcher) note(text string) { w.printer.add([]api.FeedItem{{Note: text}}) }
 
 func (w *watcher) queued(ctx context.Context, s Status) {
 	if s.State == Running {
@@ -109,6 +121,7 @@ func (w *watcher) queued(ctx context.Context, s Status) {
 
 // follow relays the master's feed until the job's result, or until the master stops answering.
 func (w *watcher) follow(ctx context.Context, s Status) (Status, bool) {
+	w.master = s.master
 	master := dial(w.plan, s.master)
 	defer master.Close()
 	for {
@@ -118,19 +131,22 @@ func (w *watcher) follow(ctx context.Context, s Status) (Status, bool) {
 			return s, false
 		}
 		w.position, w.failingSince = feed.Next, time.Time{}
-		for _, item := range feed.Items {
-			if item.Note == "" {
-				w.lines.add(item)
-				continue
-			}
-			w.lines.emit()
-			w.note(item.Note)
-		}
-		w.lines.emit()
+		w.printer.add(feed.Items)
 		if r := feed.Result; r != nil {
+			w.complete = true
 			s.State, s.Diagnostics, s.Finished, s.History = r.State, r.Summary(), time.Now(), r.History
 			return s, true
 		}
+	}
+}
+
+// fetchRest serves a job that the cluster saw end before we did. Its master waits a while for us.
+func (w *watcher) fetchRest(ctx context.Context, s Status) {
+	if s.master = cmp.Or(s.master, w.master); s.master != "" && s.concluded {
+		w.follow(ctx, s)
+	}
+	if !w.complete && (s.concluded || w.master != "") {
+		w.note("warning: the end of the tasks' output may be missing here; their log files have all of it")
 	}
 }
 

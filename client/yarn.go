@@ -89,9 +89,10 @@ func statusOf(r yarnrpc.Report) Status {
 	s := Status{ID: r.ID.String(), Name: r.Name, User: r.User, Queue: r.Queue, State: r.State, Started: r.Started, Finished: r.Finished}
 	s.Diagnostics, s.History = api.SplitDiagnostics(r.Diagnostics)
 	s.concluded = r.State == "FINISHED"
-	switch {
-	case r.State == "RUNNING" && r.MasterPort > 0:
+	if r.MasterPort > 0 {
 		s.master = net.JoinHostPort(r.MasterHost, strconv.Itoa(r.MasterPort))
+	}
+	switch {
 	case r.State == "FINISHED" && (r.FinalStatus == api.StateSucceeded || r.FinalStatus == api.StateKilled):
 		s.State = r.FinalStatus
 	case r.State == "FINISHED":

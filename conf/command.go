@@ -24,13 +24,13 @@ func (c Command) String() string {
 	if len(c.Words) == 0 {
 		return mask("", c.Shell)
 	}
-	words := make([]string, len(c.Words))
-	for i, word := range c.Words {
-		if words[i] = word; !plainWord.MatchString(word) {
+	words, _ := maskWords(c.Words)
+	for i, word := range words {
+		if !plainWord.MatchString(strings.ReplaceAll(word, masked, "x")) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
-	return mask("", strings.Join(words, " "))
+	return strings.Join(words, " ")
 }
 
 // command returns the command of roles that have none of their own, and records it under its key.

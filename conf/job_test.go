@@ -210,6 +210,16 @@ func TestSecretsAreMasked(t *testing.T) {
 	same(t, job.Redactor()("hush-2 hush-3,with a tail hush-4 hush-5 too 512000"), "****** ****** ****** ****** 512000")
 }
 
+func TestASecretRunsToTheEndOfItsWord(t *testing.T) {
+	r := request()
+	r.Executes, r.Command = "", []string{"train", "--password=a hush", "--token", "b hush", "--lr", "0.1"}
+	r.ShellEnv = []string{"DB_PASSWORD=c,d=hush"}
+	job := load(t, r)
+	same(t, job.Roles[0].Command.String(), "train --password=****** --token ****** --lr 0.1")
+	same(t, strings.Contains(string(MarshalXML(job.Properties)), "hush"), false)
+	same(t, job.Redactor()("a hush; b hush; c,d=hush"), "******; ******; ******")
+}
+
 func TestTonYsOwnFilesAreRead(t *testing.T) {
 	var c Config
 	if err := c.AddFile(fixtures.Path(t, "tony_mxnet_job.xml")); err != nil {

@@ -16,7 +16,8 @@ const (
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)` + secretWord + `$`)
+	secretName   = regexp.MustCompile(`(?i)` + secretWord + `$`)
+	secretOption = regexp.MustCompile(`(?i)^-[\w.-]*?` + secretWord + `$`)
 	// secretInText matches NAME=value, --name value and ://user:value@, with the value in group 2.
 	secretInText = []*regexp.Regexp{
 		regexp.MustCompile(`(?i)(` + secretWord + `=|(?:^|\s)-[\w.-]*?` + secretWord + `\s+)('[^']*'|"[^"]*"|[^\s'"]+)`),
@@ -30,12 +31,7 @@ func mask(name, value string) string {
 		return masked
 	}
 	if strings.HasSuffix(name, ".envs") {
-		pairs := splitVariables(value, nextInList)
-		for i, pair := range pairs {
-			if variable, text, ok := strings.Cut(pair, "="); ok {
-				pairs[i] = variable + "=" + mask(strings.TrimSuffix(variable, ".envs"), text)
-			}
-		}
+		pairs, _ := maskWords(splitVariables(value, nextInList))
 		return strings.Join(pairs, ",")
 	}
 	for _, pattern := range secretInText {
@@ -44,23 +40,39 @@ func mask(name, value string) string {
 	return value
 }
 
+// maskWords masks variables or a command's words, in each of which a secret runs to the word's
+// end. It also returns the secrets that it found.
+func maskWords(words []string) (result, secrets []string) {
+	for i, word := range words {
+		name, value, assigns := strings.Cut(word, "=")
+		switch {
+		case i > 0 && secretOption.MatchString(words[i-1]) && !strings.HasPrefix(word, "--"):
+			result, secrets = append(result, masked), append(secrets, word)
+		case assigns && value != "" && secretName.MatchString(name) && !strings.Contains(name, " "):
+			result, secrets = append(result, name+"="+masked), append(secrets, value)
+		default:
+			result, secrets = append(result, mask("", word)), append(secrets, secretsInText(word)...)
+		}
+	}
+	return result, secrets
+}
+
+func secretsInText(text string) (secrets []string) {
+	for _, pattern := range secretInText {
+		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+			secrets = append(secrets, strings.Trim(match[2], `'"`))
+		}
+	}
+	return secrets
+}
+
 // Redactor returns a function that hides the secrets of the job's variables and commands in any
 // text, such as a task's stderr.
 func (j Job) Redactor() func(string) string {
-	var secrets []string
-	texts := slices.Concat(j.ContainerEnv, j.ShellEnv)
-	for _, pair := range texts {
-		if name, value, _ := strings.Cut(pair, "="); secretName.MatchString(name) {
-			secrets = append(secrets, value)
-		}
-	}
+	_, secrets := maskWords(slices.Concat(j.ContainerEnv, j.ShellEnv))
 	for _, role := range j.Roles {
-		texts = append(texts, role.Command.Shell, strings.Join(role.Command.Words, " "))
-	}
-	for _, pattern := range secretInText {
-		for _, match := range pattern.FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
-			secrets = append(secrets, strings.Trim(match[2], `'"`))
-		}
+		_, inWords := maskWords(role.Command.Words)
+		secrets = slices.Concat(secrets, inWords, secretsInText(role.Command.Shell))
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string

@@ -27,7 +27,8 @@ func readVariables(v *values, key, flag string, flagValues []string) []string {
 		pairs = append(pairs, splitVariables(value, nextInFlag)...)
 	}
 	if len(flagValues) > 0 {
-		v.config.Set(Property{Name: key, Value: strings.Join(pairs, ","), Source: flag})
+		recorded, _ := maskWords(pairs) // once joined, a secret's end could pass for the next variable
+		v.config.Set(Property{Name: key, Value: strings.Join(recorded, ","), Source: flag})
 	}
 	return pairs
 }

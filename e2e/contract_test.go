@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -119,7 +120,7 @@ func checkContract(t *testing.T, c appmaster.Cluster, dir store.Path) {
 
 func TestAMasterOutlivesItsTokens(t *testing.T) {
 	t.Parallel()
-	_, _, tokenFile := borrowMaster(t)
+	rm, id, tokenFile := borrowMaster(t)
 	master, err := yarnrpc.NewMaster(hadoopConf(t).Schedulers, tokenFile)
 	check(t, err)
 	check(t, master.Register(t.Context(), "127.0.0.1", 1))
@@ -158,4 +159,13 @@ func TestAMasterOutlivesItsTokens(t *testing.T) {
 		return replaced("AMRMTokenSecretManager") && replaced("NMTokenSecretManagerInRM")
 	})
 	runTwoContainers(2)
+
+	check(t, rm.Kill(t.Context(), id, "enough"))
+	eventually(t, "the master hears that it was killed", func() bool {
+		_, err := master.Allocate(t.Context(), yarnrpc.Request{})
+		if err != nil && !errors.Is(err, yarnrpc.ErrAttemptOver) {
+			t.Fatal(err)
+		}
+		return err != nil
+	})
 }

@@ -35,7 +35,7 @@ func recordedState(t *testing.T, u user, id string) string {
 func TestTheChiefsFailureEndsTheJobAndLeavesNothing(t *testing.T) {
 	everywhere(t, func(t *testing.T, u user) {
 		gate := filepath.Join(t.TempDir(), "fail")
-		job := u.start("submit", "--workers", "1", "--shell_env", "HF_TOKEN=hush-hush", "--conf", "tony.task.stop-grace-period=500ms",
+		job := u.start("submit", "--workers", "1", "--shell_env", "HF_TOKEN="+strings.Repeat("hush", 200), "--conf", "tony.task.stop-grace-period=500ms",
 			"--conf", "tony.ps.instances=1", "--conf", "tony.chief.instances=1",
 			"--conf", "tony.chief.command=until [ -e "+gate+" ]; do sleep 0.1; done; seq 100 >&2; echo ValueError: $HF_TOKEN >&2; exit 3",
 			"--conf", "tony.ps.command=(setsid env -i sleep 600 & echo hidden $!); sleep 600", "--executes", stubborn)
@@ -150,8 +150,10 @@ func TestASecondCtrlCSkipsTheGracePeriod(t *testing.T) {
 		eventually(t, "the history is written", func() bool { return outline(u.status(job.id())) == "RUNNING: worker:0 RUNNING" })
 		check(t, job.cmd.Process.Signal(os.Interrupt))
 		job.says("stopping 1 task")
+		bystander := u.start("wait", job.id())
 		check(t, job.cmd.Process.Signal(os.Interrupt))
 		job.exits(255).says(job.id() + " KILLED")
+		bystander.exits(255).says(job.id() + " KILLED")
 		u.expect(job.id(), "KILLED: worker:0 FINISHED")
 		if state := recordedState(t, u, job.id()); state != "KILLED" {
 			t.Errorf("the history says %s", state)

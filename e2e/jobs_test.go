@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -95,6 +96,18 @@ func TestAllOutputArrivesInOrder(t *testing.T) {
 		if seen["[worker:0]"] != lines || seen["[worker:1]"] != lines {
 			t.Error(seen)
 		}
+	})
+}
+
+func TestAClientThatLooksAwayMissesNoOutput(t *testing.T) {
+	everywhere(t, func(t *testing.T, u user) {
+		job := u.start("submit", "--workers", "1", "--", "echo", "hello")
+		id := job.id()
+		eventually(t, "the job exists", func() bool { return strings.Contains(u.run(0, "list").stdout.String(), id) })
+		check(t, job.cmd.Process.Signal(syscall.SIGSTOP))
+		u.run(0, "wait", id)
+		check(t, job.cmd.Process.Signal(syscall.SIGCONT))
+		job.exits(0).prints("hello")
 	})
 }
 

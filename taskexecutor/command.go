@@ -19,7 +19,6 @@ import (
 // the report of the command's end waits for it.
 const leftoverGrace = 2 * time.Second
 
-// runCommand returns with the whole end of stderr, which the caller shortens.
 func (e *executor) runCommand(order api.Order) api.Exit {
 	dir, err := os.Getwd()
 	if err != nil {

@@ -152,7 +152,6 @@ func (e *executor) runEpoch(epoch int) api.Exit {
 	}
 	exit := e.runCommand(order)
 	exit.PortLost = exit.Code != 0 && lostPort(ports, exit.Stderr)
-	exit.Stderr = lastLines(exit.Stderr, e.ticket.StderrLines)
 	return exit
 }
 

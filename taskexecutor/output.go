@@ -1,25 +1,20 @@
 package taskexecutor
 
 import (
+	"bytes"
 	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"tony/internal/api"
 	"tony/internal/watch"
 )
 
-const (
-	// tailBytes is how much of the end of stderr is kept in memory, where a full disk cannot lose it.
-	tailBytes     = 16 << 10
-	maxLineLength = 500
-)
+// tailBytes is how much of the end of stderr is kept in memory, where a full disk cannot lose it.
+const tailBytes = 16 << 10
 
 // byStream holds one value for stdout and one for stderr.
 type byStream[T any] [2]T
@@ -93,27 +88,8 @@ func (c *capture) finish() string {
 		_ = reader.SetReadDeadline(time.Now().Add(killLimit)) // in case a process that survived holds the other end
 	}
 	c.copying.Wait()
+	if _, whole, cut := bytes.Cut(bytes.TrimRight(c.tail, "\n"), []byte("\n")); cut && len(c.tail) == tailBytes {
+		return string(whole) // half a line could hold half a secret, which the master would not recognise
+	}
 	return string(c.tail)
 }
-
-// lastLines returns the last n lines as a terminal would have left them, in printable text.
-func lastLines(text string, n int) string {
-	lines := strings.Split(strings.TrimRight(terminalCodes.ReplaceAllString(text, ""), "\r\n"), "\n")
-	lines = lines[max(0, len(lines)-n):]
-	for i, line := range lines {
-		line = strings.TrimRight(line, "\r")
-		line = line[strings.LastIndexByte(line, '\r')+1:]
-		if len(line) > maxLineLength {
-			line = line[:maxLineLength/2] + " [...] " + line[len(line)-maxLineLength/2:]
-		}
-		lines[i] = strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) && r != '\t' {
-				return -1
-			}
-			return r
-		}, strings.ToValidUTF8(line, "?"))
-	}
-	return strings.Join(lines, "\n")
-}
-
-var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)

@@ -6,7 +6,9 @@ import (
 	"math/rand/v2"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"tony/internal/api"
@@ -63,17 +65,22 @@ func bind(port int) (int, error) {
 var addressInUse = regexp.MustCompile(`(?i)address already in use|EADDRINUSE`)
 
 // lostPort reports whether a command failed because one of its own ports was taken. Its processes
-// are gone by now, so whoever still has the port is a stranger.
+// are gone by now, so whoever still has the port is a stranger. If the stranger has gone too, the
+// command's last words must name the port.
 func lostPort(ports api.Ports, stderr string) bool {
 	if !addressInUse.MatchString(stderr) {
 		return false
 	}
+	lines := strings.Split(strings.TrimSpace(stderr), "\n")
+	lastWords := lines[max(0, len(lines)-3):]
 	for _, port := range []int{ports.Task, ports.TensorBoard} {
 		listener, err := net.Listen("tcp", ":"+strconv.Itoa(port))
 		if err == nil {
 			_ = listener.Close()
 		}
-		if errors.Is(err, syscall.EADDRINUSE) || regexp.MustCompile(fmt.Sprintf(`\b%d\b`, port)).MatchString(stderr) {
+		number := regexp.MustCompile(fmt.Sprintf(`\b%d\b`, port))
+		named := slices.ContainsFunc(lastWords, func(line string) bool { return addressInUse.MatchString(line) && number.MatchString(line) })
+		if named || errors.Is(err, syscall.EADDRINUSE) {
 			return true
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -28,8 +27,11 @@ func TestAPortIsHeldUntilLaunch(t *testing.T) {
 	}
 	release()
 	const inUse = "OSError: [Errno 98] Address already in use"
-	if lostPort(ports, inUse) {
+	if lostPort(ports, "store at "+address+"\n"+inUse+"\nValueError") {
 		t.Error("the failure of some other port counts as a lost port")
+	}
+	if !lostPort(ports, fmt.Sprintf("port: %d, name: EADDRINUSE", ports.Task)) {
+		t.Error("a thief that has gone again is not noticed")
 	}
 	thief, err := net.Listen("tcp", address)
 	if err != nil {
@@ -56,12 +58,5 @@ func TestEnvironment(t *testing.T) {
 	}
 	if got := buildEnvironment([]string{"PATH=/p"}, dir, api.Ticket{}, nil)["PATH"]; got != "/p" {
 		t.Errorf("shell text gets PATH=%s", got)
-	}
-}
-
-func TestLastLines(t *testing.T) {
-	got := lastLines("dropped\n10%\r100%\r\n\x1b[31mred\x1b[0m\a \xff\n"+strings.Repeat("x", 9999)+"END\n\n", 3)
-	if want := "100%\nred ?\n" + strings.Repeat("x", 250) + " [...] " + strings.Repeat("x", 247) + "END"; got != want {
-		t.Errorf("got %q", got)
 	}
 }

@@ -17,11 +17,15 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrNotRegistered means that the ResourceManager restarted: register again and resend all asks.
 	ErrNotRegistered = errors.New("the application master is not registered")
+	// ErrAttemptOver means that the ResourceManager has ended this master's attempt, as by a kill.
+	ErrAttemptOver = errors.New("the application attempt is over")
 )
 
 var errorsByClass = map[string]error{
 	"ApplicationNotFoundException":            ErrNotFound,
 	"ApplicationMasterNotRegisteredException": ErrNotRegistered,
+	"ApplicationAttemptNotFoundException":     ErrAttemptOver,
+	"InvalidToken":                            ErrAttemptOver,
 }
 
 const protocolPrefix = "org.apache.hadoop.yarn.api."

@@ -63,7 +63,7 @@ func (n *nodeManagers) call(ctx context.Context, node, method string, request pr
 	}
 	rpc := ipc.NewClient(protocolPrefix+"ContainerManagementProtocolPB", []string{node}, ipc.Identity{Token: &token})
 	defer rpc.Close()
-	if err := call(ctx, rpc, method, request, reply); err != nil {
+	if err := rpc.Call(ctx, method, request, reply); err != nil {
 		return err
 	}
 	if failed := reply.GetFailedRequests(); len(failed) > 0 {

@@ -31,6 +31,7 @@ func (c *Cluster) runExecutor(ctx context.Context, id string, launch appmaster.L
 	if err := os.WriteFile(credentials, launch.Credentials, 0o600); err != nil {
 		return err
 	}
+	defer os.Remove(credentials) // the ticket holds the job's variables
 	log, err := os.Create(filepath.Join(logs, "stderr"))
 	if err != nil {
 		return err

@@ -63,6 +63,9 @@ func (c *Cluster) Allocate(ctx context.Context, demand core.Demand, release []co
 		allocation, err = c.rpc.Allocate(ctx, c.request(demand, release))
 		return err
 	})
+	if errors.Is(err, yarnrpc.ErrAttemptOver) {
+		err = fmt.Errorf("%w: %w", appmaster.ErrDismissed, err)
+	}
 	if err != nil {
 		return appmaster.Update{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"tony/client"
+	"tony/history"
 )
 
 func statusCommand() *cli.Command {
@@ -91,14 +92,20 @@ func listCommand() *cli.Command {
 	}
 }
 
+// detailed adds the job's tasks to a status. A failure to get them must not change what is known.
+func detailed(c *cli.Context, job *client.Job, known client.Status) client.Status {
+	status, err := job.Status(c.Context)
+	if err != nil {
+		known.Tasks, known.Warning = []history.Task{}, err.Error()
+		return known
+	}
+	return status
+}
+
 // conclude reports a job's end, and turns it into the exit status.
 func conclude(c *cli.Context, job *client.Job, status client.Status) error {
 	if c.Bool("json") {
-		// The result is known, so a failure to get the details must not change it.
-		if detailed, err := job.Status(c.Context); err == nil {
-			status = detailed
-		}
-		if err := printJSON(status); err != nil {
+		if err := printJSON(detailed(c, job, status)); err != nil {
 			return err
 		}
 	}

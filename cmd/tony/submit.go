@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -17,6 +16,7 @@ import (
 
 	"tony/client"
 	"tony/conf"
+	"tony/internal/api"
 )
 
 func submitCommand() *cli.Command {
@@ -47,19 +47,22 @@ func submit(c *cli.Context) error {
 	interrupted, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
+	// Should the first interrupt meet a stalled upload, the second ends this process.
+	keepCatching := context.AfterFunc(interrupted, stop)
 	job, err := start(interrupted, c, cluster, request)
+	keepCatching()
 	switch {
 	case err != nil && interrupted.Err() != nil:
-		return exitStatus{exitJobFailed, errors.New("interrupted; no job is running")}
+		return exitStatus{exitJobFailed, fmt.Errorf("the job was not started: %w", err)}
 	case err != nil || job == nil:
 		return err
 	case c.Bool("detach") && c.Bool("json"):
-		return printStatus(c, job)
+		return printJSON(detailed(c, job, client.Status{ID: job.ID(), State: api.StateAccepted}))
 	case c.Bool("detach"):
 		fmt.Println(job.ID())
 		return nil
 	}
-	return attend(interrupted, c, job)
+	return attend(interrupted, stop, c, job)
 }
 
 // start returns no job after a dry run.
@@ -106,17 +109,18 @@ func (u unfailing) Write(p []byte) (int, error) {
 }
 
 // attend watches the job to its end. An interrupt kills it, and a second one does so without grace.
-func attend(interrupted context.Context, c *cli.Context, job *client.Job) error {
+func attend(interrupted context.Context, stopCatching func(), c *cli.Context, job *client.Job) error {
 	watching, giveUp := context.WithCancelCause(c.Context)
 	defer giveUp(nil)
 	defer context.AfterFunc(interrupted, func() {
 		const reason = "killed by an interrupt of tony submit"
 		again, stop := signal.NotifyContext(watching, os.Interrupt, syscall.SIGTERM)
-		defer stop()
+		stopCatching()
 		say("killing %s; interrupt again to skip the tasks' grace period", job.ID())
 		_, err := job.Kill(again, reason)
-		if again.Err() != nil && watching.Err() == nil {
-			signal.Reset(os.Interrupt, syscall.SIGTERM) // a third one ends this process
+		impatient := again.Err() != nil && watching.Err() == nil
+		stop() // from here on, an interrupt ends this process
+		if impatient {
 			_, err = job.ForceKill(watching, reason)
 		}
 		if err != nil {

@@ -50,7 +50,6 @@ type Ticket struct {
 	HeartbeatInterval time.Duration
 	HeartbeatDeadline time.Duration
 	StopGrace         time.Duration
-	StderrLines       int
 }
 
 // Action is what an executor should be doing. Within an epoch it only moves forward.

@@ -17,6 +17,7 @@ import (
 const (
 	recordFile = "state.json"
 	lockFile   = "master.lock"
+	killFile   = "killed"
 	// MasterLog is the master's log, within the job's folder.
 	MasterLog = "logs/master.log"
 	// LockDescriptor is where the master inherits the lock, which it holds by staying alive.
@@ -35,6 +36,8 @@ type Record struct {
 	// Address and PID are the master's, once it has registered.
 	Address string `json:"address"`
 	PID     int    `json:"pid"`
+	// Died says that the result is not the master's own, but inferred from its absence.
+	Died bool `json:"-"`
 }
 
 // Lock takes the lock that shows a job's master to be alive.
@@ -73,14 +76,24 @@ func Read(dir string) (Record, error) {
 	if err := json.Unmarshal(data, &r); err != nil {
 		return Record{}, fmt.Errorf("read %s: %w", path, err)
 	}
-	if !alive && r.Finished.IsZero() {
-		r.State, r.Diagnostics = api.StateFailed, "the application master died; see "+filepath.Join(dir, MasterLog)
-		r.Finished = r.Started
-		if info, err := os.Stat(filepath.Join(dir, MasterLog)); err == nil {
-			r.Finished = info.ModTime()
-		}
+	if alive || !r.Finished.IsZero() {
+		return r, nil
+	}
+	lastSign := filepath.Join(dir, MasterLog)
+	r.State, r.Diagnostics = api.StateFailed, "the application master died; see "+lastSign
+	if why, err := os.ReadFile(filepath.Join(dir, killFile)); err == nil {
+		r.State, r.Diagnostics, lastSign = api.StateKilled, string(why), filepath.Join(dir, killFile)
+	}
+	r.Finished, r.Died = r.Started, true
+	if info, err := os.Stat(lastSign); err == nil {
+		r.Finished = info.ModTime()
 	}
 	return r, nil
+}
+
+// MarkKilled goes before the master is killed, so that no reader takes its death for a crash.
+func MarkKilled(dir, diagnostics string) error {
+	return os.WriteFile(filepath.Join(dir, killFile), []byte(diagnostics), 0o600)
 }
 
 // Write replaces a job's record in one step.
