@@ -174,7 +174,8 @@
     </description>
   </property>
 
-  <!-- Time limits. Zero or less means no limit, unless the description says otherwise. -->
+  <!-- Time limits. Zero or less means no limit, unless the description says otherwise. Each also
+       takes a time with its unit, such as 90s or 2h. -->
   <property>
     <name>tony.application.timeout</name>
     <value>0</value>
@@ -231,7 +232,7 @@
     <value>15</value>
     <description>
       Seconds that a finished application master waits for an attached client to fetch the last
-      output.
+      output. 0 stands for 10 minutes.
     </description>
   </property>
 

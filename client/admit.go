@@ -50,7 +50,27 @@ func (c capacity) admit(job *conf.Job) error {
 			return err
 		}
 	}
+	job.Warnings = append(job.Warnings, c.shortfalls(job.Roles)...)
 	return c.check("am", job.Master)
+}
+
+// shortfalls warns of a job that is larger than the whole cluster, which may yet grow.
+func (c capacity) shortfalls(roles []conf.Role) (warnings []string) {
+	for _, d := range dimensions[:2] { // many schedulers do not count vcores
+		var want, have int
+		for _, role := range roles {
+			want += role.Instances * d.amount(yarnrpc.Resources(role.Size))
+		}
+		for _, node := range c.nodes {
+			have += d.amount(node.Capacity)
+		}
+		if want > have {
+			warnings = append(warnings, fmt.Sprintf(
+				"the job needs %s and the whole cluster has %s, so it will hold what it gets and wait; ask for less, or set tony.container.allocation.timeout",
+				d.format(want), d.format(have)))
+		}
+	}
+	return warnings
 }
 
 var dimensions = []struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 
@@ -167,7 +168,7 @@ func describe(name string, path store.Path, info fs.FileInfo, archive bool) api.
 // checkNames refuses two inputs of one role that would have the same name in its containers.
 func (ins *inputs) checkNames(job conf.Job) error {
 	for _, role := range job.Roles {
-		owners := map[string]*input{".tony": ins.binary}
+		owners := map[string]*input{}
 		for _, in := range ins.byRole[role.Name] {
 			names := []string{in.resource.Name}
 			if in.item == nil {
@@ -186,6 +187,18 @@ func (ins *inputs) checkNames(job conf.Job) error {
 		}
 	}
 	return nil
+}
+
+// hiddenSources warns of each entry in a source folder whose name another input takes.
+func (ins *inputs) hiddenSources(sourceDir string) (warnings []string) {
+	for _, in := range ins.all {
+		path := filepath.Join(sourceDir, in.resource.Name)
+		hidden, err := os.Stat(path)
+		if winner, _ := os.Stat(in.resource.Source); sourceDir != "" && err == nil && !os.SameFile(hidden, winner) {
+			warnings = append(warnings, fmt.Sprintf("tasks will not see %s, because %s %s takes its name", path, in.label, in.resource.Source))
+		}
+	}
+	return warnings
 }
 
 // filesByRole is valid once every input is staged.

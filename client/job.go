@@ -113,6 +113,10 @@ func askToKill(ctx context.Context, plan *api.Plan, address, reason string) bool
 
 // ForceKill has the cluster end the job, with no grace period, and waits for that.
 func (j *Job) ForceKill(ctx context.Context, reason string) (Status, error) {
+	if _, err := j.cluster.manager.report(ctx, j.id); err != nil {
+		return Status{}, err
+	}
+	// The plan is not fetched for this, since a forced kill must not wait for HDFS.
 	j.mu.Lock()
 	if j.plan != nil {
 		reason = api.JoinDiagnostics(reason, history.JobDir(j.plan.History, j.id))

@@ -2,10 +2,9 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"syscall"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -20,16 +19,21 @@ const (
 
 // printer passes a feed on in order, apart from the goroutine that fetches it.
 type printer struct {
-	batches chan []api.FeedItem
-	room    *semaphore.Weighted
-	done    chan struct{}
+	watching context.Context
+	batches  chan []api.FeedItem
+	room     *semaphore.Weighted
+	done     chan struct{}
 }
 
-func startPrinter(output io.Writer, note func(string)) *printer {
-	p := &printer{make(chan []api.FeedItem, backlogBytes/batchOverhead), semaphore.NewWeighted(backlogBytes), make(chan struct{})}
+func startPrinter(watching context.Context, output io.Writer, note func(string)) *printer {
+	p := &printer{watching, make(chan []api.FeedItem, backlogBytes/batchOverhead), semaphore.NewWeighted(backlogBytes), make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		lines := newLabeller(output)
+		var warnOnce sync.Once
+		warn := func() {
+			note(fmt.Sprintf("warning: cannot show the tasks' output (%v); the job goes on, and their log files have all of it", lines.err))
+		}
 		for batch := range p.batches {
 			for _, item := range batch {
 				if item.Note == "" {
@@ -41,10 +45,12 @@ func startPrinter(output io.Writer, note func(string)) *printer {
 			}
 			lines.emit()
 			p.room.Release(weight(batch))
+			if lines.err != nil {
+				warnOnce.Do(warn)
+			}
 		}
-		// A reader that has gone, as after "| head", meant to.
-		if lines.flush(); lines.err != nil && !errors.Is(lines.err, syscall.EPIPE) {
-			note(fmt.Sprintf("warning: some output could not be written (%v); the tasks' log files have all of it", lines.err))
+		if lines.flush(); lines.err != nil {
+			warnOnce.Do(warn)
 		}
 	}()
 	return p
@@ -58,13 +64,20 @@ func weight(batch []api.FeedItem) int64 {
 	return int64(min(size, backlogBytes))
 }
 
+// add drops the batch if the watch is abandoned while it waits for room.
 func (p *printer) add(batch []api.FeedItem) {
-	_ = p.room.Acquire(context.Background(), weight(batch)) // only a context can make it fail
-	p.batches <- batch
+	if p.room.Acquire(p.watching, weight(batch)) == nil {
+		p.batches <- batch
+	}
 }
 
-// close returns when all is printed.
-func (p *printer) close() {
+// close returns when all is printed, or with an error when the watch is abandoned.
+func (p *printer) close() error {
 	close(p.batches)
-	<-p.done
+	select {
+	case <-p.done:
+		return nil
+	case <-p.watching.Done():
+		return context.Cause(p.watching)
+	}
 }

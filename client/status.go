@@ -80,10 +80,16 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 		s.History = dir.URI()
 	}
 	s.Tasks, s.Failure = append([]history.Task{}, recorded.Tasks...), recorded.Failure
+	unplaced := 0
 	for i, task := range s.Tasks {
 		if s.Ended() && !task.Ended() {
 			s.Tasks[i].Status = api.StateFinished // the master did not live to say so
+		} else if task.Status == api.StateNew {
+			unplaced++
 		}
+	}
+	if s.State == Running && unplaced > 0 {
+		s.Diagnostics = fmt.Sprintf("waiting for %d of %d containers from queue %s", unplaced, len(s.Tasks), s.Queue)
 	}
 	return s, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -79,7 +80,19 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 		return nil, err
 	}
 	s.Dir = dir.URI()
+	s.Job.Warnings = slices.Concat(s.Job.Warnings, s.inputs.hiddenSources(s.Job.SourceDir), c.missingHome())
 	return s, s.inputs.checkNames(s.Job)
+}
+
+// missingHome only warns, because nothing short of trying tells whether HDFS lets a user make it.
+func (c *Cluster) missingHome() []string {
+	home, err := c.inHome("..")
+	if err == nil && c.hadoop != nil {
+		if _, err := home.Stat(); errors.Is(err, fs.ErrNotExist) {
+			return []string{fmt.Sprintf("your HDFS home, %s, does not exist; unless you may create it, ask an administrator to", home.Name)}
+		}
+	}
+	return nil
 }
 
 // findInputs hashes the local inputs to see which are staged already, and looks up the remote ones.

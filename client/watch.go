@@ -74,8 +74,7 @@ func (j *Job) Watch(ctx context.Context, output io.Writer, note func(string)) (S
 		timer := time.AfterFunc(limit-time.Since(j.began), func() { _, _ = j.Kill(ctx, api.TimeoutReason(limit)) })
 		defer timer.Stop()
 	}
-	w := &watcher{job: j, plan: plan, printer: startPrinter(output, note), began: time.Now()}
-	defer w.printer.close()
+	w := &watcher{job: j, plan: plan, printer: startPrinter(ctx, output, note), began: time.Now()}
 	s, err := j.poll(ctx, w.note, func(s Status) (Status, bool) {
 		if s.master == "" {
 			w.queued(ctx, s)
@@ -86,7 +85,7 @@ func (j *Job) Watch(ctx context.Context, output io.Writer, note func(string)) (S
 	if err == nil && !w.complete && !w.toldLost {
 		w.fetchRest(ctx, s)
 	}
-	return s, err
+	return s, cmp.Or(err, w.printer.close())
 }
 
 type watcher struct {

@@ -17,6 +17,8 @@ import (
 
 const (
 	masterCommand = "exec " + api.BinaryName + " appmaster 1><LOG_DIR>/amstdout.log 2><LOG_DIR>/amstderr.log"
+	// killerSaid ends the ResourceManager's own words in the diagnostics of a killed job.
+	killerSaid = " with diagnostic message: "
 	// quickCall bounds the calls that a healthy ResourceManager answers from memory.
 	quickCall = 8 * time.Second
 	slowCall  = 2 * time.Minute
@@ -97,6 +99,8 @@ func statusOf(r yarnrpc.Report) Status {
 		s.State = r.FinalStatus
 	case r.State == "FINISHED":
 		s.State = api.StateFailed
+	case r.State == "KILLED" && strings.Contains(s.Diagnostics, killerSaid):
+		_, s.Diagnostics, _ = strings.Cut(s.Diagnostics, killerSaid)
 	case r.State == "FAILED":
 		s.Diagnostics = "the application master failed; YARN says:\n" + s.Diagnostics
 	}

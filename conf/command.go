@@ -2,7 +2,9 @@ package conf
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -51,4 +53,14 @@ func (r Request) command(v *values) (Command, error) {
 		v.config.Set(Property{Name: key, Value: strings.TrimSpace(interpreter + " " + r.Executes + " " + r.TaskParams), Source: "--executes"})
 	}
 	return Command{Shell: v.text(key)}, nil
+}
+
+// unusedCommand warns if the command on the command line is not the one that any role runs.
+func (r Request) unusedCommand(v *values, roles []Role) []string {
+	key := func(role Role) string { return "tony." + role.Name + ".command" }
+	if (len(r.Command) == 0 && r.Executes == "") || slices.ContainsFunc(roles, func(role Role) bool { return v.text(key(role)) == "" }) {
+		return nil
+	}
+	own := v.config.properties[key(roles[0])]
+	return []string{fmt.Sprintf("no task runs the command that you typed, because %s (from %s) replaces it", own.Name, own.Source)}
 }

@@ -96,7 +96,7 @@ func readJob(v *values, r Request) (Job, error) {
 		MasterStartupTimeout: v.timeout("tony.am.startup-timeout", time.Millisecond),
 		AllocationTimeout:    v.timeout("tony.container.allocation.timeout", time.Millisecond),
 		RegistrationTimeout:  v.timeout("tony.container.registration.timeout", time.Millisecond),
-		HeartbeatInterval:    time.Duration(v.integer("tony.task.heartbeat-interval-ms", 10)) * time.Millisecond,
+		HeartbeatInterval:    v.timeout(heartbeatKey, time.Millisecond),
 		StopGrace:            v.duration("tony.task.stop-grace-period"),
 		ClientWait:           v.timeout("tony.am.wait-client-signal-stop-timeout-sec", time.Second),
 
@@ -118,6 +118,7 @@ func readJob(v *values, r Request) (Job, error) {
 	if err := job.validate(); err != nil {
 		return Job{}, withHints(err, job.Warnings)
 	}
+	job.Warnings = append(job.Warnings, r.unusedCommand(v, job.Roles)...)
 	for _, p := range v.config.Properties() {
 		p.Value = mask(p.Name, p.Value)
 		job.Properties = append(job.Properties, p)
@@ -125,7 +126,12 @@ func readJob(v *values, r Request) (Job, error) {
 	return job, nil
 }
 
+const heartbeatKey = "tony.task.heartbeat-interval-ms"
+
 func readHeartbeatDeadline(v *values, interval time.Duration) time.Duration {
+	if interval < 10*time.Millisecond {
+		v.reject(heartbeatKey, "write at least 10 milliseconds")
+	}
 	const key, century = "tony.task.max-missed-heartbeats", 100 * 365 * 24 * time.Hour
 	missed := time.Duration(max(3, v.integer(key, 0)))
 	if interval > century/missed {

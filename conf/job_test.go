@@ -117,8 +117,10 @@ func TestBadRequestsNameTheCauseAndTheRemedy(t *testing.T) {
 		"task.stop-grace-period=10":             {"with its unit"},
 		"execution.envs=novalue":                {"NAME=VALUE"},
 		"containers.resources=a::b::c":          {"SOURCE[::NAME][#archive]"},
-		"containers.resources=a::../b":          {"plain file name"},
-		"containers.resources=a::$(reboot)":     {"plain file name"},
+		"containers.resources=a::tmp":           {"is taken", "::NAME"},
+		"containers.resources=a::$(reboot)":     {`cannot take the "$"`},
+		"containers.resources=ckpt-10:30":       {`cannot take the ":"`},
+		"application.timeout=soon":              {"milliseconds", "such as 90s"},
 		"containers.resources=x/a.txt,y/a.txt":  {"two entries are named a.txt"},
 	} {
 		_, err := Load(nil, request(setting))
@@ -139,6 +141,20 @@ func TestAMisspeltKeyIsNamed(t *testing.T) {
 		"tony.portal.url (from --conf) has no effect",
 		"tony.worker.gpu (from --conf) has no effect; did you mean tony.worker.gpus?",
 	})
+}
+
+func TestSettingsThatWouldBeIgnoredAreNamed(t *testing.T) {
+	r := request("worker.command=old")
+	r.Settings = append(r.Settings, Property{Name: "worker.gpus", Value: "2", Source: "--conf"})
+	same(t, load(t, r).Warnings, []string{
+		"worker.gpus (from --conf) has no effect; did you mean tony.worker.gpus?",
+		"no task runs the command that you typed, because tony.worker.command (from --conf) replaces it",
+	})
+}
+
+func TestTimeoutsTakeTonYsUnitOrTheirOwn(t *testing.T) {
+	job := load(t, request("application.timeout=1h", "am.startup-timeout=0x10", "am.wait-client-signal-stop-timeout-sec=2"))
+	same(t, []time.Duration{job.Timeout, job.MasterStartupTimeout, job.ClientWait}, []time.Duration{time.Hour, 16 * time.Millisecond, 2 * time.Second})
 }
 
 func TestMemorySizes(t *testing.T) {

@@ -88,6 +88,9 @@ func (c *Config) addJobFile(path string) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("the job file %s does not exist on this machine; check --conf_file", path)
 		}
+		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+			return fmt.Errorf("%w; give --conf_file an XML file that you can read", err)
+		}
 		return err
 	}
 	for _, dir := range append([]string{"."}, filepath.SplitList(os.Getenv("CLASSPATH"))...) {

@@ -65,11 +65,17 @@ func parseResource(entry string) (Resource, error) {
 	return r, CheckResourceName(r.Name)
 }
 
-// CheckResourceName refuses names that are not one path element, or that YARN's launch script,
-// which does not escape them, would interpret.
+// takenNames are in every container's working directory already.
+var takenNames = []string{"", ".", "..", ".tony", "tmp", "container_tokens", "launch_container.sh"}
+
+// CheckResourceName refuses a name that YARN cannot give a file in a container. Its launch script
+// does not escape names, and it reads a colon as the end of a URI's scheme.
 func CheckResourceName(name string) error {
-	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, "/\"$`\\\n") {
-		return fmt.Errorf("would be named %q, which is not a plain file name; choose one with ::NAME", name)
+	if at := strings.IndexAny(name, "/:\"$`\\\n"); at >= 0 {
+		return fmt.Errorf("would be named %q, and YARN cannot take the %q in it; choose another name with ::NAME", name, name[at:at+1])
+	}
+	if slices.Contains(takenNames, name) {
+		return fmt.Errorf("would be named %q, which is taken; choose another name with ::NAME", name)
 	}
 	return nil
 }

@@ -42,15 +42,17 @@ func unknownKeys(c *Config) (warnings []string) {
 		}
 	}
 	for _, p := range c.Properties() {
-		name := strings.ToLower(p.Name)
-		if !strings.HasPrefix(name, "tony.") || slices.Contains(known, p.Name) || unsupportedKeys.MatchString(p.Name) {
+		name, ours := strings.CutPrefix(strings.ToLower(p.Name), "tony.")
+		name = "tony." + name
+		// Files may hold Hadoop's keys too, but a flag cannot change the cluster's settings.
+		if (!ours && !strings.HasPrefix(p.Source, "-")) || slices.Contains(known, p.Name) || unsupportedKeys.MatchString(p.Name) {
 			continue
 		}
 		warning := fmt.Sprintf("%s (from %s) has no effect", p.Name, p.Source)
 		nearest := slices.MinFunc(known, func(a, b string) int {
 			return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
 		})
-		if levenshtein.ComputeDistance(name, nearest) <= max(2, len(name)/5) {
+		if levenshtein.ComputeDistance(name, nearest) <= 3 {
 			warning += fmt.Sprintf("; did you mean %s?", nearest)
 		}
 		warnings = append(warnings, warning)

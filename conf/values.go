@@ -49,30 +49,48 @@ func splitList(text string) (items []string) {
 	return items
 }
 
-func (v *values) integer(key string, least int) int {
-	text, base := strings.ToLower(v.text(key)), 10
+func parseInteger(text string) (int, error) {
+	text, base := strings.ToLower(text), 10
 	if strings.HasPrefix(strings.TrimPrefix(text, "-"), "0x") {
 		base = 0
 	}
 	n, err := strconv.ParseInt(text, base, 32)
+	return int(n), err
+}
+
+func (v *values) integer(key string, least int) int {
+	n, err := parseInteger(v.text(key))
 	switch {
 	case err != nil:
 		v.reject(key, fmt.Sprintf("write a whole number up to %d", math.MaxInt32))
-	case int(n) < least:
+	case n < least:
 		v.reject(key, fmt.Sprintf("write a number of at least %d", least))
 	default:
-		return int(n)
+		return n
 	}
 	return 0
 }
 
-// timeout reads a count of some unit. Zero or less means no limit, and is returned as zero.
+func parseDuration(text string) (time.Duration, error) {
+	return time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+}
+
+// timeout reads a time that, as in TonY, may be a bare count of some unit. Zero or less is returned as zero.
 func (v *values) timeout(key string, unit time.Duration) time.Duration {
-	return time.Duration(max(0, v.integer(key, math.MinInt32))) * unit
+	text := v.text(key)
+	if n, err := parseInteger(text); err == nil {
+		return time.Duration(max(0, n)) * unit
+	}
+	d, err := parseDuration(text)
+	if err != nil {
+		units := map[time.Duration]string{time.Millisecond: "milliseconds", time.Second: "seconds"}[unit]
+		v.reject(key, "write a number of "+units+", or a time with its unit, such as 90s or 2h")
+	}
+	return max(0, d)
 }
 
 func (v *values) duration(key string) time.Duration {
-	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(v.text(key), " ", "")))
+	d, err := parseDuration(v.text(key))
 	if err != nil || d < 0 {
 		v.reject(key, "write a time with its unit, such as 500ms, 90s or 10m")
 	}

@@ -28,6 +28,8 @@ type user struct {
 	t     *testing.T
 	env   []string
 	flags []string
+	// stdout, if set, replaces the transcript.
+	stdout *os.File
 	// extraTime adds to patience.
 	extraTime time.Duration
 }
@@ -80,6 +82,9 @@ func (u user) start(name string, args ...string) *command {
 	ctx, cancel := context.WithTimeout(context.Background(), patience+u.extraTime)
 	c := &command{user: u, cmd: exec.CommandContext(ctx, binary, slices.Concat([]string{name}, u.flags, args)...)}
 	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = u.env, &c.stdout, &c.stderr
+	if u.stdout != nil {
+		c.cmd.Stdout = u.stdout
+	}
 	check(u.t, c.cmd.Start())
 	var exited context.CancelFunc
 	c.running, exited = context.WithCancel(context.Background())
@@ -181,6 +186,13 @@ func eventually(t *testing.T, what string, holds func() bool) {
 		if time.Since(began) > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+	}
+}
+
+func exists(path string) func() bool {
+	return func() bool {
+		_, err := os.Stat(path)
+		return err == nil
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -34,10 +33,7 @@ func borrowMaster(t *testing.T) (rm *yarnrpc.Client, id yarnrpc.ApplicationID, t
 		Master: yarnrpc.Launch{Command: fmt.Sprintf("cp $HADOOP_TOKEN_FILE_LOCATION %s.new && mv %[1]s.new %[1]s && sleep 600", tokenFile)},
 	}))
 	t.Cleanup(func() { check(t, rm.Kill(context.Background(), id, "the test is over")) })
-	eventually(t, "the master has started", func() bool {
-		_, err := os.Stat(tokenFile)
-		return err == nil
-	})
+	eventually(t, "the master has started", exists(tokenFile))
 	return rm, id, tokenFile
 }
 
@@ -104,11 +100,7 @@ func checkContract(t *testing.T, c appmaster.Cluster, dir store.Path) {
 	check(t, c.Start(t.Context(), stopped, executor("sleeps", "touch "+started+"; exec sleep 600")))
 	check(t, c.Start(t.Context(), broken, missing))
 	allocate(unused)
-	eventually(t, "the container runs", func() bool {
-		allocate()
-		_, err := os.Stat(started)
-		return err == nil
-	})
+	eventually(t, "the container runs", func() bool { allocate(); return exists(started)() })
 	check(t, c.Stop(t.Context(), stopped))
 	eventually(t, "every container has ended", func() bool { allocate(); return len(statuses) == 4 })
 	got := fmt.Sprint(statuses[exits.ID], statuses[stopped.ID], statuses[unused.ID], statuses[broken.ID], len(granted["worker"])+len(granted["ps"]))

@@ -143,6 +143,20 @@ func TestCtrlCKillsTheJobAndSaysSo(t *testing.T) {
 	})
 }
 
+func TestCtrlCEndsAClientWhoseOutputIsNotRead(t *testing.T) {
+	t.Parallel()
+	unread, output, err := os.Pipe()
+	check(t, err)
+	defer unread.Close()
+	u := localUser(t)
+	u.stdout = output
+	written := filepath.Join(t.TempDir(), "written")
+	job := u.start("submit", "--workers", "1", "--executes", "seq 100000; touch "+written+"; exec sleep 600")
+	eventually(t, "the task has written more than a pipe holds", exists(written))
+	check(t, job.cmd.Process.Signal(os.Interrupt))
+	job.exits(255).says("nothing reads the rest", "KILLED")
+}
+
 func TestASecondCtrlCSkipsTheGracePeriod(t *testing.T) {
 	everywhere(t, func(t *testing.T, u user) {
 		job := u.start("submit", "--workers", "1", "--conf", "tony.task.stop-grace-period=1h", "--executes", stubborn)

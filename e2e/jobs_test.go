@@ -70,16 +70,19 @@ func TestFilesReachTheTasks(t *testing.T) {
 }
 
 func TestACutOffEnvironmentNeverStartsItsTask(t *testing.T) {
-	everywhere(t, func(t *testing.T, u user) {
-		whole, err := exec.Command("tar", "-cz", "-C", filepath.Dir(binary), "tony").Output()
-		check(t, err)
-		dir := writeFiles(t, "env.tar.gz", string(whole[:len(whole)/20]))
-		job := u.run(255, "submit", "--workers", "1", "--python_venv", dir+"/env.tar.gz", "--", "echo", "started")
-		job.says("could not download or unpack", `env\.tar\.gz`)
-		if job.stdout.String() != "" {
-			job.fail("the task ran")
-		}
-	})
+	t.Parallel()
+	u := yarnUser(t)
+	whole, err := exec.Command("tar", "-cz", "-C", "..", "yarnrpc").Output()
+	check(t, err)
+	half := whole[:len(whole)/2]
+	u.run(1, "submit", "--workers", "1", "--python_venv", writeFiles(t, "env.tar.gz", string(half))+"/env.tar.gz", "--", "true").says(`env.tar.gz is cut off`)
+
+	// One that is on HDFS already is first read by the node.
+	check(t, hdfs(t, "/half.tar.gz").WriteFile(half, 0o644))
+	job := u.run(255, "submit", "--workers", "1", "--python_venv", "hdfs:///half.tar.gz", "--", "echo", "started")
+	if job.says("could not download or unpack", `half\.tar\.gz`); job.stdout.String() != "" {
+		job.fail("the task ran")
+	}
 }
 
 func TestAllOutputArrivesInOrder(t *testing.T) {

@@ -30,6 +30,8 @@ func TestAClusterThatDoesNotCountGPUs(t *testing.T) {
 		return outline(u.status(waiting)) == "RUNNING: worker:0 READY, worker:1 READY, worker:2 NEW"
 	})
 
+	u.run(0, "status", waiting).prints("^waiting for 1 of 3 containers")
+
 	restart := func() { check(t, cluster(t).Restart(t.Context(), lab.ResourceManager)) }
 	defer restart()
 	defer editConf(t, "capacity-scheduler.xml", "DominantResourceCalculator", "DefaultResourceCalculator")()

@@ -70,6 +70,7 @@ func TestBadInputIsRefusedWithNothingLeftBehind(t *testing.T) {
 	if list := u.run(0, "list", "--json"); list.stdout.String() != "[]\n" {
 		list.fail("an application was made")
 	}
+	u.with("HADOOP_USER_NAME=homeless").run(0, "submit", "--dry-run", "--workers", "1", "--", "true").says("/user/homeless, does not exist")
 	u.with("HADOOP_USER_NAME=homeless").run(1, "submit", "--workers", "1", "--", "true").says("an HDFS home folder owned by homeless")
 	u.run(1, "status", "application_1_0001").says("unknown job application_1_0001")
 }

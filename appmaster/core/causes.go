@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 type explanation struct{ cause, remedy string }
 
 const (
-	readStderr  = "fix the error that the task printed; a small run with --local is the quickest way to check"
+	readStderr  = "fix the error above; execution.err, among the container's logs, has all of the task's stderr"
 	submitAgain = "submit again; the fault was not the job's"
 	crashRemedy = "look for a mismatch among native libraries; --shell_env PYTHONFAULTHANDLER=1 prints Python's stack at the crash"
 )
@@ -29,7 +30,7 @@ func commandFailure(exit api.Exit, role conf.Role) explanation {
 	exited := fmt.Sprintf("the command exited with code %d", exit.Code)
 	switch {
 	case exit.Error != "":
-		return explanation{"the command could not start: " + exit.Error, "check the command, and that --src_dir or --python_venv holds what it names"}
+		return explanation{"the command could not start: " + exit.Error, "write the command as separate words, with a script's interpreter first (python3 train.py), and ship what the nodes lack with --src_dir or --python_venv"}
 	case exit.PortLost:
 		return explanation{"another program took the task's port", "submit again; if it keeps happening, check that the script binds its port only once"}
 	case exit.Stopped:
@@ -53,11 +54,14 @@ func commandFailure(exit api.Exit, role conf.Role) explanation {
 	case 128 + 15:
 		return explanation{signal("SIGTERM") + ", which tony did not send", "find what on the host stops processes"}
 	}
+	if exit.Stderr == "" {
+		return explanation{exited, "it wrote nothing to stderr, so read its other output, or run the command by hand"}
+	}
 	return explanation{exited, readStderr}
 }
 
 // containerFailure explains a container that ended before its executor could tell of its command.
-func containerFailure(e Completed, role conf.Role) explanation {
+func containerFailure(e Completed, job conf.Job, role conf.Role) explanation {
 	why := explanation{fmt.Sprintf("the executor ended unexpectedly (status %d)", e.ExitStatus), "submit again; if it keeps happening, read the container's stderr log"}
 	switch e.ExitStatus {
 	case -100:
@@ -78,19 +82,27 @@ func containerFailure(e Completed, role conf.Role) explanation {
 	case -109:
 		why = explanation{"YARN killed the task for writing too much log (YARN status -109)", "have the task print less"}
 	case -1000:
-		why = explanation{"the node could not download or unpack the job's files", "check the file that the message names, and the node's free disk space"}
+		// YARN's message seldom says which file it was.
+		sources := []string{cmp.Or(job.PythonEnv, "the staged files")}
+		for _, r := range role.Resources {
+			sources = append(sources, r.Source)
+		}
+		why = explanation{"the node could not download or unpack the job's files", "check the node's free disk space, and that these are whole and unchanged: " + strings.Join(sources, ", ")}
 	case 128 + 9:
 		why = explanation{"the executor was killed by SIGKILL (status 137), which the kernel sends when memory runs out", raiseMemory(role)}
 	}
-	if detail := firstLine(e.Diagnostics); detail != "" {
+	if detail := gist(e.Diagnostics); detail != "" {
 		why.cause += ": " + detail
 	}
 	return why
 }
 
-// firstLine takes the sentence that matters from YARN's diagnostics, without its time stamp.
-func firstLine(diagnostics string) string {
-	const limit = 600
+// gist takes the sentence that matters from YARN's diagnostics, without its time stamp.
+func gist(diagnostics string) string {
+	const limit, causedBy = 600, "Caused by: "
+	if at := strings.LastIndex(diagnostics, causedBy); at >= 0 {
+		diagnostics = diagnostics[at+len(causedBy):]
+	}
 	for line := range strings.Lines(diagnostics) {
 		if strings.HasPrefix(line, "[") {
 			_, line, _ = strings.Cut(line, "]")

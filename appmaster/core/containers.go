@@ -120,7 +120,7 @@ func (e Completed) apply(m *Machine) {
 		return
 	}
 	if c.live() {
-		m.lose(c, containerFailure(e, c.task.role.Role))
+		m.lose(c, containerFailure(e, m.job, c.task.role.Role))
 	}
 	m.forget(c)
 }

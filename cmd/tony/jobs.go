@@ -92,22 +92,22 @@ func listCommand() *cli.Command {
 	}
 }
 
-// detailed adds the job's tasks to a status. A failure to get them must not change what is known.
-func detailed(c *cli.Context, job *client.Job, known client.Status) client.Status {
+// printDetails prints a job with its tasks. The outcome is known, so no failure here may change the exit status.
+func printDetails(c *cli.Context, job *client.Job, known client.Status) {
 	status, err := job.Status(c.Context)
 	if err != nil {
-		known.Tasks, known.Warning = []history.Task{}, err.Error()
-		return known
+		status = known
+		status.Tasks, status.Warning = []history.Task{}, err.Error()
 	}
-	return status
+	if err := printJSON(status); err != nil {
+		say("warning: %v", err)
+	}
 }
 
 // conclude reports a job's end, and turns it into the exit status.
 func conclude(c *cli.Context, job *client.Job, status client.Status) error {
 	if c.Bool("json") {
-		if err := printJSON(detailed(c, job, status)); err != nil {
-			return err
-		}
+		printDetails(c, job, status)
 	}
 	if status.History != "" {
 		say("history: %s", status.History)

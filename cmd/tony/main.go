@@ -41,8 +41,10 @@ func main() {
 
 func newApp() *cli.App {
 	app := &cli.App{
-		Name:  "tony",
-		Usage: "run distributed training jobs on Hadoop YARN",
+		Name:     "tony",
+		HelpName: "tony",
+		Version:  version,
+		Usage:    "run distributed training jobs on Hadoop YARN",
 		Description: "$HADOOP_CONF_DIR picks the cluster; --local uses this machine instead.\n" +
 			"Exit status: 0 success, 255 the job failed or was killed, 1 the request was refused.",
 		Commands: []*cli.Command{

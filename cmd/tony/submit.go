@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -57,7 +56,8 @@ func submit(c *cli.Context) error {
 	case err != nil || job == nil:
 		return err
 	case c.Bool("detach") && c.Bool("json"):
-		return printJSON(detailed(c, job, client.Status{ID: job.ID(), State: api.StateAccepted}))
+		printDetails(c, job, client.Status{ID: job.ID(), State: api.StateAccepted})
+		return nil
 	case c.Bool("detach"):
 		fmt.Println(job.ID())
 		return nil
@@ -106,35 +106,4 @@ type unfailing struct{ bar *progressbar.ProgressBar }
 func (u unfailing) Write(p []byte) (int, error) {
 	_ = u.bar.Add(len(p))
 	return len(p), nil
-}
-
-// attend watches the job to its end. An interrupt kills it, and a second one does so without grace.
-func attend(interrupted context.Context, stopCatching func(), c *cli.Context, job *client.Job) error {
-	watching, giveUp := context.WithCancelCause(c.Context)
-	defer giveUp(nil)
-	defer context.AfterFunc(interrupted, func() {
-		const reason = "killed by an interrupt of tony submit"
-		again, stop := signal.NotifyContext(watching, os.Interrupt, syscall.SIGTERM)
-		stopCatching()
-		say("killing %s; interrupt again to skip the tasks' grace period", job.ID())
-		_, err := job.Kill(again, reason)
-		impatient := again.Err() != nil && watching.Err() == nil
-		stop() // from here on, an interrupt ends this process
-		if impatient {
-			_, err = job.ForceKill(watching, reason)
-		}
-		if err != nil {
-			giveUp(err)
-		}
-	})()
-
-	output := os.Stdout
-	if c.Bool("json") {
-		output = os.Stderr // stdout holds the one document
-	}
-	status, err := job.Watch(watching, output, func(note string) { say("%s", note) })
-	if err != nil {
-		return exitStatus{exitJobFailed, fmt.Errorf("%w\n%s may still be running; check with tony status", cmp.Or(context.Cause(watching), err), job.ID())}
-	}
-	return conclude(c, job, status)
 }

@@ -83,6 +83,11 @@ func readRequest(c *cli.Context) (conf.Request, error) {
 	if n := len(r.Command); n > 0 && os.Args[len(os.Args)-n-1] != "--" {
 		return r, fmt.Errorf("unexpected word %q; put the command after --, and quote a value that has blanks", r.Command[0])
 	}
+	for _, name := range []string{"src_dir", "python_venv", "conf_file"} {
+		if c.IsSet(name) && c.String(name) == "" {
+			return r, fmt.Errorf("--%s is empty, as from a shell variable that is not set; give it a path, or leave it out", name)
+		}
+	}
 	for _, setting := range c.StringSlice("conf") {
 		key, value, _ := strings.Cut(setting, "=")
 		r.Settings = append(r.Settings, conf.Property{Name: key, Value: value, Source: "--conf"})

@@ -32,6 +32,9 @@ func explainUsage(c *cli.Context, err error, _ bool) error {
 }
 
 func unknownFlag(c *cli.Context, name string) error {
+	if c.Command.HelpName == c.App.Name {
+		return fmt.Errorf("--%s must follow a command, as in tony list --local; see tony --help", name)
+	}
 	var names []string
 	for _, flag := range c.Command.VisibleFlags() {
 		names = append(names, flag.Names()[0])

@@ -28,17 +28,21 @@ type Entry struct {
 	Length int64
 }
 
-// Find hashes an item and looks it up. It changes nothing.
+// Find hashes an item and looks it up, and checks an archive that is new. It changes nothing.
 func (c Cache) Find(ctx context.Context, item Item) (Entry, error) {
 	digest, length, err := hashContent(ctx, item, io.Discard)
 	if err != nil {
 		return Entry{}, fmt.Errorf("read %s: %w", item.Source, err)
 	}
 	entry := Entry{Path: c.Dir.Join(digest, item.name), Length: length}
-	if info, err := entry.Path.Stat(); err == nil {
+	info, err := entry.Path.Stat()
+	switch {
+	case err == nil:
 		entry.Info = info
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	case !errors.Is(err, fs.ErrNotExist):
 		return Entry{}, err
+	case item.isTar:
+		return entry, verifyTar(ctx, item.Source)
 	}
 	return entry, nil
 }

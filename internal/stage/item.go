@@ -23,6 +23,8 @@ type Item struct {
 	write func(io.Writer) error
 	// compress has them stored through gzip.
 	compress bool
+	// isTar marks a tar file of the user's, which is staged without being repacked.
+	isTar bool
 }
 
 var (
@@ -78,7 +80,8 @@ func Tree(path string, options PackOptions) (Item, error) {
 		}
 		return packed(path, item.name, func(w *tar.Writer) error { return repackZip(w, path) }), archive.Close()
 	}
-	return item, checkTar(path)
+	item.isTar = true
+	return item, nil
 }
 
 func packed(source, name string, fill func(*tar.Writer) error) Item {
@@ -98,17 +101,4 @@ func readHead(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, 512))
-}
-
-// checkTar reads the first entry, which tells a tar.gz from any other gzip file.
-func checkTar(path string) error {
-	archive, file, err := openTar(path)
-	if err == nil {
-		defer file.Close()
-		_, err = archive.Next()
-	}
-	if err != nil {
-		return fmt.Errorf("%s is not a tar archive with files in it (%w); pack it again", path, err)
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"io"
 	"io/fs"
@@ -145,6 +146,36 @@ func TestArchivesCannotWriteOutside(t *testing.T) {
 	item, _ := Tree(writeZip(t, "../escaped", 0o644, ""), PackOptions{})
 	if _, err := newCache(t).Find(t.Context(), item); !errors.Is(err, errOutside) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestACutOffArchiveIsNeverAccepted(t *testing.T) {
+	var plain, zipped bytes.Buffer
+	archive, compressor := tar.NewWriter(&plain), gzip.NewWriter(&zipped)
+	must(t, archive.AddFS(os.DirFS(tree{"a": "1", "b/c": strings.Repeat("2", 512)}.create(t))), archive.Close())
+	_, err := compressor.Write(plain.Bytes())
+	must(t, err, compressor.Close())
+	cache, path := newCache(t), filepath.Join(t.TempDir(), "env.tar.gz")
+	accepts := func(data []byte) bool {
+		must(t, os.WriteFile(path, data, 0o644))
+		item, err := Tree(path, PackOptions{})
+		if err == nil {
+			_, err = cache.Find(t.Context(), item)
+		}
+		return err == nil
+	}
+	for n := 0; n <= plain.Len()-1024; n += 128 {
+		if accepts(plain.Bytes()[:n]) {
+			t.Errorf("accepted %d of a tar's %d bytes", n, plain.Len())
+		}
+	}
+	for n := range zipped.Len() {
+		if accepts(zipped.Bytes()[:n]) {
+			t.Errorf("accepted %d of a tar.gz's %d bytes", n, zipped.Len())
+		}
+	}
+	if !accepts(plain.Bytes()) || !accepts(zipped.Bytes()) {
+		t.Error("a whole archive was refused")
 	}
 }
 

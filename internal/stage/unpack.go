@@ -20,26 +20,26 @@ var (
 	errOutside = errors.New("the name leads outside the archive")
 )
 
-func openTar(name string) (*tar.Reader, io.Closer, error) {
+func openDecompressed(name string) (io.Reader, io.Closer, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, nil, err
 	}
 	buffered := bufio.NewReaderSize(file, 64<<10)
 	if head, _ := buffered.Peek(len(gzipMagic)); !bytes.Equal(head, gzipMagic) {
-		return tar.NewReader(buffered), file, nil
+		return buffered, file, nil
 	}
 	unzipped, err := gzip.NewReader(buffered)
 	if err != nil {
 		return nil, nil, errors.Join(err, file.Close())
 	}
-	return tar.NewReader(unzipped), file, nil
+	return unzipped, file, nil
 }
 
 // Unpack extracts a tar or tar.gz file into dir, and writes nothing outside it. Files and links
 // that are already at the top of dir win over the archive's: they are a container's resources.
 func Unpack(archivePath, dir string) error {
-	archive, file, err := openTar(archivePath)
+	stream, file, err := openDecompressed(archivePath)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func Unpack(archivePath, dir string) error {
 	for _, entry := range existing {
 		taken[entry.Name()] = !entry.IsDir()
 	}
-	for {
+	for archive := tar.NewReader(stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil

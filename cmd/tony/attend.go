@@ -1,0 +1,61 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"tony/client"
+	"tony/internal/watch"
+)
+
+// outputStalled ends the watch of a job that has been killed.
+type outputStalled struct{ status client.Status }
+
+func (outputStalled) Error() string {
+	return "nothing reads the rest of the output, so it stays in the tasks' log files"
+}
+
+// attend watches the job to its end. An interrupt kills it, and a second one does so without grace.
+func attend(interrupted context.Context, stopCatching func(), c *cli.Context, job *client.Job) error {
+	watching, giveUp := context.WithCancelCause(c.Context)
+	defer giveUp(nil)
+	defer context.AfterFunc(interrupted, func() {
+		const reason = "killed by an interrupt of tony submit"
+		again, stop := signal.NotifyContext(watching, os.Interrupt, syscall.SIGTERM)
+		stopCatching()
+		say("killing %s; interrupt again to skip the tasks' grace period", job.ID())
+		status, err := job.Kill(again, reason)
+		impatient := again.Err() != nil && watching.Err() == nil
+		stop() // from here on, an interrupt ends this process
+		if impatient {
+			status, err = job.ForceKill(watching, reason)
+		}
+		if err == nil {
+			_ = watch.Sleep(watching, 5*time.Second) // for the last output, unless its reader has stalled
+			err = outputStalled{status}
+		}
+		giveUp(err)
+	})()
+
+	output := os.Stdout
+	if c.Bool("json") {
+		output = os.Stderr // stdout holds the one document
+	}
+	status, err := job.Watch(watching, output, func(note string) { say("%s", note) })
+	if stalled, ok := errors.AsType[outputStalled](context.Cause(watching)); ok && err != nil {
+		say("warning: %v", stalled)
+		status, err = stalled.status, nil
+	}
+	if err != nil {
+		return exitStatus{exitJobFailed, fmt.Errorf("%w\n%s may still be running; check with tony status", cmp.Or(context.Cause(watching), err), job.ID())}
+	}
+	return conclude(c, job, status)
+}
