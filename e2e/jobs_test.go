@@ -25,6 +25,9 @@ func trains(c *command) {
 	if !(last < first/10) {
 		c.fail("the loss went from %g to %g", first, last)
 	}
+	if strings.Contains(c.stderr.String(), "warning") {
+		c.fail("a clean job has a warning")
+	}
 	if c.prints(`^\[worker:0\] weights (.+)`) != c.prints(`^\[worker:1\] weights (.+)`) {
 		c.fail("the workers did not share their gradients")
 	}

@@ -32,6 +32,9 @@ func TestAClusterThatDoesNotCountGPUs(t *testing.T) {
 
 	u.run(0, "status", waiting).prints("^waiting for 1 of 3 containers")
 
+	u.run(255, "submit", "--workers", "1", "--conf", "tony.am.gpus=1", "--conf", "tony.am.startup-timeout=500", "--", "true").
+		says("KILLED: the application master did not start within 500ms")
+
 	restart := func() { check(t, cluster(t).Restart(t.Context(), lab.ResourceManager)) }
 	defer restart()
 	defer editConf(t, "capacity-scheduler.xml", "DominantResourceCalculator", "DefaultResourceCalculator")()

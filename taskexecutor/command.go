@@ -13,6 +13,7 @@ import (
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/process"
 )
 
 // leftoverGrace is for processes that outlive a command that ended by itself. It is short because
@@ -40,6 +41,7 @@ func (e *executor) runCommand(order api.Order) api.Exit {
 	}
 	slog.Info("started the command", "epoch", order.Epoch, "pid", child.pid)
 	e.report.Update(func(r *api.Report) { r.Phase = api.Running })
+	process.ShedMemory() // from here on the executor mostly waits, perhaps for days
 
 	e.awaitOrder(child.running, order)
 	stopped := child.running.Err() == nil

@@ -1,4 +1,4 @@
-// Package process covers what differs between systems in finding and binding processes.
+// Package process covers what differs between systems in finding, binding and trimming processes.
 package process
 
 import "syscall"

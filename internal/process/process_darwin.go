@@ -10,6 +10,9 @@ import (
 // AdoptOrphans does nothing, since macOS has no such setting.
 func AdoptOrphans() error { return nil }
 
+// ShedMemory does nothing, since no YARN node counts a Mac's memory.
+func ShedMemory() {}
+
 // Dependent returns the attributes of a child in its own group. macOS cannot tie its life to ours.
 func Dependent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
