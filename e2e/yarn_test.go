@@ -17,7 +17,6 @@ import (
 // newcomer is a user of the cluster with a home of their own, and nothing in it.
 func newcomer(t *testing.T) (u user, home string) {
 	name := strings.ToLower(strings.ReplaceAll(t.Name(), "/", "-")) + "-a.b"
-	check(t, hdfs(t, "/user").MkdirAll(0o755))
 	check(t, hdfs(t, "/user/"+name).MkdirAll(0o777))
 	return yarnUser(t).with("HADOOP_USER_NAME=" + name), "/user/" + name
 }

@@ -15,6 +15,9 @@ import (
 	"syscall"
 	"time"
 
+	"tony/conf"
+	"tony/internal/hadoopauth"
+	"tony/internal/store"
 	"tony/internal/watch"
 )
 
@@ -91,7 +94,29 @@ func Start(ctx context.Context, yarnSite map[string]string) (_ *Cluster, err err
 			return nil, err
 		}
 	}
-	return c, c.awaitReady(ctx)
+	if err := c.awaitReady(ctx); err != nil {
+		return nil, err
+	}
+	return c, c.makeHome()
+}
+
+// makeHome gives the caller a home folder on HDFS, as an administrator would.
+func (c *Cluster) makeHome() error {
+	hadoop, err := conf.LoadHadoop(c.ConfDir)
+	if err != nil {
+		return err
+	}
+	user, err := hadoopauth.UserName()
+	if err != nil {
+		return err
+	}
+	stores := store.New(hadoop, user)
+	defer stores.Close()
+	home, err := stores.Resolve(".")
+	if err != nil {
+		return err
+	}
+	return home.MkdirAll(0o755)
 }
 
 func (c *Cluster) logPath(name Daemon) string { return filepath.Join(c.Dir, string(name)+".log") }
