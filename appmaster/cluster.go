@@ -25,7 +25,7 @@ type Cluster interface {
 	Finish(ctx context.Context, state, diagnostics string) error
 }
 
-// ErrDismissed, from Allocate, means that the cluster has ended the job and given its own verdict.
+// ErrDismissed is what Allocate returns once the cluster has ended the job and given its own verdict.
 var ErrDismissed = errors.New("the cluster has ended the job")
 
 // Self is the master's own place in a cluster.
