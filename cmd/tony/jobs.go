@@ -43,7 +43,7 @@ func killCommand() *cli.Command {
 		Description: "For example: tony kill application_1700000000000_0001",
 		Flags: []cli.Flag{
 			localFlag(), jsonFlag(),
-			&cli.BoolFlag{Name: "force", Usage: "skip the grace period", DisableDefaultText: true},
+			toggle("force", "skip the grace period"),
 		},
 		Action: onJob(func(c *cli.Context, job *client.Job) error {
 			kill := job.Kill
@@ -72,7 +72,7 @@ func listCommand() *cli.Command {
 		Description: "For example: tony list --all-users",
 		Flags: []cli.Flag{
 			localFlag(), jsonFlag(),
-			&cli.BoolFlag{Name: "all-users", Usage: "include other users' jobs", DisableDefaultText: true},
+			toggle("all-users", "include other users' jobs"),
 		},
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {

@@ -47,9 +47,6 @@ func submitFlags() []cli.Flag {
 	repeated := func(name, usage string) cli.Flag {
 		return &cli.StringSliceFlag{Name: name, Usage: usage, KeepSpace: true}
 	}
-	toggle := func(name, usage string) cli.Flag {
-		return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
-	}
 	return append(flags,
 		once("src_dir", "`PATH` of a folder or archive whose contents each task starts in"),
 		once("python_venv", "`PATH` or URI of a Python environment, which tasks find as ./venv"),

@@ -51,13 +51,13 @@ func suggest(typed string, known []string, prefix string) string {
 	return "did you mean " + prefix + nearest + "? Otherwise "
 }
 
-func localFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "local", Usage: "use this machine, not a cluster", DisableDefaultText: true}
+func toggle(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
 }
 
-func jsonFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "json", Usage: "print one JSON document", DisableDefaultText: true}
-}
+func localFlag() cli.Flag { return toggle("local", "use this machine, not a cluster") }
+
+func jsonFlag() cli.Flag { return toggle("json", "print one JSON document") }
 
 func openCluster(c *cli.Context) (*client.Cluster, error) {
 	if c.Bool("local") {
