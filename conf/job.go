@@ -3,7 +3,6 @@ package conf
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -162,7 +161,7 @@ func (j Job) validate() error {
 		return fmt.Errorf("the job has %d roles, and the limit is %d; merge some", len(j.Roles), maxRoles)
 	case j.Framework == Standalone && total != 1:
 		return fmt.Errorf("the standalone framework runs exactly one task, and the job has %d; change the instances or the framework", total)
-	case !slices.ContainsFunc(j.Roles, func(r Role) bool { return r.Kind == Tracked }):
+	case j.TrackedCount() == 0:
 		return errors.New("every role is untracked or a sidecar, so the job would never end; add workers, or shorten tony.application.untracked.jobtypes")
 	}
 	for _, role := range j.Roles {
@@ -177,6 +176,16 @@ func (j Job) validate() error {
 func (j Job) TaskCount() (n int) {
 	for _, role := range j.Roles {
 		n += role.Instances
+	}
+	return n
+}
+
+// TrackedCount returns the number of tasks that the job waits for.
+func (j Job) TrackedCount() (n int) {
+	for _, role := range j.Roles {
+		if role.Kind == Tracked {
+			n += role.Instances
+		}
 	}
 	return n
 }

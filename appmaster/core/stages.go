@@ -14,12 +14,9 @@ const maxPortRetries = 3
 
 // gather begins an epoch, in the containers that are already held and new ones for the rest.
 func (m *Machine) gather() {
-	m.stage, m.counts, m.suspects, m.verdict = gathering, counts{}, nil, api.Result{}
+	m.stage, m.counts, m.suspects, m.verdict = gathering, counts{tracked: m.job.TrackedCount()}, nil, api.Result{}
 	for _, t := range m.tasks {
 		t.ended = false
-		if t.role.Kind == conf.Tracked {
-			m.counts.tracked++
-		}
 		if c := t.container; c != nil {
 			c.epoch, c.phase, c.exit = m.epoch, api.Preparing, nil
 			m.order(c, api.Prepare, nil)

@@ -57,7 +57,7 @@ func Env(job conf.Job, gang Gang, task Task) []string {
 	env := []string{
 		"JOB_NAME=" + task.Role,
 		"TASK_INDEX=" + strconv.Itoa(task.Index),
-		"TASK_NUM=" + strconv.Itoa(trackedCount(job)),
+		"TASK_NUM=" + strconv.Itoa(job.TrackedCount()),
 		"JOB_ID=" + task.JobID,
 		"appid=" + task.JobID,
 		"DISTRIBUTED_MODE=GANG",
@@ -76,13 +76,4 @@ func Env(job conf.Job, gang Gang, task Task) []string {
 		env = append(env, "TB_PORT="+strconv.Itoa(gang[task.Role][task.Index].Ports.TensorBoard))
 	}
 	return append(env, contracts[job.Framework].env(job, gang, task.TaskID)...)
-}
-
-func trackedCount(job conf.Job) (n int) {
-	for _, role := range job.Roles {
-		if role.Kind == conf.Tracked {
-			n += role.Instances
-		}
-	}
-	return n
 }

@@ -12,7 +12,7 @@ import (
 // through the tracked roles in the job's order; other tasks get the address, and no rank.
 func pyTorchEnv(job conf.Job, gang Gang, task api.TaskID) []string {
 	ranked := slices.DeleteFunc(slices.Clone(job.Roles), func(r conf.Role) bool { return r.Kind != conf.Tracked })
-	first, world := gang[ranked[0].Name][0], strconv.Itoa(trackedCount(job))
+	first, world := gang[ranked[0].Name][0], strconv.Itoa(job.TrackedCount())
 	env := []string{
 		"MASTER_ADDR=" + first.Host,
 		"MASTER_PORT=" + strconv.Itoa(first.Ports.Task),
