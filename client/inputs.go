@@ -191,10 +191,13 @@ func (ins *inputs) checkNames(job conf.Job) error {
 
 // hiddenSources warns of each entry in a source folder whose name another input takes.
 func (ins *inputs) hiddenSources(sourceDir string) (warnings []string) {
+	if sourceDir == "" {
+		return nil
+	}
 	for _, in := range ins.all {
 		path := filepath.Join(sourceDir, in.resource.Name)
 		hidden, err := os.Stat(path)
-		if winner, _ := os.Stat(in.resource.Source); sourceDir != "" && err == nil && !os.SameFile(hidden, winner) {
+		if winner, _ := os.Stat(in.resource.Source); err == nil && !os.SameFile(hidden, winner) {
 			warnings = append(warnings, fmt.Sprintf("tasks will not see %s, because %s %s takes its name", path, in.label, in.resource.Source))
 		}
 	}
