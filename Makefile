@@ -1,4 +1,5 @@
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BRANCH := $(shell git branch --show-current 2>/dev/null | tr -cd '[:alnum:]/._-')
 
 BINARY ?= bin/tony
 # Property tests are seeded, so that a run can be repeated.
@@ -8,7 +9,7 @@ export RAPID_SEED ?= 1
 
 # Static, so that the same file runs on any node.
 build:
-	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BINARY)' ./cmd/tony
+	CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs -ldflags '-s -w -X tony.Version=$(VERSION) -X tony.Branch=$(BRANCH)' -o '$(BINARY)' ./cmd/tony
 
 demo: build
 	bin/tony submit --local --workers 2 --src_dir examples/linear-regression -- python3 train.py

@@ -1,9 +1,9 @@
-// Package tony holds the files that live at the root of the repository and are built into the binary.
+// Package tony holds what is built into the binary: the default configuration, and the build's own description.
 package tony
 
 import _ "embed"
 
-// DefaultXML is tony-default.xml: every key, with its default and its meaning.
+// DefaultXML is tony-default.xml, which lists every key with its default.
 //
 //go:embed tony-default.xml
 var DefaultXML string

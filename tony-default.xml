@@ -1,247 +1,671 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  Every key that tony reads, with its default. The file is built into the binary: to change a key,
+  Every key that tony knows, with its default. The file is built into the binary: to change a key,
   set it in tony.xml, in $TONY_CONF_DIR/tony-site.xml, or with a conf flag.
+
+  Jobs accept the keys of a section marked "unread" without acting on them. The mark is the note that
+  a user gets, or "silent". make docs turns this file into docs/keys.md.
 -->
 <configuration>
 
-  <!-- Roles. ROLE stands for any name of lower-case letters, digits, _ and -, such as worker or ps. -->
-  <property>
-    <name>tony.ROLE.instances</name>
-    <value>0</value>
-    <description>Number of tasks. Setting this key declares the role.</description>
-  </property>
-  <property>
-    <name>tony.ROLE.memory</name>
-    <value>2g</value>
+  <configuration title="Roles">
     <description>
-      Memory of each task: a number with m, g or t. A bare number is in MiB.
+      ROLE stands for any name of lower-case letters, digits, _ and -, such as worker or ps.
     </description>
-  </property>
-  <property>
-    <name>tony.ROLE.vcores</name>
-    <value>1</value>
-    <description>Virtual cores of each task.</description>
-  </property>
-  <property>
-    <name>tony.ROLE.gpus</name>
-    <value>0</value>
-    <description>GPUs of each task, asked for as the YARN resource yarn.io/gpu.</description>
-  </property>
-  <property>
-    <name>tony.ROLE.command</name>
-    <description>
-      Shell text that the role's tasks run, in place of tony.containers.command.
-    </description>
-  </property>
-  <property>
-    <name>tony.ROLE.resources</name>
-    <description>
-      Files for this role's tasks, in the form of tony.containers.resources.
-    </description>
-  </property>
+    <property>
+      <name>tony.ROLE.instances</name>
+      <value>0</value>
+      <description>Number of tasks. Setting this key declares the role.</description>
+    </property>
+    <property>
+      <name>tony.ROLE.memory</name>
+      <value>2g</value>
+      <description>Memory of each task: a number with m, g or t. A bare number is in MiB.</description>
+    </property>
+    <property>
+      <name>tony.ROLE.vcores</name>
+      <value>1</value>
+      <description>Virtual cores of each task.</description>
+    </property>
+    <property>
+      <name>tony.ROLE.gpus</name>
+      <value>0</value>
+      <description>GPUs of each task, asked for as the YARN resource yarn.io/gpu.</description>
+    </property>
+    <property>
+      <name>tony.ROLE.processes</name>
+      <value>1</value>
+      <description>
+        Ranks in each container: a number up to 256, or gpus for one for each GPU.
+      </description>
+    </property>
+    <property>
+      <name>tony.ROLE.command</name>
+      <description>
+        Shell text that the role's tasks run, in place of tony.containers.command.
+      </description>
+    </property>
+    <property>
+      <name>tony.ROLE.resources</name>
+      <description>Files for this role's tasks, in the form of tony.containers.resources.</description>
+    </property>
+  </configuration>
 
-  <!-- What tasks run. -->
-  <property>
-    <name>tony.application.framework</name>
-    <value>tensorflow</value>
-    <description>The variables that tasks get: tensorflow, pytorch or standalone.</description>
-  </property>
-  <property>
-    <name>tony.containers.command</name>
-    <description>
-      Shell text that tasks run with bash. The executes flag, or words after a double dash,
-      replace it.
-    </description>
-  </property>
-  <property>
-    <name>tony.containers.resources</name>
-    <description>
-      Comma-separated files, folders and URIs for every task, each as SOURCE[::NAME][#archive]. A
-      conf flag adds to the list.
-    </description>
-  </property>
-  <property>
-    <name>tony.containers.envs</name>
-    <description>
-      Comma-separated NAME=VALUE pairs for every task. $NAME in a value is expanded on the node. A
-      conf flag adds to the list.
-    </description>
-  </property>
-  <property>
-    <name>tony.execution.envs</name>
-    <description>
-      Like tony.containers.envs, but not expanded, and stronger than the variables common to all
-      frameworks.
-    </description>
-  </property>
+  <configuration title="What tasks run">
+    <property>
+      <name>tony.application.framework</name>
+      <value>tensorflow</value>
+      <description>
+        What tasks are told of each other: tensorflow, pytorch, horovod, mxnet, standalone,
+        torchrun, lightning, accelerate, jax, xgboost or ray.
+      </description>
+    </property>
+    <property>
+      <name>tony.containers.command</name>
+      <description>
+        Shell text that tasks run with bash. The executes flag, or words after a double dash,
+        replace it.
+      </description>
+    </property>
+    <property>
+      <name>tony.python-exec-path</name>
+      <description>
+        The interpreter of the TensorBoard sidecar and of Ray's nodes. By default that of the
+        command, else python or python3.
+      </description>
+    </property>
+    <property>
+      <name>tony.containers.resources</name>
+      <description>
+        Comma-separated files, folders and URIs for every task, each as SOURCE[::NAME][#archive].
+        The resources flag, or a conf flag, adds to the list.
+      </description>
+    </property>
+    <property>
+      <name>tony.containers.envs</name>
+      <description>
+        Comma-separated NAME=VALUE pairs for every task. $NAME in a value is expanded on the node. A
+        conf flag adds to the list.
+      </description>
+    </property>
+    <property>
+      <name>tony.execution.envs</name>
+      <description>
+        Like tony.containers.envs, but not expanded, and stronger than the variables common to all
+        frameworks.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.output</name>
+      <description>
+        The folder, as a path or URI, that each task's $TONY_OUTPUT_DIR is uploaded to, under
+        ROLE-INDEX.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.tensorboard-log-dir</name>
+      <description>Starts a TensorBoard sidecar on this folder, as the role tensorboard.</description>
+    </property>
+  </configuration>
 
-  <!-- The YARN application. -->
-  <property>
-    <name>tony.yarn.queue</name>
-    <value>default</value>
-    <description>The YARN queue.</description>
-  </property>
-  <property>
-    <name>tony.application.name</name>
-    <value>TensorFlowApplication</value>
-    <description>The name that YARN shows.</description>
-  </property>
-  <property>
-    <name>tony.application.type</name>
-    <value>TONY</value>
-    <description>The YARN application type. The list command shows this type.</description>
-  </property>
-  <property>
-    <name>tony.application.tags</name>
-    <description>Comma-separated YARN tags.</description>
-  </property>
-  <property>
-    <name>tony.application.security.enabled</name>
-    <description>Accepted and ignored: security follows the cluster's own setting.</description>
-  </property>
-  <property>
-    <name>tony.am.memory</name>
-    <value>2g</value>
+  <configuration title="The application master">
     <description>
-      Memory of the application master, cut down to the scheduler's maximum.
+      With preprocessing, or in a job without roles, the task am:0 gets this size, and the master
+      itself at most 2g and one vcore.
     </description>
-  </property>
-  <property>
-    <name>tony.am.vcores</name>
-    <value>1</value>
-    <description>
-      Virtual cores of the application master, cut down to the scheduler's maximum.
-    </description>
-  </property>
-  <property>
-    <name>tony.am.gpus</name>
-    <value>0</value>
-    <description>GPUs of the application master.</description>
-  </property>
-  <property>
-    <name>tony.node.binary</name>
-    <description>
-      The tony binary to run on the nodes. By default this one if it suits them, else
-      tony-linux-ARCH beside it.
-    </description>
-  </property>
-  <property>
-    <name>tony.node.architecture</name>
-    <description>
-      The nodes' processor: amd64 or arm64. By default a Linux client's own, else amd64.
-    </description>
-  </property>
-  <property>
-    <name>tony.history.location</name>
-    <description>
-      Root of the job history, as a path or URI. By default .tony/history in your HDFS home, or
-      $TONY_HOME/history for local jobs.
-    </description>
-  </property>
+    <property>
+      <name>tony.am.memory</name>
+      <value>2g</value>
+      <description>Memory of the application master, cut down to the scheduler's maximum.</description>
+    </property>
+    <property>
+      <name>tony.am.vcores</name>
+      <value>1</value>
+      <description>
+        Virtual cores of the application master, cut down to the scheduler's maximum.
+      </description>
+    </property>
+    <property>
+      <name>tony.am.gpus</name>
+      <value>0</value>
+      <description>GPUs of the application master.</description>
+    </property>
+    <property>
+      <name>tony.am.command</name>
+      <description>Shell text that am:0 runs, in place of tony.containers.command.</description>
+    </property>
+    <property>
+      <name>tony.am.resources</name>
+      <description>Files for am:0, in the form of tony.containers.resources.</description>
+    </property>
+    <property>
+      <name>tony.am.node-label</name>
+      <description>The node label of the master and of am:0.</description>
+    </property>
+  </configuration>
 
-  <!-- The outcome. The chief is every task of the role chief or, without that role, worker:0. Its
-       failure ends the job. -->
-  <property>
-    <name>tony.application.untracked.jobtypes</name>
-    <value>ps</value>
+  <configuration title="Start order">
+    <property>
+      <name>tony.application.distributed-mode</name>
+      <value>GANG</value>
+      <description>
+        GANG starts no command until every task of its stage has registered. FCFS starts each as
+        soon as it can.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.enable-preprocess</name>
+      <value>false</value>
+      <description>
+        Runs am:0 before any other task. The rest of its first stdout line with 'Model parameters: '
+        becomes $MODEL_PARAMS.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.prepare-stage</name>
+      <description>
+        Roles that run first. If only the next key is set, all that it leaves out.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.training-stage</name>
+      <description>
+        Roles that start when the tracked tasks of the prepare stage have succeeded. If empty, all
+        the others.
+      </description>
+    </property>
+  </configuration>
+
+  <configuration title="The outcome">
     <description>
-      Roles that are not waited for, and are stopped when the others are done. Their failure ends
+      The chief is every task of the role chief or, without that role, worker:0. Its failure ends
       the job.
     </description>
-  </property>
-  <property>
-    <name>tony.application.sidecar.jobtypes</name>
-    <value>tensorboard</value>
-    <description>Roles that are not waited for, and whose failure is ignored.</description>
-  </property>
-  <property>
-    <name>tony.application.stop-on-failure-jobtypes</name>
-    <value>ps</value>
-    <description>Roles whose failure ends the job at once.</description>
-  </property>
-  <property>
-    <name>tony.application.fail-on-worker-failure-enabled</name>
-    <value>false</value>
-    <description>If true, the default of tony.application.on-worker-failure is fail.</description>
-  </property>
-  <property>
-    <name>tony.application.on-worker-failure</name>
-    <description>
-      What the failure of any other task does. tolerate: go on, succeed and warn (the default for
-      tensorflow and standalone). report: go on, and end FAILED. fail: stop at once (the default
-      for pytorch, whose other ranks would hang).
-    </description>
-  </property>
+    <property>
+      <name>tony.application.untracked.jobtypes</name>
+      <value>ps</value>
+      <description>
+        Roles that are not waited for, and are stopped when the others are done. Their failure ends
+        the job.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.sidecar.jobtypes</name>
+      <value>tensorboard</value>
+      <description>Roles that are not waited for, and whose failure is ignored.</description>
+    </property>
+    <property>
+      <name>tony.application.stop-on-failure-jobtypes</name>
+      <value>ps</value>
+      <description>Roles whose failure ends the job at once.</description>
+    </property>
+    <property>
+      <name>tony.application.fail-on-worker-failure-enabled</name>
+      <value>false</value>
+      <description>If true, the default of tony.application.on-worker-failure is fail.</description>
+    </property>
+    <property>
+      <name>tony.application.on-worker-failure</name>
+      <description>
+        What the failure of any other task does. tolerate: go on, succeed and warn (the default for
+        tensorflow, mxnet, standalone and ray). report: go on, and end FAILED. fail: stop at once
+        (the default for the rest, whose other ranks would hang).
+      </description>
+    </property>
+    <property>
+      <name>tony.am.retry-count</name>
+      <value>0</value>
+      <description>How often a failed job starts again from its first stage.</description>
+    </property>
+    <property>
+      <name>tony.application.group.GROUP</name>
+      <description>The roles of a group, for the next key.</description>
+    </property>
+    <property>
+      <name>tony.application.dependency.ROLE.timeout.after.GROUP</name>
+      <description>
+        Seconds that the role may go on after every task of the group has ended. Then the job fails.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.dependency.ROLE.timeout.after.GROUP.ignored</name>
+      <description>
+        If true, that limit makes the role untracked, and does not fail the job.
+      </description>
+    </property>
+  </configuration>
 
-  <!-- Time limits. Zero or less means no limit, unless the description says otherwise. Each also
-       takes a time with its unit, such as 90s or 2h. -->
-  <property>
-    <name>tony.application.timeout</name>
-    <value>0</value>
+  <configuration title="Time limits">
     <description>
-      Milliseconds after which the job is killed. An attached client counts from submission, the
-      application master from its own start.
+      Zero or less means no limit, unless the description says otherwise. Each also takes a time
+      with its unit, such as 90s or 2h.
     </description>
-  </property>
-  <property>
-    <name>tony.am.startup-timeout</name>
-    <value>0</value>
-    <description>
-      Milliseconds that an attached client waits for the application master to start.
-    </description>
-  </property>
-  <property>
-    <name>tony.container.allocation.timeout</name>
-    <value>-1</value>
-    <description>
-      Milliseconds from the application master's start until every task must have registered.
-    </description>
-  </property>
-  <property>
-    <name>tony.container.registration.timeout</name>
-    <value>-1</value>
-    <description>
-      Milliseconds from a container's grant until its task must have registered, download and
-      unpacking included.
-    </description>
-  </property>
-  <property>
-    <name>tony.task.heartbeat-interval-ms</name>
-    <value>1000</value>
-    <description>Milliseconds between a task's heartbeats; at least 10.</description>
-  </property>
-  <property>
-    <name>tony.task.max-missed-heartbeats</name>
-    <value>25</value>
-    <description>
-      Heartbeats that a task may miss before it counts as lost; at least 3 are allowed. A task cut
-      off from the application master stops itself after as long.
-    </description>
-  </property>
-  <property>
-    <name>tony.task.stop-grace-period</name>
-    <value>15s</value>
-    <description>
-      Time between SIGTERM and SIGKILL when tony stops a task, with a unit such as 500ms, 30s or
-      2m. 0s kills at once.
-    </description>
-  </property>
-  <property>
-    <name>tony.am.wait-client-signal-stop-timeout-sec</name>
-    <value>15</value>
-    <description>
-      Seconds that a finished application master waits for an attached client to fetch the last
-      output. 0 stands for 10 minutes.
-    </description>
-  </property>
+    <property>
+      <name>tony.application.timeout</name>
+      <value>0</value>
+      <description>
+        Milliseconds after which the job is killed. An attached client counts from submission, the
+        application master from its own start.
+      </description>
+    </property>
+    <property>
+      <name>tony.am.startup-timeout</name>
+      <value>0</value>
+      <description>
+        Milliseconds that an attached client waits for the application master to start.
+      </description>
+    </property>
+    <property>
+      <name>tony.container.allocation.timeout</name>
+      <value>-1</value>
+      <description>
+        Milliseconds from the start of a stage until all its tasks must have registered. Not under
+        FCFS or standalone.
+      </description>
+    </property>
+    <property>
+      <name>tony.container.registration.timeout</name>
+      <value>-1</value>
+      <description>
+        Milliseconds from a container's grant until its task must have registered, download and
+        unpacking included.
+      </description>
+    </property>
+    <property>
+      <name>tony.task.executor.registry-timeout-sec</name>
+      <value>0</value>
+      <description>
+        Seconds that a new executor tries to reach the application master. With 0 it tries as long
+        as it may miss heartbeats.
+      </description>
+    </property>
+    <property>
+      <name>tony.task.executor.execution-timeout-ms</name>
+      <value>0</value>
+      <description>
+        Milliseconds that each command may run. Then it is stopped, and its task has failed.
+      </description>
+    </property>
+    <property>
+      <name>tony.task.heartbeat-interval-ms</name>
+      <value>1000</value>
+      <description>Milliseconds between a task's heartbeats; at least 10.</description>
+    </property>
+    <property>
+      <name>tony.task.max-missed-heartbeats</name>
+      <value>25</value>
+      <description>
+        Heartbeats that a task may miss before it counts as lost; at least 3 are allowed. A task cut
+        off from the application master stops itself after as long.
+      </description>
+    </property>
+    <property>
+      <name>tony.task.stop-grace-period</name>
+      <value>15s</value>
+      <description>
+        Time between SIGTERM and SIGKILL when tony stops a task, with a unit such as 500ms, 30s or
+        2m. 0s kills at once.
+      </description>
+    </property>
+    <property>
+      <name>tony.am.wait-client-signal-stop-timeout-sec</name>
+      <value>15</value>
+      <description>
+        Seconds that a finished application master waits for an attached client to fetch the last
+        output. 0 stands for 10 minutes.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.num-client-rm-connect-retries</name>
+      <value>0</value>
+      <description>
+        How often submit tries again to reach the ResourceManager,
+        yarn.resourcemanager.connect.retry-interval.ms apart.
+      </description>
+    </property>
+  </configuration>
 
-  <!-- Messages. -->
-  <property>
-    <name>tony.task.executor.execution.error-message-max-depth</name>
-    <value>20</value>
+  <configuration title="Caps">
     <description>
-      How many of the last lines of a failed task's stderr are shown and kept in history.
+      The client refuses a job that exceeds one. A negative cap is none. A cap in tony-site.xml
+      cannot be raised by the job.
     </description>
-  </property>
+    <property>
+      <name>tony.task.max-total-instances</name>
+      <value>-1</value>
+      <description>Tasks in all roles.</description>
+    </property>
+    <property>
+      <name>tony.task.max-total-gpus</name>
+      <value>-1</value>
+      <description>GPUs of all tasks.</description>
+    </property>
+    <property>
+      <name>tony.task.max-total-RESOURCE</name>
+      <description>
+        The sum of tony.ROLE.RESOURCE over all tasks, for memory, vcores or a key of your own.
+      </description>
+    </property>
+    <property>
+      <name>tony.ROLE.max-instances</name>
+      <description>Tasks in this role.</description>
+    </property>
+  </configuration>
+
+  <configuration title="The YARN application">
+    <property>
+      <name>tony.yarn.queue</name>
+      <value>default</value>
+      <description>The YARN queue.</description>
+    </property>
+    <property>
+      <name>tony.application.name</name>
+      <value>TensorFlowApplication</value>
+      <description>The name that YARN shows.</description>
+    </property>
+    <property>
+      <name>tony.application.type</name>
+      <value>TONY</value>
+      <description>The YARN application type. The list command shows this type.</description>
+    </property>
+    <property>
+      <name>tony.application.tags</name>
+      <description>Comma-separated YARN tags.</description>
+    </property>
+    <property>
+      <name>tony.node.binary</name>
+      <description>
+        The tony binary to run on the nodes. By default this one if it suits them, else
+        tony-linux-ARCH beside it.
+      </description>
+    </property>
+    <property>
+      <name>tony.node.architecture</name>
+      <description>
+        The nodes' processor: amd64 or arm64. By default a Linux client's own, else amd64.
+      </description>
+    </property>
+  </configuration>
+
+  <configuration title="Placement">
+    <description>
+      A constraint is notin,node,TAG or in,rack,TAG or cardinality,node,TAG,MIN,MAX or
+      ATTRIBUTE=VALUE, or several joined as and(A:B) or or(A:B). It needs
+      yarn.resourcemanager.placement-constraints.handler on the cluster.
+    </description>
+    <property>
+      <name>tony.application.node-label</name>
+      <description>The node label of every container that has none of its own.</description>
+    </property>
+    <property>
+      <name>tony.ROLE.node-label</name>
+      <description>The node label of the role's containers.</description>
+    </property>
+    <property>
+      <name>tony.application.placement-spec</name>
+      <description>A constraint on every task, in addition to its role's.</description>
+    </property>
+    <property>
+      <name>tony.ROLE.placement-spec</name>
+      <description>A constraint on the role's tasks.</description>
+    </property>
+    <property>
+      <name>tony.containers.placement-spec</name>
+      <description>The constraint of roles that have none.</description>
+    </property>
+    <property>
+      <name>tony.ROLE.allocation-tags</name>
+      <description>Tags by which constraints refer to the role's containers.</description>
+    </property>
+    <property>
+      <name>tony.containers.allocation-tags</name>
+      <description>The tags of roles that have none. By default each role's own name.</description>
+    </property>
+  </configuration>
+
+  <configuration title="Docker">
+    <property>
+      <name>tony.docker.enabled</name>
+      <value>false</value>
+      <description>
+        Runs every container that has an image, the master's too, in YARN's Docker runtime.
+      </description>
+    </property>
+    <property>
+      <name>tony.docker.containers.image</name>
+      <description>The image of roles that have none.</description>
+    </property>
+    <property>
+      <name>tony.docker.ROLE.image</name>
+      <description>The role's image.</description>
+    </property>
+    <property>
+      <name>tony.docker.am.image</name>
+      <description>The image of the master and of am:0.</description>
+    </property>
+    <property>
+      <name>tony.docker.containers.mount</name>
+      <description>Comma-separated mounts, each as SOURCE:TARGET:ro or SOURCE:TARGET:rw.</description>
+    </property>
+  </configuration>
+
+  <configuration title="Hadoop's files">
+    <property>
+      <name>tony.application.hdfs-conf-path</name>
+      <description>
+        A local file that is read after the cluster's own, and that tasks get as hdfs-site.xml.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.yarn-conf-path</name>
+      <description>Likewise, for yarn-site.xml.</description>
+    </property>
+    <property>
+      <name>tony.application.hadoop.location</name>
+      <description>An archive that is unpacked for every task, as URI[#NAME].</description>
+    </property>
+    <property>
+      <name>tony.application.hadoop.classpath</name>
+      <description>
+        Comma-separated entries that replace yarn.application.classpath in the tasks' $CLASSPATH.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.mapred-conf-path</name>
+      <description>
+        A local file whose mapreduce.application.framework.path and mapreduce.application.classpath
+        are the defaults of the last two keys.
+      </description>
+    </property>
+  </configuration>
+
+  <configuration title="History and messages">
+    <property>
+      <name>tony.history.location</name>
+      <description>
+        Root of the job history, as a path or URI. By default .tony/history in your HDFS home, or
+        $TONY_HOME/history for local jobs.
+      </description>
+    </property>
+    <property>
+      <name>tony.portal.url</name>
+      <description>The address of a history portal. If set, submit prints the job's link.</description>
+    </property>
+    <property>
+      <name>tony.task.executor.execution.error-message-max-depth</name>
+      <value>20</value>
+      <description>
+        How many of the last lines of a failed task's stderr are shown and kept in history.
+      </description>
+    </property>
+  </configuration>
+
+  <configuration title="Written by tony" unread="silent">
+    <description>Tasks find these in tony-final.xml.</description>
+    <property>
+      <name>tony.version-info.version</name>
+      <description>The version of tony.</description>
+    </property>
+    <property>
+      <name>tony.version-info.revision</name>
+      <description>The commit that it was built from.</description>
+    </property>
+    <property>
+      <name>tony.version-info.branch</name>
+      <description>That commit's branch.</description>
+    </property>
+    <property>
+      <name>tony.version-info.date</name>
+      <description>That commit's time.</description>
+    </property>
+    <property>
+      <name>tony.version-info.user</name>
+      <description>Unknown, so that builds are reproducible.</description>
+    </property>
+    <property>
+      <name>tony.version-info.url</name>
+      <description>Unknown.</description>
+    </property>
+    <property>
+      <name>tony.version-info.checksum</name>
+      <description>Unknown.</description>
+    </property>
+  </configuration>
+
+  <configuration title="Accepted: Java options" unread="tony starts no JVM">
+    <property>
+      <name>tony.task.am.jvm.opts</name>
+      <description>Options of TonY's master.</description>
+    </property>
+    <property>
+      <name>tony.task.executor.jvm.opts</name>
+      <description>Options of TonY's executor.</description>
+    </property>
+    <property>
+      <name>tony.task.default.jvm.opts</name>
+      <description>Options of both.</description>
+    </property>
+  </configuration>
+
+  <configuration title="Accepted: Horovod's driver" unread="the application master serves Horovod's rendezvous, so there is no driver">
+    <property>
+      <name>tony.horovod.driver.mode.debug</name>
+      <value>false</value>
+      <description>
+        If true, a role named driver is left out. Otherwise a Horovod job with one is refused.
+      </description>
+    </property>
+    <property>
+      <name>tony.horovod.mode.test</name>
+      <description>Chose a fake driver.</description>
+    </property>
+    <property>
+      <name>tony.horovod.mode.test.fast.fail</name>
+      <description>Chose a driver that fails.</description>
+    </property>
+  </configuration>
+
+  <configuration title="Accepted: metrics" unread="this version of tony collects no metrics">
+    <property>
+      <name>tony.task.metrics-interval-ms</name>
+      <description>Time between samples.</description>
+    </property>
+    <property>
+      <name>tony.task.gpu-metrics.enabled</name>
+      <description>Whether GPUs are sampled.</description>
+    </property>
+    <property>
+      <name>tony.gpu-exec-path</name>
+      <description>Where nvidia-smi is.</description>
+    </property>
+  </configuration>
+
+  <configuration title="Accepted: never read by TonY" unread="TonY never read it either; tony.application.prepare-stage orders roles">
+    <property>
+      <name>tony.ROLE.depends-on</name>
+      <description>Declared, but without effect.</description>
+    </property>
+  </configuration>
+
+  <configuration title="Accepted: security" unread="silent">
+    <description>
+      Security follows the cluster's own setting, and simple authentication needs no tokens.
+    </description>
+    <property>
+      <name>tony.application.security.enabled</name>
+      <description>Whether TonY fetched tokens.</description>
+    </property>
+    <property>
+      <name>tony.other.namenodes</name>
+      <description>More file systems to fetch tokens for.</description>
+    </property>
+  </configuration>
+
+  <configuration title="Accepted: the portal's keys" unread="silent">
+    <description>Jobs share tony-site.xml with TonY's portal, and do not read these.</description>
+    <property>
+      <name>tony.history.intermediate</name>
+      <description>Where the portal finds running jobs.</description>
+    </property>
+    <property>
+      <name>tony.history.finished</name>
+      <description>Where it moves finished ones.</description>
+    </property>
+    <property>
+      <name>tony.history.mover-interval-ms</name>
+      <description>How often it moves them.</description>
+    </property>
+    <property>
+      <name>tony.history.purger-interval-ms</name>
+      <description>How often it deletes old ones.</description>
+    </property>
+    <property>
+      <name>tony.history.retention-sec</name>
+      <description>How long it keeps them.</description>
+    </property>
+    <property>
+      <name>tony.history.finished-dir-timezone</name>
+      <description>The time zone of its date folders.</description>
+    </property>
+    <property>
+      <name>tony.portal.cache.max-entries</name>
+      <description>The size of its caches.</description>
+    </property>
+    <property>
+      <name>tony.keytab.user</name>
+      <description>Its Kerberos principal.</description>
+    </property>
+    <property>
+      <name>tony.keytab.location</name>
+      <description>Its keytab.</description>
+    </property>
+    <property>
+      <name>tony.https.port</name>
+      <description>Its TLS port.</description>
+    </property>
+    <property>
+      <name>tony.http.port</name>
+      <description>Its plain port.</description>
+    </property>
+    <property>
+      <name>tony.https.keystore.path</name>
+      <description>Its keystore.</description>
+    </property>
+    <property>
+      <name>tony.https.keystore.type</name>
+      <description>The keystore's format.</description>
+    </property>
+    <property>
+      <name>tony.https.keystore.password</name>
+      <description>The keystore's password.</description>
+    </property>
+    <property>
+      <name>tony.https.keystore.algorithm</name>
+      <description>The keystore's algorithm.</description>
+    </property>
+    <property>
+      <name>tony.secret.key</name>
+      <description>Its web framework's secret.</description>
+    </property>
+  </configuration>
 </configuration>

@@ -37,13 +37,20 @@ func (m *master) start(ctx context.Context, launch core.Launch) {
 func (m *master) ticket(launch core.Launch) api.Ticket {
 	job := m.plan.Job
 	return api.Ticket{
-		Access:            m.secret.Access(m.address(), launch.Container.ID),
-		Epoch:             launch.Epoch,
-		Command:           job.Role(launch.Task.Role).Command,
-		ContainerEnv:      job.ContainerEnv,
-		HeartbeatInterval: job.HeartbeatInterval,
-		HeartbeatDeadline: job.HeartbeatDeadline,
-		StopGrace:         job.StopGrace,
+		Access:       m.secret.Access(m.address(), launch.Container.ID),
+		Epoch:        launch.Epoch,
+		Task:         launch.Task,
+		ContainerEnv: job.ContainerEnv,
+		Classpath:    job.Classpath,
+		Bundle:       m.plan.Bundle,
+		Storage:      api.Storage{User: m.plan.User, Hadoop: m.plan.Hadoop},
+		Output:       m.plan.Output,
+
+		FirstContactTimeout: job.FirstContactTimeout,
+		ExecutionTimeout:    job.ExecutionTimeout,
+		HeartbeatInterval:   job.HeartbeatInterval,
+		HeartbeatDeadline:   job.HeartbeatDeadline,
+		StopGrace:           job.StopGrace,
 	}
 }
 

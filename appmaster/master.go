@@ -34,12 +34,13 @@ type master struct {
 	port    int
 	redact  func(string) string
 
-	events    chan core.Event
-	machine   *core.Machine
-	allocator *allocator
-	executors executors
-	feed      *feed
-	recorder  *recorder
+	events     chan core.Event
+	machine    *core.Machine
+	allocator  *allocator
+	executors  executors
+	feed       *feed
+	recorder   *recorder
+	rendezvous rendezvous
 	// nodeCalls holds a token for each Start or Stop under way.
 	nodeCalls chan struct{}
 }
@@ -66,12 +67,15 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster) error {
 		secret:    plan.Secret,
 		cluster:   cluster,
 		port:      listener.Addr().(*net.TCPAddr).Port,
-		redact:    plan.Job.Redactor(),
+		redact:    plan.Job.Redactor(link.Secret(plan.Secret).TaskToken()),
 		events:    make(chan core.Event, eventBacklog),
 		allocator: newAllocator(cluster),
 		feed:      newFeed(plan.Attached),
 		nodeCalls: make(chan struct{}, maxNodeCalls),
+
+		rendezvous: rendezvous{address: net.JoinHostPort(self.Interface, "0")},
 	}
+	defer m.rendezvous.close()
 	running, ended := context.WithCancel(ctx)
 	defer ended()
 	shutDown, err := m.serve(running, listener)

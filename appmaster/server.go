@@ -108,10 +108,18 @@ func position(r *http.Request) int64 {
 func (m *master) nextOrder(ctx context.Context, e *executor, after int) api.Order {
 	plain := func(o core.Order) api.Order { return api.Order{Epoch: o.Epoch, Action: o.Action} }
 	current, _ := e.order.Wait(ctx, func(o core.Order) bool { return plain(o).Version() > after })
-	order := plain(current)
-	if order.Action == api.Run && order.Version() > after {
-		task := framework.Task{TaskID: e.task, JobID: m.plan.ID, MasterHost: m.cluster.Self().Host, MasterPort: m.port}
-		order.Env = framework.Env(m.plan.Job, current.Gang, task)
+	order, job := plain(current), m.plan.Job
+	if order.Action != api.Run || order.Version() <= after {
+		return order
 	}
+	task := framework.Task{TaskID: e.task, Start: current.Start, JobID: m.plan.ID, MasterHost: m.cluster.Self().Host, MasterPort: m.port, Token: m.secret.TaskToken()}
+	if framework.NeedsRendezvous(job) {
+		var err error
+		if task.RendezvousPort, err = m.rendezvous.open(round{order.Epoch, job.Role(e.task.Role).Stage}); err != nil {
+			m.post(ctx, core.StartFailed{Container: e.container, Error: "the application master cannot open the rendezvous port: " + err.Error()})
+			return api.Order{Epoch: order.Epoch}
+		}
+	}
+	order.Processes = framework.Processes(job, task)
 	return order
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"tony/conf"
+	"tony/internal/watch"
 	"tony/yarnrpc"
 )
 
@@ -16,16 +18,22 @@ type capacity struct {
 	types   []string
 	maximum yarnrpc.Resources
 	nodes   []yarnrpc.Node
+	// queueLabels is empty if the queue did not say which it may use.
+	queueLabels []string
 }
 
 func (y *yarnManager) admit(ctx context.Context, job *conf.Job) (string, error) {
 	types, err := y.resourceTypes(ctx)
+	for retry := 0; retry < job.ConnectRetries && errors.Is(err, yarnrpc.ErrUnavailable) && watch.Sleep(ctx, y.hadoop.RetryInterval) == nil; retry++ {
+		types, err = y.resourceTypes(ctx)
+	}
 	if err != nil {
 		return "", err
 	}
 	ctx, cancel := context.WithTimeout(ctx, slowCall)
 	defer cancel()
-	if err := y.checkQueue(ctx, job.Queue); err != nil {
+	queue, err := y.checkQueue(ctx, job.Queue)
+	if err != nil {
 		return "", y.explain(err)
 	}
 	nodes, err := y.rpc.Nodes(ctx)
@@ -36,7 +44,19 @@ func (y *yarnManager) admit(ctx context.Context, job *conf.Job) (string, error) 
 	if err != nil {
 		return "", y.explain(err)
 	}
-	return id.String(), capacity{types, maximum, nodes}.admit(job)
+	job.Warnings = append(job.Warnings, y.doubts(*job)...)
+	return id.String(), capacity{types, maximum, nodes, queue.Labels}.admit(job)
+}
+
+// doubts only warns, because a client's copy of yarn-site.xml may leave out what the daemons' has.
+func (y *yarnManager) doubts(job conf.Job) (warnings []string) {
+	if job.UsesPlacement() && !y.hadoop.Places {
+		warnings = append(warnings, "yarn-site.xml does not set yarn.resourcemanager.placement-constraints.handler; without it YARN refuses placement specs, and the job fails")
+	}
+	if slices.ContainsFunc(job.Roles, func(r conf.Role) bool { return r.Runtime.Docker() }) && !y.hadoop.RunsDocker {
+		warnings = append(warnings, "yarn-site.xml does not list docker in yarn.nodemanager.runtime.linux.allowed-runtimes; without it the nodes refuse the image, or run the job without it")
+	}
+	return warnings
 }
 
 func (c capacity) admit(job *conf.Job) error {
@@ -45,13 +65,47 @@ func (c capacity) admit(job *conf.Job) error {
 	}
 	job.Master.MemoryMB = min(job.Master.MemoryMB, c.maximum.MemoryMB)
 	job.Master.VCores = min(job.Master.VCores, c.maximum.VCores)
-	for _, role := range job.Roles {
-		if err := c.check(role.Name, role.Size); err != nil {
+	for i, role := range job.Roles {
+		if role.Name == conf.MasterRole {
+			role.Size.MemoryMB, role.Size.VCores = min(role.Size.MemoryMB, c.maximum.MemoryMB), min(role.Size.VCores, c.maximum.VCores)
+			job.Roles[i].Size = role.Size
+		}
+		if err := c.checkLabelled(role.Name, role.Size, role.NodeLabel, job.NodeLabel); err != nil {
 			return err
 		}
 	}
-	job.Warnings = append(job.Warnings, c.shortfalls(job.Roles)...)
-	return c.check("am", job.Master)
+	if !job.FCFS {
+		// Only the training stage is sure to need all its containers at once.
+		job.Warnings = append(job.Warnings, c.shortfalls(slices.DeleteFunc(slices.Clone(job.Roles), func(r conf.Role) bool { return r.Stage != conf.Training }))...)
+	}
+	return c.checkLabelled(conf.MasterRole, job.Master, job.MasterLabel, job.NodeLabel)
+}
+
+// checkLabelled is check on the nodes that have the role's label or, without one, the job's.
+func (c capacity) checkLabelled(role string, size conf.Size, own, shared string) error {
+	label, key := own, "tony."+role+".node-label"
+	if own == "" {
+		label, key = shared, "tony.application.node-label"
+	}
+	if label == "" {
+		return c.check(role, size)
+	}
+	var known []string
+	for _, node := range c.nodes {
+		known = append(known, node.Labels...)
+	}
+	if !slices.Contains(known, label) {
+		return fmt.Errorf("no running node has the label %s; remove %s, or use a label that one has: %s",
+			label, key, cmp.Or(strings.Join(slices.Compact(slices.Sorted(slices.Values(known))), ", "), "there is none"))
+	}
+	if len(c.queueLabels) > 0 && !slices.Contains(c.queueLabels, label) && !slices.Contains(c.queueLabels, "*") {
+		return fmt.Errorf("the queue may not use nodes labelled %s, only %s; change %s or tony.yarn.queue", label, strings.Join(c.queueLabels, ", "), key)
+	}
+	c.nodes = slices.DeleteFunc(slices.Clone(c.nodes), func(node yarnrpc.Node) bool { return !slices.Contains(node.Labels, label) })
+	if err := c.check(role, size); err != nil {
+		return fmt.Errorf("among the nodes labelled %s, %w", label, err)
+	}
+	return nil
 }
 
 // shortfalls warns of a job that is larger than the whole cluster, which may yet grow.
@@ -109,26 +163,26 @@ func (c capacity) check(role string, size conf.Size) error {
 	return nil
 }
 
-func (y *yarnManager) checkQueue(ctx context.Context, name string) error {
+func (y *yarnManager) checkQueue(ctx context.Context, name string) (yarnrpc.Queue, error) {
 	queue, err := y.rpc.Queue(ctx, name)
 	missing := errors.Is(err, yarnrpc.ErrNotFound)
 	switch {
 	case missing && (name == "default" || y.hadoop.CreatesQueues):
-		return nil // the scheduler's placement rules decide, and launch reports a refusal
+		return queue, nil // the scheduler's placement rules decide, and launch reports a refusal
 	case missing:
 		root, err := y.rpc.Queue(ctx, "root")
 		if err != nil {
-			return err
+			return queue, err
 		}
-		return fmt.Errorf("the cluster has no queue %q; set tony.yarn.queue to one of: %s", name, leafNames(root))
+		return queue, fmt.Errorf("the cluster has no queue %q; set tony.yarn.queue to one of: %s", name, leafNames(root))
 	case err != nil:
-		return err
+		return queue, err
 	case len(queue.Children) > 0 && !y.hadoop.CreatesQueues:
-		return fmt.Errorf("the queue %q only holds other queues; set tony.yarn.queue to one of: %s", name, leafNames(queue))
+		return queue, fmt.Errorf("the queue %q only holds other queues; set tony.yarn.queue to one of: %s", name, leafNames(queue))
 	case !queue.Running:
-		return fmt.Errorf("the queue %q is stopped; set tony.yarn.queue to another", name)
+		return queue, fmt.Errorf("the queue %q is stopped; set tony.yarn.queue to another", name)
 	}
-	return nil
+	return queue, nil
 }
 
 func leafNames(queue yarnrpc.Queue) string {

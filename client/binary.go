@@ -36,13 +36,15 @@ func localBinary(job conf.Job) (string, error) {
 	return path, err
 }
 
+func nodeArchitecture(job conf.Job) string {
+	if runtime.GOOS == "linux" {
+		return cmp.Or(job.NodeArchitecture, runtime.GOARCH)
+	}
+	return cmp.Or(job.NodeArchitecture, "amd64")
+}
+
 // nodeBinary returns a tony that the nodes can run whatever libraries they have.
 func nodeBinary(job conf.Job) (string, error) {
-	architecture := job.NodeArchitecture
-	if runtime.GOOS == "linux" {
-		architecture = cmp.Or(architecture, runtime.GOARCH)
-	}
-	architecture = cmp.Or(architecture, "amd64")
 	path := job.NodeBinary
 	if path == "" {
 		var err error
@@ -50,7 +52,7 @@ func nodeBinary(job conf.Job) (string, error) {
 			return "", err
 		}
 	}
-	return chooseBinary(path, architecture, job.NodeBinary == "")
+	return chooseBinary(path, nodeArchitecture(job), job.NodeBinary == "")
 }
 
 func chooseBinary(path, architecture string, lookBeside bool) (string, error) {

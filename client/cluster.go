@@ -47,12 +47,11 @@ type manager interface {
 var ErrUnknownJob = errors.New("unknown job")
 
 // Open returns the YARN cluster that $HADOOP_CONF_DIR describes. It connects when first used.
-func Open() (*Cluster, error) {
-	dir, err := conf.FindHadoopDir()
-	if err != nil {
-		return nil, err
-	}
-	hadoop, err := conf.LoadHadoop(dir)
+func Open() (*Cluster, error) { return OpenFor(conf.Request{}) }
+
+// OpenFor is Open for a request that may bring Hadoop files of its own.
+func OpenFor(request conf.Request) (*Cluster, error) {
+	hadoop, err := conf.LoadHadoopFor(request)
 	if err != nil {
 		return nil, err
 	}

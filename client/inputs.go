@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 
 	"tony/conf"
@@ -18,62 +16,75 @@ import (
 // input is one thing that containers need, on its way from where the user named it to the nodes.
 type input struct {
 	// label says, for messages, how the user asked for it.
-	label    string
-	resource conf.Resource
+	label       string
+	resource    conf.Resource
+	environment bool
 	// item is nil for what the nodes fetch from where it already is.
-	item  *stage.Item
-	entry stage.Entry
+	item     *stage.Item
+	entry    stage.Entry
+	manifest *stage.Manifest
 	// files is what containers download, once that is known. A remote folder gives several.
-	files []api.File
+	files    []api.File
+	isFolder bool
+	// envInside is the URI of a venv.zip in that folder.
+	envInside string
+	warning   string
 }
 
 // inputs lists a job's inputs once each, and by role.
 type inputs struct {
-	all    []*input
-	binary *input
-	byRole map[string][]*input
+	all             []*input
+	binary, sources *input
+	byRole          map[string][]*input
 }
 
 // gatherInputs checks everything on this machine, before the cluster is troubled.
-func (c *Cluster) gatherInputs(job conf.Job) (*inputs, error) {
-	binary, err := c.binaryInput(job)
-	if err != nil {
+func (c *Cluster) gatherInputs(job conf.Job) (ins *inputs, err error) {
+	ins = &inputs{byRole: map[string][]*input{}}
+	if ins.binary, err = c.binaryInput(job); err != nil {
 		return nil, err
 	}
-	common := []*input{binary}
+	common := []*input{ins.binary}
 	if job.SourceDir != "" {
-		// The environment often lies among the sources, and local jobs' folders may too.
-		home, _ := localHome()
-		in := &input{label: "--src_dir", resource: conf.Resource{Source: job.SourceDir, Name: api.SourcesName}}
-		item, err := stage.Tree(job.SourceDir, stage.PackOptions{Exclude: []string{job.PythonEnv, home}})
-		if err != nil {
-			return nil, in.unreadable(err)
-		}
-		in.item = &item
-		common = append(common, in)
-	}
-	if job.PythonEnv != "" {
-		in, err := c.newInput("--python_venv", conf.Resource{Source: job.PythonEnv, Name: conf.PythonEnvDir, Archive: true}, stage.PackOptions{Environment: true})
-		if err != nil {
+		if ins.sources, err = sourcesInput(job); err != nil {
 			return nil, err
 		}
-		common = append(common, in)
+		common = append(common, ins.sources)
 	}
-	ins := &inputs{all: slices.Clone(common), binary: binary, byRole: map[string][]*input{}}
-	shared := map[conf.Resource]*input{}
+	ins.all = slices.Clone(common)
 	for _, role := range job.Roles {
 		ins.byRole[role.Name] = slices.Clone(common)
-		for _, resource := range role.Resources {
-			if shared[resource] == nil {
-				if shared[resource], err = c.newInput("the resource", resource, stage.PackOptions{}); err != nil {
-					return nil, err
-				}
-				ins.all = append(ins.all, shared[resource])
+		if role.PythonEnv != "" {
+			if err := c.addInput(ins, role.Name, environmentInput(role.PythonEnv)); err != nil {
+				return nil, err
 			}
-			ins.byRole[role.Name] = append(ins.byRole[role.Name], shared[resource])
+		}
+		for _, resource := range role.Resources {
+			if err := c.addInput(ins, role.Name, input{label: "the resource", resource: resource}); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return ins, nil
+}
+
+func environmentInput(source string) input {
+	return input{label: "--python_venv", resource: conf.Resource{Source: source, Name: conf.PythonEnvDir, Archive: true}, environment: true}
+}
+
+// addInput gives a role an input, which it shares with any other role that has the same.
+func (c *Cluster) addInput(ins *inputs, role string, in input) error {
+	if err := c.examine(&in); err != nil {
+		return err
+	}
+	at := slices.IndexFunc(ins.all, func(other *input) bool { return other.resource == in.resource && other.environment == in.environment })
+	if at < 0 {
+		at, ins.all = len(ins.all), append(ins.all, &in)
+	}
+	if !slices.Contains(ins.byRole[role], ins.all[at]) {
+		ins.byRole[role] = append(ins.byRole[role], ins.all[at])
+	}
+	return nil
 }
 
 func (c *Cluster) binaryInput(job conf.Job) (*input, error) {
@@ -89,27 +100,51 @@ func (c *Cluster) binaryInput(job conf.Job) (*input, error) {
 	return in, err
 }
 
-func (c *Cluster) newInput(label string, resource conf.Resource, options stage.PackOptions) (*input, error) {
-	in := &input{label: label, resource: resource}
-	scheme, _, path := conf.SplitURI(resource.Source)
-	if scheme != "" && (scheme != "file" || c.hadoop != nil) {
-		return in, nil
+func sourcesInput(job conf.Job) (*input, error) {
+	in := &input{label: "--src_dir", resource: conf.Resource{Source: job.SourceDir, Name: api.SourcesName}}
+	scheme, _, path := conf.SplitURI(job.SourceDir)
+	if scheme != "" && scheme != "file" {
+		return nil, fmt.Errorf("--src_dir %s is not on this machine; fetch it with tony fs get, or list it in --resources", job.SourceDir)
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, in.unreadable(err)
+	// The environment often lies among the sources, and local jobs' folders may too.
+	home, _ := localHome()
+	options := stage.PackOptions{Exclude: []string{home}, Ignore: true}
+	for _, role := range job.Roles {
+		options.Exclude = append(options.Exclude, role.PythonEnv)
 	}
-	item := stage.File(path)
-	if in.resource.Archive = resource.Archive || info.IsDir(); in.resource.Archive {
-		item, err = stage.Tree(path, options)
-	} else if !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a regular file; copy it to one", path)
-	}
+	item, err := stage.Tree(path, options)
 	if err != nil {
 		return nil, in.unreadable(err)
 	}
 	in.item = &item
 	return in, nil
+}
+
+// examine makes an item of what is on this machine. Anything else is left to locate.
+func (c *Cluster) examine(in *input) error {
+	scheme, _, path := conf.SplitURI(in.resource.Source)
+	remote := in.resource.IsRemote()
+	if remote && (c.hadoop != nil || (scheme != "" && scheme != "file")) {
+		return nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case remote && (err != nil || (info.IsDir() && !in.environment)):
+		return nil // a local job treats it as a cluster would
+	case err != nil:
+		return in.unreadable(err)
+	}
+	item := stage.File(path)
+	if in.resource.Archive = in.resource.Archive || info.IsDir(); !info.IsDir() && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file; copy it to one", path)
+	} else if in.resource.Archive {
+		item, err = stage.Tree(path, stage.PackOptions{Environment: in.environment})
+	}
+	if err != nil {
+		return in.unreadable(err)
+	}
+	in.item = &item
+	return nil
 }
 
 func (in *input) unreadable(err error) error {
@@ -122,95 +157,22 @@ func (in *input) unreadable(err error) error {
 	return fmt.Errorf("%s: %w", in.label, err)
 }
 
-// unpackable matches the names that YARN unpacks. It would copy any other as a plain file.
-var unpackable = regexp.MustCompile(`(?i)\.(zip|jar|tar|tar\.gz|tgz)$`)
-
-// locate describes a remote input. As in TonY, a folder stands for the files directly inside it.
-func (in *input) locate(stores *store.Stores) error {
-	path, err := stores.Resolve(in.resource.Source)
-	if err != nil {
-		return err
+// setFile is for an input that is one file, wherever that has come to lie.
+func (in *input) setFile(path store.Path, info fs.FileInfo) {
+	name := in.resource.Name
+	if in.environment {
+		name = api.PythonEnvName
 	}
-	info, err := path.Stat()
-	switch {
-	case err != nil:
-		return in.unreadable(err)
-	case in.resource.Archive && !unpackable.MatchString(path.Name) && (!info.IsDir() || in.resource.Name == conf.PythonEnvDir):
-		return fmt.Errorf("%s %s must be a zip, jar, tar, tar.gz or tgz file for the nodes to unpack it", in.label, in.resource.Source)
-	case !info.IsDir():
-		in.files = []api.File{describe(in.resource.Name, path, info, in.resource.Archive)}
-		return nil
-	}
-	entries, err := path.ReadDir(".")
-	if err != nil {
-		return in.unreadable(err)
-	}
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err != nil {
-			return in.unreadable(err)
-		}
-		if info.IsDir() {
-			continue
-		}
-		if err := conf.CheckResourceName(info.Name()); err != nil {
-			return fmt.Errorf("a file in %s %w, listing the folder's files one by one", in.resource.Source, err)
-		}
-		in.files = append(in.files, describe(info.Name(), path.Join(info.Name()), info, false))
-	}
-	return nil
+	in.files = []api.File{describe(name, path, info, in.resource.Archive)}
 }
 
 func describe(name string, path store.Path, info fs.FileInfo, archive bool) api.File {
 	return api.File{Name: name, URI: path.URI(), Size: info.Size(), Modified: info.ModTime(), Archive: archive, Cached: true}
 }
 
-// checkNames refuses two inputs of one role that would have the same name in its containers.
-func (ins *inputs) checkNames(job conf.Job) error {
-	for _, role := range job.Roles {
-		owners := map[string]*input{}
-		for _, in := range ins.byRole[role.Name] {
-			names := []string{in.resource.Name}
-			if in.item == nil {
-				names = nil
-				for _, file := range in.files {
-					names = append(names, file.Name)
-				}
-			}
-			for _, name := range names {
-				if other := owners[name]; other != nil {
-					return fmt.Errorf("%s %s and %s %s would both be named %s; rename one with ::NAME",
-						other.label, other.resource.Source, in.label, in.resource.Source, name)
-				}
-				owners[name] = in
-			}
-		}
+func (ins *inputs) environmentOf(role string) *input {
+	if at := slices.IndexFunc(ins.byRole[role], func(in *input) bool { return in.environment }); at >= 0 {
+		return ins.byRole[role][at]
 	}
 	return nil
-}
-
-// hiddenSources warns of each entry in a source folder whose name another input takes.
-func (ins *inputs) hiddenSources(sourceDir string) (warnings []string) {
-	if sourceDir == "" {
-		return nil
-	}
-	for _, in := range ins.all {
-		path := filepath.Join(sourceDir, in.resource.Name)
-		hidden, err := os.Stat(path)
-		if winner, _ := os.Stat(in.resource.Source); err == nil && !os.SameFile(hidden, winner) {
-			warnings = append(warnings, fmt.Sprintf("tasks will not see %s, because %s %s takes its name", path, in.label, in.resource.Source))
-		}
-	}
-	return warnings
-}
-
-// filesByRole is valid once every input is staged.
-func (ins *inputs) filesByRole() map[string][]api.File {
-	files := map[string][]api.File{}
-	for role, list := range ins.byRole {
-		for _, in := range list {
-			files[role] = append(files[role], in.files...)
-		}
-	}
-	return files
 }

@@ -30,6 +30,12 @@ func (localManager) admit(_ context.Context, job *conf.Job) (string, error) {
 	if slices.ContainsFunc(job.Roles, func(r conf.Role) bool { return r.Size.GPUs > 0 }) {
 		job.Warnings = append(job.Warnings, "a local job reserves no GPUs: each task sees all that this machine has, if any")
 	}
+	if slices.ContainsFunc(job.Roles, func(r conf.Role) bool { return r.Runtime.Docker() }) {
+		job.Warnings = append(job.Warnings, "a local job does not use Docker: its tasks run directly on this machine")
+	}
+	if job.NodeLabel+job.MasterLabel != "" || slices.ContainsFunc(job.Roles, func(r conf.Role) bool { return r.NodeLabel != "" || r.Placement != nil }) {
+		job.Warnings = append(job.Warnings, "a local job has one node, so it ignores node labels and placement specs")
+	}
 	return yarnrpc.ApplicationID{ClusterStart: time.Now().UnixMilli(), Sequence: 1 + rand.Int32N(9999)}.String(), nil
 }
 

@@ -32,9 +32,13 @@ type Submission struct {
 	Files []File
 	// Dir is the URI of the job's own folder. A local job's keeps its tasks' logs and working directories.
 	Dir string
+	// Output is the URI under which the tasks' results go, or empty.
+	Output string
 
 	cluster     *Cluster
 	inputs      *inputs
+	roles       []string
+	output      store.Path
 	cache       stage.Cache
 	historyRoot store.Path
 	began       time.Time
@@ -51,6 +55,11 @@ type File struct {
 func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submission, error) {
 	s := &Submission{cluster: c, began: time.Now()}
 	var err error
+	if request.HasRemoteFile() {
+		if request.ConfText, err = c.fetchJobFile(request.ConfFile); err != nil {
+			return nil, err
+		}
+	}
 	if s.Job, err = conf.Load(c.hadoop, request); err != nil {
 		return nil, err
 	}
@@ -60,7 +69,12 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 	if s.inputs, err = c.gatherInputs(s.Job); err != nil {
 		return nil, err
 	}
-	historyLocation := s.Job.HistoryLocation
+	for _, role := range s.Job.Roles {
+		s.roles = append(s.roles, role.Name)
+	}
+	// admit changes the job, so the other checks take what they need first.
+	historyLocation, output := s.Job.HistoryLocation, s.Job.Output
+	var outputWarning string
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.Go(func() (err error) {
 		s.ID, err = c.manager.admit(ctx, &s.Job)
@@ -68,6 +82,9 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 	})
 	checks.Go(func() (err error) {
 		if s.historyRoot, err = c.historyRoot(historyLocation); err != nil {
+			return err
+		}
+		if outputWarning, err = s.checkOutput(output); err != nil {
 			return err
 		}
 		return s.findInputs(ctx)
@@ -79,9 +96,38 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 	if err != nil {
 		return nil, err
 	}
-	s.Dir = dir.URI()
-	s.Job.Warnings = slices.Concat(s.Job.Warnings, s.inputs.hiddenSources(s.Job.SourceDir), c.missingHome())
-	return s, s.inputs.checkNames(s.Job)
+	s.Dir, s.Output = dir.URI(), s.output.URI()
+	s.warn(append(c.missingHome(), outputWarning)...)
+	return s, s.reviewInputs()
+}
+
+// reviewInputs makes the checks that need every input to have been found.
+func (s *Submission) reviewInputs() error {
+	for _, in := range s.inputs.all {
+		if s.warn(in.warning); in.warning != "" {
+			continue
+		}
+		file := File{Source: in.resource.Source}
+		if in.entry.Info == nil {
+			file.Upload = in.entry.Length
+		}
+		s.Files = append(s.Files, file)
+	}
+	hidden, err := s.inputs.checkNames(s.roles)
+	if err != nil {
+		return err
+	}
+	doubts, err := s.checkInterpreters()
+	s.warn(append(hidden, doubts...)...)
+	return err
+}
+
+func (s *Submission) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if warning != "" && !slices.Contains(s.Job.Warnings, warning) {
+			s.Job.Warnings = append(s.Job.Warnings, warning)
+		}
+	}
 }
 
 // missingHome only warns, because nothing short of trying tells whether HDFS lets a user make it.
@@ -93,32 +139,6 @@ func (c *Cluster) missingHome() []string {
 		}
 	}
 	return nil
-}
-
-// findInputs hashes the local inputs to see which are staged already, and looks up the remote ones.
-func (s *Submission) findInputs(ctx context.Context) (err error) {
-	if s.cache.Dir, err = s.cluster.inHome(cacheDir); err != nil {
-		return err
-	}
-	s.Files = make([]File, len(s.inputs.all))
-	finding, ctx := errgroup.WithContext(ctx)
-	finding.SetLimit(parallelUploads)
-	for i, in := range s.inputs.all {
-		finding.Go(func() (err error) {
-			s.Files[i].Source = in.resource.Source
-			if in.item == nil {
-				return in.locate(s.cluster.stores)
-			}
-			if in.entry, err = s.cache.Find(ctx, *in.item); err != nil {
-				return fmt.Errorf("%s: %w", in.label, err)
-			}
-			if in.entry.Info == nil {
-				s.Files[i].Upload = in.entry.Length
-			}
-			return nil
-		})
-	}
-	return finding.Wait()
 }
 
 // SubmitOptions says how a job is submitted.
@@ -138,7 +158,13 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 	}
 	plan := api.Plan{
 		ID: s.ID, User: c.user, Job: s.Job, Hadoop: c.hadoop, Secret: link.NewSecret(),
-		Dir: s.Dir, History: s.historyRoot.URI(), Attached: options.Watch,
+		Dir: s.Dir, History: s.historyRoot.URI(), Output: s.Output, Attached: options.Watch,
+	}
+	if plan.Bundle, err = s.bundle(); err != nil {
+		return nil, err
+	}
+	if err := s.claimOutput(); err != nil {
+		return nil, err
 	}
 	planFile, err := s.stage(ctx, &plan, dir, options.Progress)
 	if errors.Is(err, fs.ErrPermission) && c.hadoop != nil {
@@ -180,11 +206,11 @@ func (s *Submission) stage(ctx context.Context, plan *api.Plan, dir store.Path, 
 		}
 		uploads.Go(func() (err error) {
 			if in.entry.Info == nil {
-				if in.entry, err = s.cache.Publish(ctx, *in.item, progress); err != nil {
+				if in.entry, err = s.cache.Publish(ctx, *in.item, in.entry, progress); err != nil {
 					return fmt.Errorf("upload %s: %w", in.item.Source, err)
 				}
 			}
-			in.files = []api.File{describe(in.resource.Name, in.entry.Path, in.entry.Info, in.resource.Archive)}
+			in.setFile(in.entry.Path, in.entry.Info)
 			return nil
 		})
 	}

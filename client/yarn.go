@@ -48,10 +48,10 @@ func (y *yarnManager) launch(ctx context.Context, plan api.Plan, binary, planFil
 	}
 	job := plan.Job
 	err = y.rpc.Submit(ctx, yarnrpc.Submission{
-		ID: id, Name: job.Name, Type: job.Type, Queue: job.Queue, Tags: job.Tags,
+		ID: id, Name: job.Name, Type: job.Type, Queue: job.Queue, Tags: job.Tags, Label: job.NodeLabel, MasterLabel: job.MasterLabel,
 		MaxAttempts: 1, // a second master could not adopt the first one's tasks
 		Resources:   yarnrpc.Resources(job.Master),
-		Master:      yarnrpc.Launch{Command: masterCommand, Files: []yarnrpc.File{yarnrpc.File(binary), yarnrpc.File(planFile)}},
+		Master:      yarnrpc.Launch{Command: masterCommand, Environment: job.MasterRuntime, Files: []yarnrpc.File{yarnrpc.File(binary), yarnrpc.File(planFile)}},
 	})
 	if err != nil {
 		return y.explain(fmt.Errorf("YARN did not take the job: %w", err))

@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -29,38 +30,76 @@ func (c Command) String() string {
 	words, _ := maskWords(c.Words)
 	for i, word := range words {
 		if !plainWord.MatchString(strings.ReplaceAll(word, masked, "x")) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			words[i] = Quote(word)
 		}
 	}
 	return strings.Join(words, " ")
 }
 
+// Quote writes any text as one word of shell.
+func Quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// Program returns the command's first word.
+func (c Command) Program() string {
+	if len(c.Words) > 0 {
+		return c.Words[0]
+	}
+	first, _, _ := strings.Cut(c.Shell, " ")
+	return first
+}
+
 // command returns the command of roles that have none of their own, and records it under its key.
-func (r Request) command(v *values) (Command, error) {
+func (r Request) command(v *values) Command {
 	const key = "tony.containers.command"
 	switch {
 	case len(r.Command) > 0 && r.Executes+r.TaskParams+r.PythonBinary != "":
-		return Command{}, errors.New("a command after -- cannot be combined with --executes, --task_params or --python_binary_path; use one form or the other")
+		v.fail(errors.New("a command after -- cannot be combined with --executes, --task_params or --python_binary_path; use one form or the other"))
 	case len(r.Command) > 0:
 		command := Command{Words: r.Command}
 		v.config.Set(Property{Name: key, Value: command.String(), Source: "the command line"})
-		return command, nil
+		return command
 	case r.Executes != "":
-		interpreter := r.PythonBinary
-		if interpreter != "" && r.PythonEnv != "" && !strings.HasPrefix(interpreter, "/") {
-			interpreter = PythonEnvDir + "/" + interpreter
-		}
-		v.config.Set(Property{Name: key, Value: strings.TrimSpace(interpreter + " " + r.Executes + " " + r.TaskParams), Source: "--executes"})
+		v.config.Set(Property{Name: key, Value: strings.TrimSpace(r.interpreter() + " " + r.Executes + " " + r.TaskParams), Source: "--executes"})
 	}
-	return Command{Shell: v.text(key)}, nil
+	return Command{Shell: v.shellText(key)}
 }
 
-// unusedCommand warns if the command on the command line is not the one that any role runs.
-func (r Request) unusedCommand(v *values, roles []Role) []string {
-	key := func(role Role) string { return "tony." + role.Name + ".command" }
-	if (len(r.Command) == 0 && r.Executes == "") || slices.ContainsFunc(roles, func(role Role) bool { return v.text(key(role)) == "" }) {
-		return nil
+func (r Request) interpreter() string {
+	if r.PythonBinary != "" && r.PythonEnv != "" && !strings.HasPrefix(r.PythonBinary, "/") {
+		return PythonEnvDir + "/" + r.PythonBinary
 	}
-	own := v.config.properties[key(roles[0])]
-	return []string{fmt.Sprintf("no task runs the command that you typed, because %s (from %s) replaces it", own.Name, own.Source)}
+	return r.PythonBinary
+}
+
+var pythonName = regexp.MustCompile(`(^|/)(python|pypy)[\d.]*[a-z]?$`)
+
+// IsPython reports whether a path names a Python interpreter.
+func IsPython(path string) bool { return pythonName.MatchString(path) }
+
+// python returns the job's interpreter as shell text. Many nodes have only python3.
+func (r Request) python(v *values) string {
+	const key = "tony.python-exec-path"
+	if r.PythonBinary != "" {
+		v.config.Set(Property{Name: key, Value: r.interpreter(), Source: "--python_binary_path"})
+	}
+	if v.text(key) == "" && len(r.Command) > 0 && IsPython(r.Command[0]) {
+		return Quote(r.Command[0])
+	}
+	return cmp.Or(v.text(key), `"$(command -v python || echo python3)"`)
+}
+
+// remarks warns where the job does not run what the command line suggests.
+func (r Request) remarks(v *values, job Job) (warnings []string) {
+	if r.TaskParams != "" && r.Executes == "" {
+		warnings = append(warnings, "--task_params has no effect without --executes")
+	}
+	if job.SingleNode {
+		warnings = append(warnings, "the job has no roles, so its command runs once, as am:0; for workers, pass --workers N or set tony.worker.instances")
+	}
+	key := func(role Role) string { return "tony." + role.Name + ".command" }
+	if (len(r.Command) > 0 || r.Executes != "") && !slices.ContainsFunc(job.Roles, func(role Role) bool { return v.shellText(key(role)) == "" }) {
+		own := v.config.properties[key(job.Roles[0])]
+		warnings = append(warnings, fmt.Sprintf("no task runs the command that you typed, because %s (from %s) replaces it", own.Name, own.Source))
+	}
+	return warnings
 }

@@ -26,6 +26,9 @@ type Property struct {
 // Config is a set of properties. The zero value is empty and ready to use.
 type Config struct {
 	properties map[string]Property
+	// site is what the site's own file says, and renamed warns of each old key. Layer sets both.
+	site    []Property
+	renamed []string
 }
 
 // Set stores a property, even over a final one.
@@ -61,9 +64,12 @@ func (c *Config) Properties() []Property {
 }
 
 // Get returns a key's value with its ${...} references expanded, or "" if it is not set.
-func (c *Config) Get(key string) (string, error) {
+func (c *Config) Get(key string) (string, error) { return c.get(key, false) }
+
+// get leaves references to variables as they are if onNode is set, for ExpandVariables.
+func (c *Config) get(key string, onNode bool) (string, error) {
 	p := c.properties[key]
-	value, err := c.expand(p.Value)
+	value, err := c.expand(p.Value, onNode)
 	if err != nil {
 		return "", fmt.Errorf("%s (from %s): %w", key, p.Source, err)
 	}
@@ -73,9 +79,14 @@ func (c *Config) Get(key string) (string, error) {
 var reference = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
 
 // expand follows Hadoop: the first unknown name stays as it is and ends the expansion.
-func (c *Config) expand(text string) (string, error) {
+func (c *Config) expand(text string, onNode bool) (string, error) {
 	for step := 0; ; step++ {
-		at := reference.FindStringSubmatchIndex(text)
+		var at []int
+		for _, at = range append(reference.FindAllStringSubmatchIndex(text, -1), nil) {
+			if at == nil || !onNode || !strings.HasPrefix(text[at[2]:], "env.") {
+				break
+			}
+		}
 		if at == nil {
 			return text, nil
 		}
@@ -92,7 +103,7 @@ func (c *Config) expand(text string) (string, error) {
 
 func (c *Config) resolve(name string) (string, bool) {
 	if variable, ok := strings.CutPrefix(name, "env."); ok {
-		if value, ok := environmentReference(variable); ok {
+		if value, ok := environmentReference(variable, os.LookupEnv); ok {
 			return value, true
 		}
 	}
@@ -103,11 +114,23 @@ func (c *Config) resolve(name string) (string, bool) {
 	return p.Value, ok
 }
 
+// ExpandVariables replaces each ${env.NAME} that lookUp knows, or that has a default.
+func ExpandVariables(text string, lookUp func(string) (string, bool)) string {
+	return reference.ReplaceAllStringFunc(text, func(whole string) string {
+		if variable, ok := strings.CutPrefix(whole[:len(whole)-1], "${env."); ok {
+			if value, known := environmentReference(variable, lookUp); known {
+				return value
+			}
+		}
+		return whole
+	})
+}
+
 // environmentReference reads NAME, NAME-default and NAME:-default as a shell does.
-func environmentReference(text string) (string, bool) {
+func environmentReference(text string, lookUp func(string) (string, bool)) (string, bool) {
 	name, fallback, hasFallback := strings.Cut(text, "-")
 	name, emptyIsUnset := strings.CutSuffix(name, ":")
-	value, set := os.LookupEnv(name)
+	value, set := lookUp(name)
 	if hasFallback && (!set || (emptyIsUnset && value == "")) {
 		return fallback, true
 	}

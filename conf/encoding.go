@@ -18,8 +18,8 @@ var (
 	declaredEncoding = regexp.MustCompile(`encoding\s*=\s*["']([^"']*)["']`)
 )
 
-// decodeText converts an XML file to UTF-8 and drops its declaration, which no longer holds.
-func decodeText(data []byte) ([]byte, error) {
+// DecodeText converts a text file to UTF-8. It drops an XML declaration, which no longer holds.
+func DecodeText(data []byte) ([]byte, error) {
 	enc, err := detectEncoding(data)
 	if err != nil {
 		return nil, err

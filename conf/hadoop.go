@@ -1,13 +1,16 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Hadoop is what tony needs to know of a cluster.
@@ -19,6 +22,14 @@ type Hadoop struct {
 	Schedulers       []string
 	// CreatesQueues is set when a queue that does not exist may still take a job.
 	CreatesQueues bool
+	// RetryInterval is the pause that Hadoop's clients make between tries to reach the ResourceManager.
+	RetryInterval time.Duration
+	// Places and RunsDocker say that these files turn on placement constraints, and the Docker runtime.
+	Places, RunsDocker bool
+	// Classpath is yarn.application.classpath, with the nodes' variables in it.
+	Classpath []string
+	// SiteFiles gives the path of each file that tasks get a copy of.
+	SiteFiles map[string]string `json:"-"`
 
 	DefaultFS string
 	// HomePrefix is the folder that holds users' homes.
@@ -54,19 +65,66 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
+// siteFileKeys name a job's own versions of the cluster's files.
+var siteFileKeys = map[string]string{"hdfs-site.xml": "tony.application.hdfs-conf-path", "yarn-site.xml": "tony.application.yarn-conf-path"}
+
+// LoadHadoopFor reads the cluster that the environment names, under the files that a request adds.
+func LoadHadoopFor(r Request) (*Hadoop, error) {
+	if r.HasRemoteFile() {
+		r.ConfText = []byte("<configuration/>") // only the cluster can lead to it
+	}
+	extra := map[string]string{}
+	// A broken job file is for Load to report. It must not keep anyone from the cluster.
+	if config, err := Layer(nil, r); err == nil {
+		v := &values{config: config}
+		for name, key := range siteFileKeys {
+			if path := localPath(v.text(key)); path != "" {
+				if _, err := os.Stat(path); err != nil {
+					v.reject(key, "name a Hadoop XML file on this machine")
+				}
+				extra[name] = path
+			}
+		}
+		if v.err != nil {
+			return nil, v.err
+		}
+	}
+	dir, err := FindHadoopDir()
+	if err != nil && len(extra) < len(siteFileKeys) {
+		return nil, err
+	}
+	return readHadoop(cmp.Or(dir, filepath.Dir(extra["yarn-site.xml"])), extra)
+}
+
 // LoadHadoop reads a Hadoop configuration folder.
-func LoadHadoop(dir string) (*Hadoop, error) {
-	h := &Hadoop{Dir: dir}
+func LoadHadoop(dir string) (*Hadoop, error) { return readHadoop(dir, nil) }
+
+func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
+	h := &Hadoop{Dir: dir, SiteFiles: map[string]string{}}
 	h.config.Set(Property{Name: "dfs.user.home.dir.prefix", Value: "/user", Source: "hdfs-default.xml"})
-	for _, name := range []string{"core-site.xml", "hdfs-site.xml", "yarn-site.xml"} {
-		if err := h.config.addFileIfPresent(filepath.Join(dir, name)); err != nil {
-			return nil, err
+	names := []string{"core-site.xml", "hdfs-site.xml", "yarn-site.xml"}
+	for _, locate := range []func(string) string{func(name string) string { return filepath.Join(dir, name) }, func(name string) string { return extra[name] }} {
+		for _, name := range names {
+			if _, err := os.Stat(locate(name)); errors.Is(err, fs.ErrNotExist) {
+				continue
+			}
+			h.SiteFiles[name] = locate(name)
+			if err := h.config.AddFile(locate(name)); err != nil {
+				return nil, err
+			}
 		}
 	}
 	v := &values{config: &h.config}
 	h.ResourceManagers = managerAddresses(v, "yarn.resourcemanager.address", "8032")
 	h.Schedulers = managerAddresses(v, "yarn.resourcemanager.scheduler.address", "8030")
 	h.CreatesQueues = strings.Contains(v.text("yarn.resourcemanager.scheduler.class"), "FairScheduler") || mapsQueues(dir)
+	h.RetryInterval = 30 * time.Second
+	if ms, err := parseInteger(v.text("yarn.resourcemanager.connect.retry-interval.ms")); err == nil {
+		h.RetryInterval = time.Duration(ms) * time.Millisecond
+	}
+	h.Places = !slices.Contains([]string{"", "disabled"}, v.text("yarn.resourcemanager.placement-constraints.handler"))
+	h.RunsDocker = slices.Contains(v.list("yarn.nodemanager.runtime.linux.allowed-runtimes"), "docker")
+	h.Classpath = v.list("yarn.application.classpath")
 	if h.DefaultFS = v.text("fs.defaultFS"); h.DefaultFS == "" {
 		h.DefaultFS = v.text("fs.default.name")
 	}

@@ -1,8 +1,11 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -10,8 +13,23 @@ import (
 const (
 	TensorFlow = "tensorflow"
 	PyTorch    = "pytorch"
+	Horovod    = "horovod"
+	MXNet      = "mxnet"
 	Standalone = "standalone"
+	Torchrun   = "torchrun"
+	Lightning  = "lightning"
+	Accelerate = "accelerate"
+	JAX        = "jax"
+	XGBoost    = "xgboost"
+	Ray        = "ray"
 )
+
+// Frameworks lists every framework.
+func Frameworks() []string {
+	return []string{TensorFlow, PyTorch, Horovod, MXNet, Standalone, Torchrun, Lightning, Accelerate, JAX, XGBoost, Ray}
+}
+
+const frameworkKey = "tony.application.framework"
 
 // FailurePolicy says what the failure of an ordinary task does to its job.
 type FailurePolicy string
@@ -32,34 +50,54 @@ type Job struct {
 	Tags      []string
 	Framework string
 
-	// Roles holds those with tasks: chief, worker, then the rest by name.
-	Roles           []Role
-	Master          Size
+	// Roles holds those with tasks: chief, worker, the rest by name, then MasterRole.
+	Roles []Role
+	// SingleNode marks a job without roles of its own, whose command runs once, as MasterRole.
+	SingleNode bool
+	// FCFS starts each command without waiting for the whole gang.
+	FCFS            bool
+	Dependencies    []Dependency
 	OnWorkerFailure FailurePolicy
+	Retries         int
+
+	Master        Size
+	MasterLabel   string
+	MasterRuntime Runtime
+	NodeLabel     string
 
 	SourceDir    string
-	PythonEnv    string
 	ContainerEnv []string
 	ShellEnv     []string
+	// Python is the shell text that starts the job's interpreter, for commands that tony supplies.
+	Python            string
+	Classpath         []string
+	Output            string
+	TensorBoardLogDir string
 
 	Timeout              time.Duration
 	MasterStartupTimeout time.Duration
 	AllocationTimeout    time.Duration
 	RegistrationTimeout  time.Duration
+	FirstContactTimeout  time.Duration
+	ExecutionTimeout     time.Duration
 	HeartbeatInterval    time.Duration
 	HeartbeatDeadline    time.Duration
 	StopGrace            time.Duration
 	ClientWait           time.Duration
+	ConnectRetries       int
 
 	StderrLines      int
 	HistoryLocation  string
+	PortalURL        string
 	NodeBinary       string
 	NodeArchitecture string
 
 	// Properties is the merged configuration with secrets masked, for the record.
 	Properties []Property
-	// Warnings names settings that have no effect.
+	// Warnings names settings that have no effect, or not the one that they seem to have.
 	Warnings []string
+
+	final []Property
 }
 
 // Load layers and validates a request. hadoop is nil for a local job.
@@ -68,104 +106,82 @@ func Load(hadoop *Hadoop, r Request) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
-	return readJob(&values{config: config}, r)
+	return readJob(&values{config: config, warnings: config.renamed}, r)
 }
 
 func readJob(v *values, r Request) (Job, error) {
-	refuseUnsupported(v)
-	command, err := r.command(v)
-	if err != nil {
-		return Job{}, err
-	}
 	job := Job{
 		Name:      v.text("tony.application.name"),
 		Type:      v.text("tony.application.type"),
 		Queue:     v.text("tony.yarn.queue"),
 		Tags:      v.list("tony.application.tags"),
-		Framework: v.choice("tony.application.framework", TensorFlow, PyTorch, Standalone),
-		Roles:     readRoles(v, command),
-		Master:    readSize(v, "am"),
+		Framework: v.choice(frameworkKey, Frameworks()...),
+		FCFS:      v.choice("tony.application.distributed-mode", "gang", "fcfs") == "fcfs",
+		Retries:   v.integer("tony.am.retry-count", 0),
+		NodeLabel: readLabel(v, "tony.application.node-label"),
 
-		SourceDir:    r.SourceDir,
-		PythonEnv:    r.PythonEnv,
-		ContainerEnv: readVariables(v, "tony.containers.envs", "--container_env", r.ContainerEnv),
-		ShellEnv:     readVariables(v, "tony.execution.envs", "--shell_env", r.ShellEnv),
-
-		Timeout:              v.timeout("tony.application.timeout", time.Millisecond),
-		MasterStartupTimeout: v.timeout("tony.am.startup-timeout", time.Millisecond),
-		AllocationTimeout:    v.timeout("tony.container.allocation.timeout", time.Millisecond),
-		RegistrationTimeout:  v.timeout("tony.container.registration.timeout", time.Millisecond),
-		HeartbeatInterval:    v.timeout(heartbeatKey, time.Millisecond),
-		StopGrace:            v.duration("tony.task.stop-grace-period"),
-		ClientWait:           v.timeout("tony.am.wait-client-signal-stop-timeout-sec", time.Second),
+		SourceDir:         r.SourceDir,
+		ContainerEnv:      readVariables(v, "tony.containers.envs", "--container_env", r.ContainerEnv),
+		ShellEnv:          readVariables(v, "tony.execution.envs", "--shell_env", r.ShellEnv),
+		Output:            v.text("tony.application.output"),
+		TensorBoardLogDir: v.text("tony.application.tensorboard-log-dir"),
 
 		StderrLines:      v.integer("tony.task.executor.execution.error-message-max-depth", 0),
 		HistoryLocation:  v.text("tony.history.location"),
+		PortalURL:        strings.TrimRight(v.text("tony.portal.url"), "/"),
 		NodeBinary:       v.text("tony.node.binary"),
 		NodeArchitecture: v.choice("tony.node.architecture", "amd64", "arm64"),
 	}
-	job.HeartbeatDeadline = readHeartbeatDeadline(v, job.HeartbeatInterval)
-	job.OnWorkerFailure = readFailurePolicy(v, job.Framework)
-	v.text("tony.application.security.enabled") // known, and without effect
 	if job.Framework == "" {
-		v.reject("tony.application.framework", "name a framework, or leave the key out")
+		v.reject(frameworkKey, "name a framework, or leave the key out")
+	}
+	job.OnWorkerFailure = readFailurePolicy(v, job.Framework)
+	job.readTimeouts(v)
+	job.readRoles(v, r)
+	job.Dependencies = readDependencies(v, job)
+	checkCaps(v, job.Roles)
+	for _, key := range siteFileKeys {
+		v.text(key) // LoadHadoopFor has used it
 	}
 	if v.err != nil {
 		return Job{}, v.err
 	}
-	job.Warnings = unknownKeys(v.config)
+	job.Warnings = slices.Concat(v.warnings, unreadKeys(v))
 	if err := job.validate(); err != nil {
 		return Job{}, withHints(err, job.Warnings)
 	}
-	job.Warnings = append(job.Warnings, r.unusedCommand(v, job.Roles)...)
-	for _, p := range v.config.Properties() {
-		p.Value = mask(p.Name, p.Value)
-		job.Properties = append(job.Properties, p)
-	}
+	job.Warnings = append(job.Warnings, r.remarks(v, job)...)
+	job.record(v.config)
 	return job, nil
-}
-
-const heartbeatKey = "tony.task.heartbeat-interval-ms"
-
-func readHeartbeatDeadline(v *values, interval time.Duration) time.Duration {
-	if interval < 10*time.Millisecond {
-		v.reject(heartbeatKey, "write at least 10 milliseconds")
-	}
-	const key, century = "tony.task.max-missed-heartbeats", 100 * 365 * 24 * time.Hour
-	missed := time.Duration(max(3, v.integer(key, 0)))
-	if interval > century/missed {
-		return century // the product would overflow
-	}
-	return interval * missed
 }
 
 func readFailurePolicy(v *values, framework string) FailurePolicy {
 	strict := v.boolean("tony.application.fail-on-worker-failure-enabled")
 	policy := FailurePolicy(v.choice("tony.application.on-worker-failure", string(Tolerate), string(Report), string(Fail)))
-	switch {
-	case policy != "":
-		return policy
-	case strict || framework == PyTorch:
-		return Fail
+	// In the others every step is collective, so the survivors of a failure would hang.
+	if !strict && slices.Contains([]string{TensorFlow, MXNet, Standalone, Ray}, framework) {
+		return cmp.Or(policy, Tolerate)
 	}
-	return Tolerate
+	return cmp.Or(policy, Fail)
 }
 
 func (j Job) validate() error {
-	switch total := j.TaskCount(); {
-	case total == 0:
-		return errors.New("the job has no tasks: pass --workers N, or set tony.worker.instances")
-	case total > maxTasks:
-		return fmt.Errorf("the job has %d tasks, and the limit is %d; lower the roles' instances", total, maxTasks)
+	const declare = "pass --workers N, or set tony.worker.instances"
+	own := j.TaskCount() - j.Role(MasterRole).Instances
+	switch {
+	case j.SingleNode && j.Role(MasterRole).Command.isEmpty():
+		return errors.New("the job has no tasks and no command: " + declare + ", and put a command after --")
+	case j.SingleNode && slices.ContainsFunc(j.Warnings, func(w string) bool { return strings.HasSuffix(w, ".instances?") }):
+		return errors.New("the job has no tasks: " + declare)
+	case own > maxTasks:
+		return fmt.Errorf("the job has %d tasks, and the limit is %d; lower the roles' instances", own, maxTasks)
 	case len(j.Roles) > maxRoles:
 		return fmt.Errorf("the job has %d roles, and the limit is %d; merge some", len(j.Roles), maxRoles)
-	case j.Framework == Standalone && total != 1:
-		return fmt.Errorf("the standalone framework runs exactly one task, and the job has %d; change the instances or the framework", total)
-	case j.TrackedCount() == 0:
-		return errors.New("every role is untracked or a sidecar, so the job would never end; add workers, or shorten tony.application.untracked.jobtypes")
+	case j.Framework == Standalone && own > 1:
+		return fmt.Errorf("the standalone framework runs exactly one task, and the job has %d; change the instances or the framework", own)
 	}
 	for _, role := range j.Roles {
-		if role.Command.isEmpty() {
+		if role.Command.isEmpty() && (j.Framework != Ray || j.IsChief(role.Name, 0) || role.Kind != Tracked || role.Stage != Training) {
 			return fmt.Errorf("the role %s has no command: put one after --, pass --executes, or set tony.%[1]s.command", role.Name)
 		}
 	}
@@ -191,9 +207,13 @@ func (j Job) TrackedCount() (n int) {
 }
 
 // IsChief reports whether a task is a chief: any task of the role chief or, without it, worker:0.
+// Under Ray, a role named head comes before both.
 func (j Job) IsChief(role string, index int) bool {
-	return role == j.Roles[0].Name && (role == "chief" || (role == "worker" && index == 0))
+	return role == j.Roles[0].Name && (role == "chief" || (index == 0 && (role == "worker" || (role == "head" && j.Framework == Ray))))
 }
+
+// EndsWithChief reports whether the other tasks only serve the chief, so that its success ends the job.
+func (j Job) EndsWithChief() bool { return j.Framework == Ray }
 
 // Role returns the role with the given name, or the zero Role.
 func (j Job) Role(name string) Role {

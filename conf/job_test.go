@@ -2,7 +2,6 @@ package conf
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"tony"
 	"tony/internal/fixtures"
 )
 
@@ -41,32 +39,38 @@ func same[T any](t *testing.T, got, want T) {
 }
 
 func TestTheCodeAndTheDefaultFileHaveTheSameKeys(t *testing.T) {
-	config, err := Layer(nil, request())
+	const dependency = "application.dependency.worker.timeout.after.g"
+	r := request("application.group.g=worker", dependency+"=1", "task.max-total-x=1", "worker.x=1", "worker.max-instances=1")
+	config, err := Layer(nil, r)
 	if err != nil {
 		t.Fatal(err)
 	}
 	v := &values{config: config}
-	if _, err := readJob(v, request()); err != nil {
+	if _, err := readJob(v, r); err != nil {
 		t.Fatal(err)
 	}
-	var documented []string
-	for _, p := range documentedKeys() {
-		documented = append(documented, strings.Replace(p.Name, anyRole, "tony.worker.", 1))
-	}
-	same(t, slices.Compact(slices.Sorted(slices.Values(v.asked))), slices.Sorted(slices.Values(documented)))
-
-	file, _ := parseDocument([]byte(tony.DefaultXML))
-	for _, property := range file.children[0].children {
-		if strings.TrimSpace(property.field("description")) == "" {
-			t.Errorf("%s has no description", property.field("name"))
+	documented := map[string]bool{"tony.worker.x": true}
+	for _, section := range Sections() {
+		for _, key := range section.Keys {
+			name := strings.NewReplacer("ROLE", "worker", "GROUP", "g", "RESOURCE", "x").Replace(key.Name)
+			if section.Unread == "" || v.asked[name] {
+				documented[name] = true
+			}
+			if strings.TrimSpace(key.Description) == "" {
+				t.Errorf("%s has no description", key.Name)
+			}
 		}
 	}
+	same(t, v.asked, documented)
 }
 
 func TestDefaultsAreTonYs(t *testing.T) {
 	job := load(t, request("ps.instances=1", "tensorboard.instances=1", "chief.instances=1", "data_loader2.instances=2", "idle.instances=0", "worker.memory=1.5G"))
 	role := func(name string, instances, memory int, kind RoleKind) Role {
-		return Role{Name: name, Instances: instances, Size: Size{memory, 1, 0}, Kind: kind, StopOnFailure: name == "ps", Command: Command{Shell: "train"}}
+		return Role{
+			Name: name, Instances: instances, Size: Size{memory, 1, 0}, Processes: 1, Kind: kind, StopOnFailure: name == "ps",
+			Command: Command{Shell: "train"}, AllocationTags: []string{name},
+		}
 	}
 	same(t, job.Roles, []Role{
 		role("chief", 1, 2048, Tracked), role("worker", 1, 1536, Tracked), role("data_loader2", 2, 2048, Tracked),
@@ -99,29 +103,31 @@ func TestLayering(t *testing.T) {
 
 func TestBadRequestsNameTheCauseAndTheRemedy(t *testing.T) {
 	for setting, want := range map[string][]string{
-		"worker.memory=lots":                    {`tony.worker.memory is "lots" (from --conf)`, "such as 512m"},
-		"worker.memory=0":                       {"from 1m"},
-		"worker.memory=512k":                    {"such as 512m"},
-		"worker.memory=99999t":                  {"2047t"},
-		"worker.gpus=-1":                        {"at least 0"},
-		"worker.vcores=1.5":                     {"whole number"},
-		"worker.instances=0":                    {"no tasks", "--workers"},
-		"worker.instances=100001":               {"limit is 100000"},
-		"Worker.instances=1":                    {"lower-case"},
-		"am.instances=1":                        {"cannot name a role"},
-		"application.framework=caffe":           {"tensorflow, pytorch, standalone"},
-		"application.framework=":                {"name a framework"},
-		"application.untracked.jobtypes=worker": {"never end"},
-		"application.distributed-mode=FCFS":     {"does not support"},
-		"worker.node-label=gpu":                 {"does not support"},
-		"task.stop-grace-period=10":             {"with its unit"},
-		"execution.envs=novalue":                {"NAME=VALUE"},
-		"containers.resources=a::b::c":          {"SOURCE[::NAME][#archive]"},
-		"containers.resources=a::tmp":           {"is taken", "::NAME"},
-		"containers.resources=a::$(reboot)":     {`cannot take the "$"`},
-		"containers.resources=ckpt-10:30":       {`cannot take the ":"`},
-		"application.timeout=soon":              {"milliseconds", "such as 90s"},
-		"containers.resources=x/a.txt,y/a.txt":  {"two entries are named a.txt"},
+		"worker.memory=lots":                                    {`tony.worker.memory is "lots" (from --conf)`, "such as 512m"},
+		"worker.memory=0":                                       {"from 1m"},
+		"worker.memory=512k":                                    {"such as 512m"},
+		"worker.memory=99999t":                                  {"2047t"},
+		"worker.gpus=-1":                                        {"at least 0"},
+		"worker.vcores=1.5":                                     {"whole number"},
+		"worker.instances=100001":                               {"limit is 100000"},
+		"Worker.instances=1":                                    {"lower-case"},
+		"am.instances=1":                                        {"cannot name a role"},
+		"application.framework=caffe":                           {"tensorflow, pytorch, horovod"},
+		"application.framework=":                                {"name a framework"},
+		"application.distributed-mode=async":                    {"gang, fcfs"},
+		"worker.node-label=a&&b":                                {"one label"},
+		"worker.processes=many":                                 {"or gpus"},
+		"worker.processes=0":                                    {"from 1 to 256"},
+		"worker.placement-spec=near,ps":                         {"notin,node,TAG"},
+		"containers.envs=YARN_CONTAINER_RUNTIME_TYPE=$(reboot)": {"write the value out"},
+		"task.stop-grace-period=10":                             {"with its unit"},
+		"execution.envs=novalue":                                {"NAME=VALUE"},
+		"containers.resources=a::b::c":                          {"SOURCE[::NAME][#archive]"},
+		"containers.resources=a::tmp":                           {"is taken", "::NAME"},
+		"containers.resources=a::$(reboot)":                     {`cannot take the "$"`},
+		"containers.resources=ckpt-10:30":                       {`cannot take the ":"`},
+		"application.timeout=soon":                              {"milliseconds", "such as 90s"},
+		"containers.resources=x/a.txt,y/a.txt":                  {"two entries are named a.txt"},
 	} {
 		_, err := Load(nil, request(setting))
 		wantError(t, err, want...)
@@ -137,8 +143,8 @@ func TestBadRequestsNameTheCauseAndTheRemedy(t *testing.T) {
 }
 
 func TestAMisspeltKeyIsNamed(t *testing.T) {
-	same(t, load(t, request("worker.gpu=1", "portal.url=x", "application.distributed-mode=GANG")).Warnings, []string{
-		"tony.portal.url (from --conf) has no effect",
+	same(t, load(t, request("worker.gpu=1", "no.such.thing=x", "application.distributed-mode=GANG")).Warnings, []string{
+		"tony.no.such.thing (from --conf) has no effect",
 		"tony.worker.gpu (from --conf) has no effect; did you mean tony.worker.gpus?",
 	})
 }
@@ -193,7 +199,7 @@ func TestVariablesKeepTheirCommas(t *testing.T) {
 
 func TestResources(t *testing.T) {
 	job := load(t, request("containers.resources=x/a.txt, hdfs:///d.zip::data#ARCHIVE", "worker.resources=y/a.txt,dir/"))
-	same(t, job.Roles[0].Resources, []Resource{{"dir/", "dir", false}, {"x/a.txt", "a.txt", false}, {"hdfs:///d.zip", "data", true}})
+	same(t, job.Roles[0].Resources, []Resource{{Source: "dir/", Name: "dir"}, {Source: "x/a.txt", Name: "a.txt"}, {Source: "hdfs:///d.zip", Name: "data", Archive: true}})
 }
 
 func TestSplitURI(t *testing.T) {

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"tony"
 )
 
 const defaultSiteDir = "/export/apps/tony/conf"
@@ -20,8 +18,9 @@ var appendingKeys = []string{"tony.containers.envs", "tony.execution.envs", "ton
 
 // Request is what a user asks for, in the terms of the submit command's flags.
 type Request struct {
-	// ConfFile replaces the search for tony.xml.
+	// ConfFile replaces the search for tony.xml. If it is a remote URI, ConfText must hold its content.
 	ConfFile string
+	ConfText []byte
 	// Settings beat every file. Source names the flag, for messages.
 	Settings []Property
 
@@ -36,6 +35,8 @@ type Request struct {
 	SourceDir string
 	// PythonEnv is a folder, archive or URI that each task finds unpacked as ./venv.
 	PythonEnv string
+	// HDFSClasspath lists more resources, on the default file system. Those that are missing are left out.
+	HDFSClasspath string
 
 	// ShellEnv and ContainerEnv are NAME=VALUE pairs that follow tony.execution.envs and tony.containers.envs.
 	ShellEnv     []string
@@ -49,12 +50,8 @@ func Layer(hadoop *Hadoop, r Request) (*Config, error) {
 	if hadoop != nil {
 		c.properties = maps.Clone(hadoop.config.properties)
 	}
-	for _, p := range documentedKeys() {
-		if !strings.HasPrefix(p.Name, anyRole) {
-			c.merge([]Property{p})
-		}
-	}
-	if err := c.addJobFile(r.ConfFile); err != nil {
+	c.setDefaults("")
+	if err := c.addJobFile(r); err != nil {
 		return nil, err
 	}
 	// As in TonY, a flag adds to the job file's list, and the result hides the site's.
@@ -66,9 +63,12 @@ func Layer(hadoop *Hadoop, r Request) (*Config, error) {
 	if siteDir == "" {
 		siteDir = defaultSiteDir
 	}
-	if err := c.addFileIfPresent(filepath.Join(siteDir, "tony-site.xml")); err != nil {
+	var site Config
+	if err := site.addFileIfPresent(filepath.Join(siteDir, "tony-site.xml")); err != nil {
 		return nil, err
 	}
+	c.site = site.Properties()
+	c.merge(c.site)
 	for _, p := range r.Settings {
 		if p.Name = strings.TrimSpace(p.Name); p.Name == "" {
 			return nil, fmt.Errorf("%s has no key; write KEY=VALUE", p.Source)
@@ -79,12 +79,22 @@ func Layer(hadoop *Hadoop, r Request) (*Config, error) {
 		}
 		c.Set(p)
 	}
+	c.renamed = c.renameOldKeys()
 	return c, nil
 }
 
-func (c *Config) addJobFile(path string) error {
-	if path != "" {
-		err := c.AddFile(strings.TrimPrefix(path, "file://"))
+// HasRemoteFile reports whether ConfFile has to be fetched into ConfText.
+func (r Request) HasRemoteFile() bool {
+	scheme, _, _ := SplitURI(r.ConfFile)
+	return scheme != "" && scheme != "file"
+}
+
+func (c *Config) addJobFile(r Request) error {
+	if r.HasRemoteFile() {
+		return c.addText(r.ConfText, r.ConfFile)
+	}
+	if path := r.ConfFile; path != "" {
+		err := c.AddFile(localPath(path))
 		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("the job file %s does not exist on this machine; check --conf_file", path)
 		}
@@ -99,13 +109,4 @@ func (c *Config) addJobFile(path string) error {
 		}
 	}
 	return nil
-}
-
-// documentedKeys returns the entries of tony-default.xml, those without a default too.
-func documentedKeys() []Property {
-	var p xmlParser
-	if err := p.parse([]byte(tony.DefaultXML), "tony-default.xml", 0); err != nil {
-		panic(err) // the file is part of the binary
-	}
-	return p.properties
 }

@@ -18,6 +18,36 @@ type Resource struct {
 	Name string
 	// Archive has it unpacked into a folder of that name.
 	Archive bool
+	// Remote puts a plain path on the default file system, and Optional forgives its absence.
+	Remote, Optional bool
+}
+
+// isPythonEnv finds the resources that TonY's jobs use in place of the flag.
+func (r Resource) isPythonEnv() bool {
+	return (r.Name == PythonEnvDir+".zip" && !r.Archive) || (r.Name == PythonEnvDir && r.Archive)
+}
+
+// sharedResources returns what every container gets, and records the class path's entries with it.
+func (r Request) sharedResources(v *values) []Resource {
+	const key = "tony.containers.resources"
+	listed := readResources(v, key)
+	var classpath []Resource
+	for _, entry := range splitList(r.HDFSClasspath) {
+		resource, err := parseResource(entry)
+		if err != nil {
+			v.fail(fmt.Errorf("--hdfs_classpath: %q %w", entry, err))
+		}
+		resource.Remote, resource.Optional = true, true
+		classpath = append(classpath, resource)
+		v.config.Set(Property{Name: key, Value: strings.TrimPrefix(v.config.properties[key].Value+","+entry, ","), Source: "--hdfs_classpath"})
+	}
+	return append(classpath, listed...)
+}
+
+// IsRemote reports whether the nodes fetch the resource from where it is.
+func (r Resource) IsRemote() bool {
+	scheme, _, _ := SplitURI(r.Source)
+	return r.Remote || scheme != ""
 }
 
 var uriParts = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)(/.*)?|(/.*))$`)
@@ -39,7 +69,8 @@ func readResources(v *values, key string) (resources []Resource) {
 		switch {
 		case err != nil:
 			v.reject(key, fmt.Sprintf("%q %v", entry, err))
-		case clash < 0:
+		case clash < 0 || (resources[clash] != r && r.IsRemote() && resources[clash].IsRemote()):
+			// Two remote folders may share a name, since only their files arrive. The client sees which they are.
 			resources = append(resources, r)
 		case resources[clash] != r:
 			v.reject(key, fmt.Sprintf("two entries are named %s; rename one with ::NAME", r.Name))
@@ -80,9 +111,11 @@ func CheckResourceName(name string) error {
 	return nil
 }
 
-// overlay joins two lists. The second wins where names clash.
+// overlay joins two lists. The second wins where names clash; between remote ones, the client decides that.
 func overlay(weak, strong []Resource) []Resource {
 	return append(slices.DeleteFunc(weak, func(w Resource) bool {
-		return slices.ContainsFunc(strong, func(s Resource) bool { return s.Name == w.Name })
+		return slices.ContainsFunc(strong, func(s Resource) bool {
+			return s == w || (s.Name == w.Name && !(s.IsRemote() && w.IsRemote()))
+		})
 	}), strong...)
 }

@@ -12,8 +12,8 @@ import (
 const (
 	maxTasks = 100_000
 	maxRoles = 100
-	// anyRole begins the entries of tony-default.xml that hold for every role.
-	anyRole = "tony.ROLE."
+	// maxProcesses bounds the ranks in one container.
+	maxProcesses = 256
 )
 
 // RoleKind says how a role bears on the job's end.
@@ -28,14 +28,27 @@ const (
 
 // Role is a group of like tasks, such as the workers.
 type Role struct {
-	Name          string
-	Instances     int
-	Size          Size
+	Name      string
+	Instances int
+	Size      Size
+	// Processes counts the ranks in each container. ProcessPerGPU says that the GPUs decided it.
+	Processes     int
+	ProcessPerGPU bool
+
 	Kind          RoleKind
 	StopOnFailure bool
-	Command       Command
+	Stage         Stage
+
+	Command Command
+	// PythonEnv is the folder, archive or URI that tasks find as PythonEnvDir.
+	PythonEnv string
 	// Resources holds the role's own and the job's, with unique names.
 	Resources []Resource
+
+	NodeLabel      string
+	Placement      *Placement
+	AllocationTags []string
+	Runtime        Runtime
 }
 
 // Size is what one container holds.
@@ -74,47 +87,99 @@ var (
 	validRoleName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
 	// reservedNames begin other keys, which a role's keys would collide with.
 	reservedNames = []string{"am", "application", "container", "containers", "task"}
+	// usualRoles are those that a shared file may describe although this job lacks them.
+	usualRoles = []string{"worker", "ps", "chief", "evaluator", tensorBoardRole}
 )
 
-func readRoles(v *values, command Command) (roles []Role) {
-	untracked := v.list("tony.application.untracked.jobtypes")
-	sidecars := v.list("tony.application.sidecar.jobtypes")
-	stopping := v.list("tony.application.stop-on-failure-jobtypes")
-	shared := readResources(v, "tony.containers.resources")
-	defaults := documentedKeys()
-	for _, name := range declaredRoles(v) {
-		prefix := "tony." + name + "."
-		for _, p := range defaults {
-			if suffix, ok := strings.CutPrefix(p.Name, anyRole); ok && p.Value != "" && !v.config.has(prefix+suffix) {
-				v.config.Set(Property{Name: prefix + suffix, Value: p.Value, Source: p.Source})
-			}
-		}
-		role := Role{
-			Name:          name,
-			Instances:     v.integer(prefix+"instances", 0),
-			Size:          readSize(v, name),
-			Kind:          Tracked,
-			StopOnFailure: slices.Contains(stopping, name),
-			Command:       command,
-			Resources:     overlay(readResources(v, prefix+"resources"), shared),
-		}
-		if own := v.text(prefix + "command"); own != "" {
-			role.Command = Command{Shell: own}
-		}
-		if slices.Contains(sidecars, name) {
-			role.Kind = Sidecar
-		} else if slices.Contains(untracked, name) {
-			role.Kind = Untracked
-		}
-		if role.Instances > 0 {
-			roles = append(roles, role)
+// shared is what roles have unless their own keys say otherwise.
+type shared struct {
+	command   Command
+	pythonEnv string
+	resources []Resource
+}
+
+func (j *Job) readRoles(v *values, r Request) {
+	var distribution []Resource
+	distribution, j.Classpath = readHadoopDistribution(v)
+	all := shared{r.command(v), r.PythonEnv, overlay(distribution, r.sharedResources(v))}
+	j.Python = r.python(v)
+	implyWorker(v.config)
+	if j.TensorBoardLogDir != "" {
+		implyTensorBoard(v)
+	}
+	declared := declaredRoles(v)
+	for _, name := range declared {
+		if role := j.readDeclaredRole(v, name, all); role.Instances > 0 {
+			j.Roles = append(j.Roles, role)
 		}
 	}
 	leading := map[string]int{"chief": -2, "worker": -1}
-	slices.SortFunc(roles, func(a, b Role) int {
+	if j.Framework == Ray {
+		leading["head"] = -3
+	}
+	slices.SortFunc(j.Roles, func(a, b Role) int {
 		return cmp.Or(cmp.Compare(leading[a.Name], leading[b.Name]), cmp.Compare(a.Name, b.Name))
 	})
-	return roles
+	j.dropHorovodDriver(v)
+	assignStages(v, j.Roles, declared)
+
+	master := j.readRole(v, MasterRole, all)
+	j.Master, j.MasterLabel, j.MasterRuntime = master.Size, master.NodeLabel, master.Runtime
+	j.addMasterRole(v, master)
+	j.trackSomething(v)
+}
+
+// readRole reads the keys that the master shares with every role.
+func (j *Job) readRole(v *values, name string, all shared) Role {
+	prefix := "tony." + name + "."
+	role := Role{
+		Name: name, Processes: 1, Kind: Tracked, Command: all.command, PythonEnv: all.pythonEnv,
+		Size:      Size{v.memory(prefix + "memory"), v.integer(prefix+"vcores", 1), v.integer(prefix+"gpus", 0)},
+		Resources: overlay(readResources(v, prefix+"resources"), all.resources),
+		NodeLabel: readLabel(v, prefix+"node-label"),
+		Runtime:   readRuntime(v, name, j.ContainerEnv),
+	}
+	if own := v.shellText(prefix + "command"); own != "" {
+		role.Command = Command{Shell: own}
+	} else if j.IsTensorBoard(name) {
+		role.Command = tensorBoardCommand(j.Python)
+	}
+	if at := slices.IndexFunc(role.Resources, Resource.isPythonEnv); at >= 0 && role.PythonEnv == "" {
+		role.PythonEnv = role.Resources[at].Source
+		role.Resources = slices.Delete(role.Resources, at, at+1)
+	}
+	return role
+}
+
+func (j *Job) readDeclaredRole(v *values, name string, all shared) Role {
+	v.config.setDefaults(name)
+	prefix := "tony." + name + "."
+	role := j.readRole(v, name, all)
+	role.Instances = v.integer(prefix+"instances", 0)
+	role.StopOnFailure = slices.Contains(v.list("tony.application.stop-on-failure-jobtypes"), name)
+	if slices.Contains(v.list("tony.application.untracked.jobtypes"), name) {
+		role.Kind = Untracked
+	}
+	if slices.Contains(v.list("tony.application.sidecar.jobtypes"), name) {
+		role.Kind = Sidecar
+	}
+	role.Placement, role.AllocationTags = readPlacement(v, name), readAllocationTags(v, name)
+	if p := role.Placement; p != nil && role.NodeLabel != "" && len(p.All)+len(p.Any) > 0 {
+		v.warn(prefix+"node-label", "has no effect, because YARN cannot join a label with several placement constraints; set tony.application.node-label")
+		role.NodeLabel = ""
+	}
+
+	key := prefix + "processes"
+	var err error
+	if role.ProcessPerGPU = strings.EqualFold(v.text(key), "gpus"); role.ProcessPerGPU {
+		role.Processes = max(1, role.Size.GPUs)
+	} else {
+		role.Processes, err = parseInteger(v.text(key))
+	}
+	if err != nil || role.Processes < 1 || role.Processes > maxProcesses {
+		v.reject(key, fmt.Sprintf("write a number from 1 to %d, or gpus for one process for each GPU", maxProcesses))
+	}
+	return role
 }
 
 func declaredRoles(v *values) (names []string) {
@@ -131,9 +196,4 @@ func declaredRoles(v *values) (names []string) {
 		}
 	}
 	return names
-}
-
-func readSize(v *values, role string) Size {
-	prefix := "tony." + role + "."
-	return Size{v.memory(prefix + "memory"), v.integer(prefix+"vcores", 1), v.integer(prefix+"gpus", 0)}
 }

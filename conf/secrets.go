@@ -67,9 +67,10 @@ func secretsInText(text string) (secrets []string) {
 }
 
 // Redactor returns a function that hides the secrets of the job's variables and commands in any
-// text, such as a task's stderr.
-func (j Job) Redactor() func(string) string {
+// text, such as a task's stderr. It also hides any others that it is given.
+func (j Job) Redactor(others ...string) func(string) string {
 	_, secrets := maskWords(slices.Concat(j.ContainerEnv, j.ShellEnv))
+	secrets = append(secrets, others...)
 	for _, role := range j.Roles {
 		_, inWords := maskWords(role.Command.Words)
 		secrets = slices.Concat(secrets, inWords, secretsInText(role.Command.Shell))

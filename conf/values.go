@@ -15,27 +15,42 @@ import (
 type values struct {
 	config *Config
 	err    error
-	// asked is what the code has read, which a test compares with tony-default.xml.
-	asked []string
+	// asked holds the keys that the code has read. Any other is unknown, or without effect.
+	asked    map[string]bool
+	warnings []string
 }
 
-func (v *values) raw(key string) string {
-	v.asked = append(v.asked, key)
-	value, err := v.config.Get(key)
+func (v *values) read(key string, onNode bool) string {
+	if v.asked == nil {
+		v.asked = map[string]bool{}
+	}
+	v.asked[key] = true
+	value, err := v.config.get(key, onNode)
+	v.fail(err)
+	return value
+}
+
+func (v *values) raw(key string) string { return v.read(key, false) }
+
+// shellText reads a command. As in TonY, its ${env.NAME} references mean the node's variables.
+func (v *values) shellText(key string) string { return strings.TrimSpace(v.read(key, true)) }
+
+func (v *values) fail(err error) {
 	if v.err == nil {
 		v.err = err
 	}
-	return value
+}
+
+func (v *values) warn(key, remark string) {
+	v.warnings = append(v.warnings, fmt.Sprintf("%s (from %s) %s", key, v.config.properties[key].Source, remark))
 }
 
 func (v *values) text(key string) string { return strings.TrimSpace(v.raw(key)) }
 
 // reject records a bad value together with the file or flag that gave it.
 func (v *values) reject(key, problem string) {
-	if v.err == nil {
-		p := v.config.properties[key]
-		v.err = fmt.Errorf("%s is %q (from %s): %s", key, mask(key, p.Value), p.Source, problem)
-	}
+	p := v.config.properties[key]
+	v.fail(fmt.Errorf("%s is %q (from %s): %s", key, mask(key, p.Value), p.Source, problem))
 }
 
 func (v *values) list(key string) []string { return splitList(v.raw(key)) }

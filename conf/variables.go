@@ -21,8 +21,8 @@ func readVariables(v *values, key, flag string, flagValues []string) []string {
 		v.reject(key, "write NAME=VALUE pairs, separated by commas")
 	}
 	for _, value := range flagValues {
-		if !assignment.MatchString(value) && v.err == nil {
-			v.err = fmt.Errorf("%s %q is not a variable; write NAME=VALUE", flag, mask("", value))
+		if !assignment.MatchString(value) {
+			v.fail(fmt.Errorf("%s %q is not a variable; write NAME=VALUE", flag, mask("", value)))
 		}
 		pairs = append(pairs, splitVariables(value, nextInFlag)...)
 	}

@@ -16,7 +16,7 @@ import (
 
 // Limits on one file together with everything that it includes.
 const (
-	maxXMLBytes = 16 << 20
+	MaxXMLBytes = 16 << 20
 	maxIncludes = 100
 	maxNesting  = 32
 )
@@ -25,6 +25,15 @@ const (
 func (c *Config) AddFile(path string) error {
 	var p xmlParser
 	if err := p.parseFile(path, 0); err != nil {
+		return err
+	}
+	c.merge(p.properties)
+	return nil
+}
+
+func (c *Config) addText(data []byte, source string) error {
+	var p xmlParser
+	if err := p.parse(data, source, 0); err != nil {
 		return err
 	}
 	c.merge(p.properties)
@@ -57,17 +66,17 @@ func (p *xmlParser) parseFile(path string, depth int) error {
 		return err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(maxXMLBytes-p.bytesRead)+1))
+	data, err := io.ReadAll(io.LimitReader(file, int64(MaxXMLBytes-p.bytesRead)+1))
 	if err != nil {
 		return err
-	}
-	if p.bytesRead += len(data); p.bytesRead > maxXMLBytes {
-		return fmt.Errorf("%s: a configuration file and its includes may hold at most %d MiB", path, maxXMLBytes>>20)
 	}
 	return p.parse(data, path, depth)
 }
 
 func (p *xmlParser) parse(data []byte, source string, depth int) error {
+	if p.bytesRead += len(data); p.bytesRead > MaxXMLBytes {
+		return fmt.Errorf("%s: a configuration file and its includes may hold at most %d MiB", source, MaxXMLBytes>>20)
+	}
 	document, err := parseDocument(data)
 	if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
 		return fmt.Errorf("%s, line %d: malformed XML: %s; check the tags there, and write & as &amp; and < as &lt; in values", source, syntax.Line, syntax.Msg)
@@ -147,7 +156,7 @@ var entityDeclaration = regexp.MustCompile(`<!ENTITY\s+([\w.-]+)\s+["']([^"'&<]{
 
 // parseDocument returns a nameless element that holds the file's top-level elements.
 func parseDocument(data []byte) (*element, error) {
-	text, err := decodeText(data)
+	text, err := DecodeText(data)
 	if err != nil {
 		return nil, err
 	}

@@ -162,7 +162,7 @@ func TestBadFilesAreRefusedAndChangeNothing(t *testing.T) {
 		"<configuration>" + good + `<xi:include href="absent.xml"/></configuration>`: `"absent.xml"`,
 		`<configuration><xi:include href="site.xml"/></configuration>`:               "includes itself",
 		"<configuration>" + strings.Repeat("<a>", 100):                               "nested",
-		"<configuration>" + strings.Repeat(" ", maxXMLBytes):                         "16 MiB",
+		"<configuration>" + strings.Repeat(" ", MaxXMLBytes):                         "16 MiB",
 	} {
 		var c Config
 		wantError(t, c.AddFile(write(t, t.TempDir(), "site.xml", content)), "site.xml", want)

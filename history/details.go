@@ -54,9 +54,13 @@ func (f *folder) applyDetail(detail record) {
 		task := f.task(id)
 		task.Status, task.Host, task.Container = api.StateReady, detail.text("host"), detail.text("container")
 	case api.GangStarted:
-		for i := range f.job.Tasks {
-			f.job.Tasks[i].Status = api.StateRunning
+		for i, task := range f.job.Tasks {
+			if task.Status == api.StateReady {
+				f.job.Tasks[i].Status = api.StateRunning
+			}
 		}
+	case api.TaskRunning:
+		f.task(id).Status = api.StateRunning
 	case api.TaskEnded:
 		task := f.task(id)
 		task.Status = detail.text("status")

@@ -19,6 +19,8 @@ type eventEncoder struct {
 	id               string
 	tasks            int
 	finished, failed int
+	// master is the job's first record.
+	master api.Record
 }
 
 // encode returns nil for a record that TonY has no event for.
@@ -27,9 +29,12 @@ func (e *eventEncoder) encode(r api.Record) fields {
 		return fields{"type": kind, "event": goavro.Union("com.linkedin.tony.events."+name, payload), "timestamp": r.Time.UnixMilli()}
 	}
 	switch r.Kind {
-	case api.JobStarted:
+	case api.JobStarted, api.GangReset: // TonY writes one for each attempt
+		if e.finished, e.failed = 0, 0; r.Kind == api.JobStarted {
+			e.master = r
+		}
 		return event("APPLICATION_INITED", "ApplicationInited", fields{
-			"applicationId": e.id, "numTasks": e.tasks, "host": r.Host, "containerID": goavro.Union("string", r.Container)})
+			"applicationId": e.id, "numTasks": e.tasks, "host": e.master.Host, "containerID": goavro.Union("string", e.master.Container)})
 	case api.TaskPlaced:
 		return event("TASK_STARTED", "TaskStarted", fields{
 			"taskType": r.Task.Role, "taskIndex": r.Task.Index, "host": r.Host, "containerID": goavro.Union("string", r.Container)})
@@ -44,8 +49,6 @@ func (e *eventEncoder) encode(r api.Record) fields {
 		return event("TASK_FINISHED", "TaskFinished", fields{
 			"taskType": r.Task.Role, "taskIndex": r.Task.Index, "status": r.Status, "metrics": []any{},
 			"containerDiagnostic": goavro.Union("string", diagnostic(r))})
-	case api.GangReset:
-		e.finished, e.failed = 0, 0
 	case api.JobEnded:
 		return event("APPLICATION_FINISHED", "ApplicationFinished", fields{
 			"applicationId": e.id, "finishedTasks": e.finished, "failedTasks": e.failed, "metrics": []any{}})

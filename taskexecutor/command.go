@@ -2,14 +2,12 @@ package taskexecutor
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
-	"os"
-	"path/filepath"
-	"strings"
+	"slices"
+	"sync/atomic"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"tony/conf"
 	"tony/internal/api"
@@ -20,72 +18,99 @@ import (
 // the report of the command's end waits for it.
 const leftoverGrace = 2 * time.Second
 
+// rank is one of the task's processes.
+type rank struct {
+	child   *child
+	capture *capture
+}
+
+// rankEnded ends a run: either its process was the first to fail, or the last to succeed.
+type rankEnded int
+
+func (rankEnded) Error() string { return "a process ended" }
+
+// runCommand runs the order's processes until all have succeeded, one has failed, the time is up,
+// or the order changes.
 func (e *executor) runCommand(order api.Order) api.Exit {
-	dir, err := os.Getwd()
-	if err != nil {
-		return failedToStart(err)
+	running, end := context.WithCancelCause(context.Background())
+	defer end(nil)
+	logged, _ := e.output.written.Get()
+	var ranks []rank
+	var succeeded atomic.Int32
+	for i, p := range order.Processes {
+		r, err := e.startRank(p, len(order.Processes) > 1)
+		if err != nil {
+			e.endRanks(ranks, 0)
+			return failedToStart(err)
+		}
+		slog.Info("started the command", "epoch", order.Epoch, "pid", r.child.pid)
+		ranks = append(ranks, r)
+		context.AfterFunc(r.child.running, func() {
+			if r.child.exitCode() != 0 || int(succeeded.Add(1)) == len(order.Processes) {
+				end(rankEnded(i))
+			}
+		})
 	}
-	env := buildEnvironment(os.Environ(), dir, e.ticket, order.Env)
-	program, words, err := resolveCommand(e.ticket.Command, env["PATH"])
-	if err != nil {
-		return failedToStart(err)
+	if limit := e.ticket.ExecutionTimeout; limit > 0 {
+		defer time.AfterFunc(limit, func() { end(context.DeadlineExceeded) }).Stop()
 	}
-	capture, err := e.output.capture()
-	if err != nil {
-		return failedToStart(err)
-	}
-	child, err := e.family.start(program, words, env.pairs(), capture.stdout, capture.stderr)
-	if err != nil {
-		capture.finish()
-		return failedToStart(err)
-	}
-	slog.Info("started the command", "epoch", order.Epoch, "pid", child.pid)
 	e.report.Update(func(r *api.Report) { r.Phase = api.Running })
 	process.ShedMemory() // from here on the executor mostly waits, perhaps for days
 
-	e.awaitOrder(child.running, order)
-	stopped := child.running.Err() == nil
+	e.awaitOrder(running, order)
+	why := context.Cause(running)
 	grace := e.ticket.StopGrace
-	if !stopped {
+	if !slices.ContainsFunc(ranks, func(r rank) bool { return r.child.running.Err() == nil }) {
 		grace = min(grace, leftoverGrace)
 	}
+	first, _ := errors.AsType[rankEnded](why)
+	exit := culprit(e.endRanks(ranks, grace), int(first))
+	exit.Stopped, exit.TimedOut = why == nil, errors.Is(why, context.DeadlineExceeded)
+	if e.ticket.Task.Role == conf.MasterRole {
+		exit.ModelParams = e.output.modelParams(logged[api.Stdout])
+	}
+	return exit
+}
+
+func (e *executor) startRank(p api.Process, wholeLines bool) (r rank, err error) {
+	env := e.workdir.environment(p)
+	program, words, err := resolveCommand(p.Command, env)
+	if err != nil {
+		return r, err
+	}
+	if r.capture, err = e.output.capture(wholeLines); err != nil {
+		return r, err
+	}
+	if r.child, err = e.family.start(program, words, env.pairs(), r.capture.stdout, r.capture.stderr); err != nil {
+		r.capture.finish()
+	}
+	return r, err
+}
+
+func (e *executor) endRanks(ranks []rank, grace time.Duration) (exits []api.Exit) {
 	e.family.stop(grace)
-	waiting, cancel := context.WithTimeout(child.running, killLimit)
+	waiting, cancel := context.WithTimeout(context.Background(), killLimit)
 	defer cancel()
-	<-waiting.Done()
-	return api.Exit{Code: child.exitCode(), Stopped: stopped, Stderr: capture.finish()}
-}
-
-func resolveCommand(command conf.Command, searchPath string) (program string, words []string, err error) {
-	if len(command.Words) == 0 {
-		first, _, _ := strings.Cut(command.Shell, " ")
-		makeExecutable(first)
-		// The user's PATH is for the text; the shell must be found without it.
-		shell, err := lookPath("bash", os.Getenv("PATH")+":"+defaultPath)
-		return shell, []string{"bash", "-c", command.Shell}, err
-	}
-	makeExecutable(command.Words[0])
-	program, err = lookPath(command.Words[0], searchPath)
-	return program, command.Words, err
-}
-
-// makeExecutable forgives a script whose mode was lost, as TonY does. It touches only the task's own copy.
-func makeExecutable(name string) {
-	if info, err := os.Lstat(name); err == nil && filepath.IsLocal(name) && info.Mode().IsRegular() && info.Mode()&0o100 == 0 {
-		_ = os.Chmod(name, info.Mode()|0o100) // if this fails, so does the command, and it says why
-	}
-}
-
-// lookPath searches the task's PATH, where exec.LookPath would search the executor's.
-func lookPath(name, searchPath string) (string, error) {
-	if strings.Contains(name, "/") {
-		return name, nil
-	}
-	for _, dir := range filepath.SplitList(searchPath) {
-		candidate := filepath.Join(dir, name)
-		if info, err := os.Stat(candidate); err == nil && !info.IsDir() && unix.Access(candidate, unix.X_OK) == nil {
-			return candidate, nil
+	for _, r := range ranks {
+		select {
+		case <-r.child.running.Done():
+		case <-waiting.Done():
 		}
+		exits = append(exits, api.Exit{Code: r.child.exitCode(), Stderr: r.capture.finish()})
 	}
-	return "", fmt.Errorf("%q is not on the task's PATH (%s)", name, searchPath)
+	e.family.forget()
+	return exits
+}
+
+// culprit picks the exit that stands for the task: the first, unless that was only another's victim.
+func culprit(exits []api.Exit, first int) api.Exit {
+	const terminated = 128 + int(syscall.SIGTERM)
+	ownFault := func(e api.Exit) bool { return e.Raised() || (e.Code != 0 && e.Code != terminated && !e.LostPeer()) }
+	if other := slices.IndexFunc(exits, ownFault); other >= 0 && !ownFault(exits[first]) {
+		first = other
+	}
+	if len(exits) > 1 {
+		exits[first].LocalRank = &first
+	}
+	return exits[first]
 }

@@ -2,12 +2,16 @@ package taskexecutor
 
 import (
 	"cmp"
-	"io/fs"
+	"context"
+	"fmt"
+	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,40 +19,64 @@ import (
 	"tony/internal/api"
 )
 
-const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+const (
+	defaultPath  = "/usr/local/bin:/usr/bin:/bin"
+	resolveLimit = 10 * time.Second
+)
 
 type environment map[string]string
 
 var variableReference = regexp.MustCompile(`\$(?:[A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
 
-// buildEnvironment layers the container's variables, the job's container variables, and the order's.
-func buildEnvironment(inherited []string, dir string, ticket api.Ticket, ordered []string) environment {
+// baseEnvironment mends the container's variables, and adds those that depend on the node.
+func baseEnvironment(inherited []string, dir string, ticket api.Ticket) environment {
 	env := environment{"PYTHONUNBUFFERED": "1"} // or output would reach the terminal in blocks, minutes late
 	env.set(inherited...)
 	// Hadoop sets this for its JVMs, and it slows other programs.
 	delete(env, "MALLOC_ARENA_MAX")
 	env["PATH"] = cmp.Or(env["PATH"], defaultPath)
-	if home := env["HOME"]; filepath.Clean(home) == "/home" || unix.Access(home, unix.W_OK) != nil {
-		env["HOME"] = dir // YARN's is a placeholder
+	// YARN's HOME is a placeholder.
+	if home := env["HOME"]; filepath.Clean(home) == "/home" || unix.Access(home, unix.W_OK) != nil || ticket.Task.Role == conf.MasterRole {
+		env["HOME"] = dir
 	}
-	for _, pair := range ticket.ContainerEnv {
-		env.set(variableReference.ReplaceAllStringFunc(pair, func(name string) string { return env[strings.Trim(name, "${}")] }))
-	}
-	env.set(ordered...)
-	if bin := pythonBin(dir); bin != "" && len(ticket.Command.Words) > 0 {
-		env["PATH"] = bin + ":" + env["PATH"]
+	env["TONY_OUTPUT_DIR"], env[api.StorageVariable] = filepath.Join(dir, resultsName), filepath.Join(dir, storageName)
+	// The job's own variables may say where Hadoop is.
+	located := maps.Clone(env)
+	located.setExpanded(ticket.ContainerEnv)
+	if classpath := hadoopClasspath(located, dir, ticket); classpath != "" {
+		env["CLASSPATH"] = strings.TrimSuffix(classpath+":"+env["CLASSPATH"], ":")
 	}
 	return env
 }
 
-// pythonBin finds the Python environment's bin, at its top or inside its one enclosing folder.
-func pythonBin(dir string) string {
-	for _, pattern := range []string{"bin", "*/bin"} {
-		if found, _ := fs.Glob(os.DirFS(dir), conf.PythonEnvDir+"/"+pattern); len(found) == 1 {
-			return filepath.Join(dir, found[0])
-		}
+// environment returns one process's variables.
+func (w *workdir) environment(p api.Process) environment {
+	env := maps.Clone(w.base)
+	if info, err := os.Stat(api.FinalConfName); err == nil && w.ticket.Task.Role == conf.MasterRole {
+		env["TONY_CONF_PATH"] = filepath.Join(w.path, api.FinalConfName)
+		env["TONY_CONF_LENGTH"], env["TONY_CONF_TIMESTAMP"] = fmt.Sprint(info.Size()), fmt.Sprint(info.ModTime().UnixMilli())
 	}
-	return ""
+	env.set(p.Defaults...)
+	env.setExpanded(w.ticket.ContainerEnv)
+	env.set(p.Env...)
+	for _, name := range p.Resolve {
+		env[name] = addressOf(env[name])
+	}
+	if bin := pythonBin(w.path); bin != "" && len(p.Command.Words) > 0 {
+		env["PATH"] = bin + ":" + env["PATH"]
+	}
+	env["PATH"] += ":" + filepath.Join(w.path, filepath.Dir(api.BinaryName)) // for tony fs
+	return env
+}
+
+// addressOf leaves a name that it cannot resolve to the framework, which has the system's resolver.
+func addressOf(host string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), resolveLimit)
+	defer cancel()
+	if addresses, err := net.DefaultResolver.LookupIP(ctx, "ip4", host); err == nil {
+		return addresses[0].String()
+	}
+	return host
 }
 
 func (env environment) set(pairs ...string) {
@@ -56,6 +84,17 @@ func (env environment) set(pairs ...string) {
 		name, value, _ := strings.Cut(pair, "=")
 		env[name] = value
 	}
+}
+
+func (env environment) setExpanded(pairs []string) {
+	for _, pair := range pairs {
+		env.set(variableReference.ReplaceAllStringFunc(pair, func(name string) string { return env[strings.Trim(name, "${}")] }))
+	}
+}
+
+func (env environment) lookUp(name string) (string, bool) {
+	value, set := env[name]
+	return value, set
 }
 
 func (env environment) pairs() (pairs []string) {

@@ -7,17 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"math"
-	"os"
 	"syscall"
 	"time"
 
 	"tony/internal/api"
 	"tony/internal/hadoopauth"
 	"tony/internal/link"
-	"tony/internal/stage"
 	"tony/internal/watch"
 )
 
@@ -26,15 +23,16 @@ type Options struct {
 	// Credentials is the token file that holds the executor's ticket.
 	Credentials string
 	LogDir      string
-	// SweepCommand runs [Sweep] in a new process, with two more arguments.
+	// SweepCommand runs [Sweep] in a new process, given its arguments after these.
 	SweepCommand []string
 }
 
 type executor struct {
-	ticket api.Ticket
-	master *link.Client
-	family *family
-	output *output
+	ticket  api.Ticket
+	workdir workdir
+	master  *link.Client
+	family  *family
+	output  *output
 
 	order watch.Value[api.Order]
 	// report is the state to tell the master, and heard the last that it acknowledged.
@@ -49,7 +47,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	e := &executor{ticket: ticket, master: link.NewClient(ticket.Access)}
+	e := &executor{ticket: ticket, workdir: workdir{ticket: ticket}, master: link.NewClient(ticket.Access)}
 	if e.output, err = openOutput(options.LogDir); err != nil {
 		return 0, err
 	}
@@ -74,6 +72,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 	})()
 
 	exit := e.runEpochs()
+	e.workdir.tidy()
 	switch e.leave(linked, ctx.Err() != nil); {
 	case linked.Err() != nil:
 		return 0, context.Cause(linked)
@@ -108,7 +107,7 @@ func (e *executor) awaitOrder(ctx context.Context, after api.Order) (api.Order, 
 }
 
 func (e *executor) runEpochs() (exit api.Exit) {
-	unpackErr := unpackSources()
+	unpackErr := e.workdir.prepare()
 	for epoch := e.ticket.Epoch; ; {
 		if unpackErr == nil {
 			exit = e.runEpoch(epoch)
@@ -116,7 +115,7 @@ func (e *executor) runEpochs() (exit api.Exit) {
 			exit = failedToStart(unpackErr)
 		}
 		slog.Info("the command is over", "epoch", epoch, "code", exit.Code, "stopped", exit.Stopped)
-		e.report.Update(func(r *api.Report) { r.Epoch, r.Phase, r.Exit = epoch, api.Exited, new(exit) })
+		e.reportExit(epoch, exit)
 		next, _ := e.awaitOrder(context.Background(), api.Order{Epoch: epoch, Action: api.Stop})
 		if next.Action == api.Leave {
 			return exit
@@ -125,33 +124,25 @@ func (e *executor) runEpochs() (exit api.Exit) {
 	}
 }
 
-func unpackSources() error {
-	if _, err := os.Lstat(api.SourcesName); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err := stage.Unpack(api.SourcesName, "."); err != nil {
-		return fmt.Errorf("unpack --src_dir: %w", err)
-	}
-	return nil
-}
-
 func failedToStart(err error) api.Exit { return api.Exit{Code: api.NoCode, Error: err.Error()} }
 
 // runEpoch holds ports, registers, waits at the barrier, and runs the command until it ends or
 // the order changes. When it returns, none of the command's processes is left.
 func (e *executor) runEpoch(epoch int) api.Exit {
-	ports, release, err := holdPorts()
+	held, err := holdPorts()
 	if err != nil {
 		return failedToStart(err)
 	}
-	e.report.Update(func(r *api.Report) { r.Epoch, r.Phase, r.Ports, r.Exit = epoch, api.Registered, ports, nil })
+	e.report.Update(func(r *api.Report) { r.Epoch, r.Phase, r.Ports, r.Exit = epoch, api.Registered, held.Ports, nil })
 	order, _ := e.awaitOrder(context.Background(), api.Order{Epoch: epoch, Action: api.Prepare})
-	release()
 	if order.Epoch != epoch || order.Action != api.Run {
+		held.release()
 		return api.Exit{Code: api.NoCode, Stopped: true}
 	}
+	held.handOver(e.workdir.environment(order.Processes[0]))
 	exit := e.runCommand(order)
-	exit.PortLost = exit.Code != 0 && lostPort(ports, exit.Stderr)
+	held.release()
+	exit.PortLost = exit.Code != 0 && lostPort(held.Ports, exit.Stderr)
 	return exit
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -26,7 +27,7 @@ type family struct {
 	reaped   watch.Value[struct{}]
 
 	mu      sync.Mutex // held while starting, so that a quick exit finds its child
-	current *child
+	current []*child
 }
 
 type child struct {
@@ -76,8 +77,10 @@ func (f *family) reap() {
 		if pid <= 0 {
 			return
 		}
-		if f.current != nil && pid == f.current.pid {
-			f.current.exited(exitStatus(process.ExitCode(status)))
+		for _, c := range f.current {
+			if c.pid == pid {
+				c.exited(exitStatus(process.ExitCode(status)))
+			}
 		}
 	}
 }
@@ -99,15 +102,30 @@ func (f *family) start(program string, words, env []string, stdout, stderr *os.F
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", program, err)
 	}
-	f.watchdog.guard(pid)
-	f.current = &child{pid: pid}
-	f.current.running, f.current.exited = context.WithCancelCause(context.Background())
-	return f.current, nil
+	c := &child{pid: pid}
+	c.running, c.exited = context.WithCancelCause(context.Background())
+	f.current = append(f.current, c)
+	f.watchdog.guard(f.sessions())
+	return c, nil
+}
+
+func (f *family) sessions() (ids []int) {
+	for _, c := range f.current {
+		ids = append(ids, c.pid)
+	}
+	return ids
+}
+
+// forget is for when the children are gone, and their ids may be used again.
+func (f *family) forget() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.current = nil
+	f.watchdog.guard(nil)
 }
 
 // stop sends every member SIGTERM, and SIGKILL after the grace period.
 func (f *family) stop(grace time.Duration) {
-	defer f.watchdog.guard(0)
 	for _, p := range f.members() {
 		_ = syscall.Kill(p.PID, syscall.SIGTERM) // it may have just ended
 		_ = syscall.Kill(p.PID, syscall.SIGCONT)
@@ -126,9 +144,9 @@ func (f *family) stop(grace time.Duration) {
 }
 
 func (f *family) members() []process.Info {
-	self, session := os.Getpid(), f.current.pid
+	self, sessions := os.Getpid(), f.sessions()
 	return process.Family(func(p process.Info) bool {
-		return (p.Parent == self && p.PID != f.watchdog.pid) || p.Session == session
+		return (p.Parent == self && p.PID != f.watchdog.pid) || slices.Contains(sessions, p.Session)
 	})
 }
 

@@ -1,9 +1,12 @@
 package taskexecutor
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
+	"io"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
@@ -16,6 +19,9 @@ import (
 // tailBytes is how much of the end of stderr is kept in memory, where a full disk cannot lose it.
 const tailBytes = 16 << 10
 
+// chunkBytes is the most that is read at once, and the longest line that is kept whole.
+const chunkBytes = 64 << 10
+
 // byStream holds one value for stdout and one for stderr.
 type byStream[T any] [2]T
 
@@ -26,6 +32,7 @@ var logNames = byStream[string]{api.Stdout: "execution.out", api.Stderr: "execut
 type output struct {
 	files         byStream[*os.File]
 	written, sent watch.Value[byStream[int64]]
+	warnOnce      sync.Once
 }
 
 func openOutput(dir string) (*output, error) {
@@ -39,16 +46,40 @@ func openOutput(dir string) (*output, error) {
 	return o, nil
 }
 
-// capture copies one run's output from its pipes to the log files.
+func (o *output) write(stream api.Stream, data []byte) {
+	n, err := o.files[stream].Write(data)
+	if err != nil {
+		o.warnOnce.Do(func() { slog.Warn("dropping output that cannot be logged", "error", err) })
+	}
+	o.written.Update(func(sizes *byStream[int64]) { sizes[stream] += int64(n) })
+}
+
+// modelParams finds what a preprocessing command printed for the other tasks, from an offset in stdout on.
+func (o *output) modelParams(offset int64) *string {
+	lines := bufio.NewReaderSize(io.NewSectionReader(o.files[api.Stdout], offset, math.MaxInt64-offset), chunkBytes)
+	for {
+		line, _, err := lines.ReadLine() // a longer line comes in pieces
+		if err != nil {
+			return nil
+		}
+		if _, params, found := bytes.Cut(line, []byte("Model parameters: ")); found {
+			return new(string(bytes.ReplaceAll(params, []byte{0}, nil)))
+		}
+	}
+}
+
+// capture copies one process's output from its pipes to the log files.
 type capture struct {
 	stdout, stderr *os.File
 	readers        byStream[*os.File]
 	copying        sync.WaitGroup
 	tail           []byte
+	wholeLines     bool
 }
 
-func (o *output) capture() (*capture, error) {
-	c := &capture{}
+// capture with wholeLines set keeps the process's lines from mingling with those of its siblings.
+func (o *output) capture(wholeLines bool) (*capture, error) {
+	c := &capture{wholeLines: wholeLines}
 	var outErr, errErr error
 	c.readers[api.Stdout], c.stdout, outErr = os.Pipe()
 	c.readers[api.Stderr], c.stderr, errErr = os.Pipe()
@@ -63,21 +94,28 @@ func (o *output) capture() (*capture, error) {
 
 func (c *capture) copy(o *output, stream api.Stream) {
 	defer c.readers[stream].Close()
-	var warnOnce sync.Once
-	buffer := make([]byte, 64<<10)
+	buffer, held := make([]byte, chunkBytes), 0
 	for {
-		n, err := c.readers[stream].Read(buffer)
+		n, err := c.readers[stream].Read(buffer[held:])
 		if err != nil {
+			if held > 0 {
+				o.write(stream, append(buffer[:held], '\n'))
+			}
 			return
 		}
+		data := buffer[:held+n]
 		if stream == api.Stderr {
-			c.tail = append(c.tail, buffer[max(0, n-tailBytes):n]...)
+			c.tail = append(c.tail, data[max(held, len(data)-tailBytes):]...)
 			c.tail = c.tail[max(0, len(c.tail)-tailBytes):]
 		}
-		if n, err = o.files[stream].Write(buffer[:n]); err != nil {
-			warnOnce.Do(func() { slog.Warn("dropping output that cannot be logged", "error", err) })
+		end := bytes.LastIndexAny(data, "\r\n") + 1
+		if !c.wholeLines || (end == 0 && len(data) == len(buffer)) {
+			end = len(data)
 		}
-		o.written.Update(func(sizes *byStream[int64]) { sizes[stream] += int64(n) })
+		if end > 0 {
+			o.write(stream, data[:end])
+		}
+		held = copy(buffer, data[end:])
 	}
 }
 

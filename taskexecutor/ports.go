@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"tony/internal/api"
 )
 
@@ -22,15 +24,16 @@ const (
 	portTries = 200
 )
 
-// holdPorts reserves a task's ports until release is called.
-func holdPorts() (ports api.Ports, release func(), err error) {
-	var sockets []int
-	release = func() {
-		for _, socket := range sockets {
-			_ = syscall.Close(socket)
-		}
-	}
-	for _, port := range []*int{&ports.Task, &ports.TensorBoard} {
+// heldPorts keeps a task's ports from other programs.
+type heldPorts struct {
+	api.Ports
+	// sockets is keyed by the variable with which a job says that its server can share that port.
+	sockets map[string]int
+}
+
+func holdPorts() (held *heldPorts, err error) {
+	held = &heldPorts{sockets: map[string]int{}}
+	for variable, port := range map[string]*int{"TF_GRPC_REUSE_PORT": &held.Task, "TB_SERVER_REUSE_PORT": &held.TensorBoard} {
 		var socket int
 		for range portTries {
 			*port = firstPort + rand.N(lastPort-firstPort+1)
@@ -39,13 +42,25 @@ func holdPorts() (ports api.Ports, release func(), err error) {
 			}
 		}
 		if err != nil {
-			release()
-			return ports, nil, fmt.Errorf("reserve a port between %d and %d: %w", firstPort, lastPort, err)
+			held.release()
+			return nil, fmt.Errorf("reserve a port between %d and %d: %w", firstPort, lastPort, err)
 		}
-		sockets = append(sockets, socket)
+		held.sockets[variable] = socket
 	}
-	return ports, release, nil
+	return held, nil
 }
+
+// handOver lets the command have the ports. One that it can share stays held, so that it cannot be lost.
+func (h *heldPorts) handOver(env environment) {
+	for variable, socket := range h.sockets {
+		if !strings.EqualFold(env[variable], "true") || unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) != nil {
+			_ = syscall.Close(socket)
+			delete(h.sockets, variable)
+		}
+	}
+}
+
+func (h *heldPorts) release() { h.handOver(nil) }
 
 // bind holds a port on every interface without listening. A peer that starts first is refused and
 // tries again, where it would hang in the queue of a listener that never accepts.

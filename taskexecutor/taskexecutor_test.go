@@ -1,10 +1,12 @@
 package taskexecutor
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,10 +16,11 @@ import (
 )
 
 func TestAPortIsHeldUntilLaunch(t *testing.T) {
-	ports, release, err := holdPorts()
+	held, err := holdPorts()
 	if err != nil {
 		t.Fatal(err)
 	}
+	ports, release := held.Ports, held.release
 	address := fmt.Sprintf("127.0.0.1:%d", ports.Task)
 	if _, err := net.Listen("tcp", address); err == nil {
 		t.Error("another program took the port")
@@ -43,20 +46,86 @@ func TestAPortIsHeldUntilLaunch(t *testing.T) {
 	}
 }
 
+func create(t *testing.T, dir string, names ...string) {
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
 func TestEnvironment(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.MkdirAll(filepath.Join(dir, "venv/py/bin"), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	ticket := api.Ticket{Command: conf.Command{Words: []string{"python"}}, ContainerEnv: []string{"A=$HOME/${KEEP}/$5", "B=weak"}}
-	got := buildEnvironment([]string{"HOME=/home/", "MALLOC_ARENA_MAX=4", "KEEP=k"}, dir, ticket, []string{"B=$HOME"})
+	create(t, dir, "venv/py/bin/python")
+	w := workdir{path: dir, ticket: api.Ticket{ContainerEnv: []string{"A=$HOME/${KEEP}/$5", "B=weak", "C=mine"}}}
+	w.base = baseEnvironment([]string{"HOME=/home/", "MALLOC_ARENA_MAX=4", "KEEP=k"}, dir, w.ticket)
+	got := w.environment(api.Process{
+		Command: conf.Command{Words: []string{"python"}}, Defaults: []string{"C=default", "HOST=localhost"}, Env: []string{"B=$HOME"}, Resolve: []string{"HOST"},
+	})
 	want := environment{
-		"HOME": dir, "PATH": dir + "/venv/py/bin:" + defaultPath, "KEEP": "k", "A": dir + "/k/$5", "B": "$HOME", "PYTHONUNBUFFERED": "1",
+		"HOME": dir, "PATH": dir + "/venv/py/bin:" + defaultPath + ":" + dir + "/.tony", "KEEP": "k", "A": dir + "/k/$5", "B": "$HOME", "C": "mine", "HOST": "127.0.0.1",
+		"PYTHONUNBUFFERED": "1", "TONY_OUTPUT_DIR": dir + "/.tony/output", "TONY_STORAGE": dir + "/.tony/storage.json",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
-	if got := buildEnvironment([]string{"PATH=/p"}, dir, api.Ticket{}, nil)["PATH"]; got != "/p" {
+	if got := w.environment(api.Process{})["PATH"]; !strings.HasPrefix(got, defaultPath) {
 		t.Errorf("shell text gets PATH=%s", got)
+	}
+}
+
+func TestClasspath(t *testing.T) {
+	node := t.TempDir()
+	create(t, node, "etc/core-site.xml", "apache/share/hadoop/common/a.jar", "apache/share/hadoop/common/README", "packaged/lib/b.jar", "site/c.jar", "work/d.jar")
+	cluster := api.Ticket{Storage: api.Storage{Hadoop: &conf.Hadoop{Classpath: []string{"{{SITE}}/*", "$UNSET/*"}}}}
+	for _, c := range []struct {
+		env    string
+		ticket api.Ticket
+		want   string
+	}{
+		{"HADOOP_CONF_DIR=/etc", cluster, ""},
+		{"HADOOP_CONF_DIR=/etc HADOOP_HOME=/apache HADOOP_COMMON_HOME=/apache", cluster, "/etc:/apache/share/hadoop/common/a.jar:/work:/work/d.jar"},
+		{"HADOOP_HDFS_HOME=/packaged SITE=/site", cluster, "/packaged/lib/b.jar:/site/c.jar:/work:/work/d.jar"},
+		{"SITE=/site SKIP_HADOOP_PATH=", cluster, "/site/*:/work:/work/*"},
+		{"HADOOP_HOME=/apache", api.Ticket{Classpath: []string{"$PWD/../site/*"}}, "/site/c.jar:/work:/work/d.jar"},
+	} {
+		env := environment{}
+		env.set(strings.Fields(strings.ReplaceAll(c.env, "=/", "="+node+"/"))...)
+		if got := strings.ReplaceAll(hadoopClasspath(env, node+"/work", c.ticket), node, ""); got != c.want {
+			t.Errorf("%s gives %s, want %s", c.env, got, c.want)
+		}
+	}
+}
+
+func TestTheRankThatCrashedIsBlamedAndNotItsVictim(t *testing.T) {
+	stopped, victim := api.Exit{Code: 143}, api.Exit{Code: 1, Stderr: "RuntimeError: Connection reset by peer\n"}
+	for _, crashed := range []api.Exit{{Code: 139}, {Code: 143, Stderr: "ValueError: bad batch\n"}} {
+		if got := culprit([]api.Exit{stopped, victim, crashed}, 1); *got.LocalRank != 2 {
+			t.Errorf("rank %d is blamed for %+v", *got.LocalRank, crashed)
+		}
+	}
+	if got := culprit([]api.Exit{stopped, victim}, 1); *got.LocalRank != 1 {
+		t.Error("a rank that was only stopped is blamed")
+	}
+}
+
+func TestScriptsThatNameAPythonAreRecognised(t *testing.T) {
+	for head, want := range map[string]string{
+		"#!/old/env/bin/python3.11\n":                                   "python3.11",
+		"#!/usr/bin/env python3\r\n":                                    "python3",
+		"#!/old place/bin/python -E -s\n":                               "python -E -s",
+		"#!/bin/sh\n'''exec' \"/old place/bin/python\" \"$0\" \"$@\"\n": "python",
+		"#!/bin/sh\npython x\n":                                         "",
+		"#!/opt/python/bin/perl\n":                                      "",
+		"\x7fELF /python\n":                                             "",
+	} {
+		got := ""
+		if match := pythonScript.FindStringSubmatch(head); match != nil {
+			got = match[1] + match[2]
+		}
+		if got != want {
+			t.Errorf("%q names %q", head, got)
+		}
 	}
 }

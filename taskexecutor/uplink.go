@@ -1,6 +1,7 @@
 package taskexecutor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,21 +16,24 @@ const redialPause = 250 * time.Millisecond
 // gives up only at the deadline at which the master gives up too, so that a task that is cut off
 // does not go on beside its replacement.
 func (e *executor) sendReports(ctx context.Context) error {
-	lastContact := time.Now()
+	lastContact, patience := time.Now(), cmp.Or(e.ticket.FirstContactTimeout, e.ticket.HeartbeatDeadline)
 	for {
 		report, changed := e.report.Get()
-		calling, cancel := context.WithTimeout(ctx, max(e.ticket.HeartbeatDeadline-time.Since(lastContact), time.Second))
+		calling, cancel := context.WithTimeout(ctx, max(patience-time.Since(lastContact), time.Second))
 		var receipt api.Receipt
 		err := e.master.Call(calling, api.RouteReport, report, &receipt)
 		cancel()
 		pause := e.ticket.HeartbeatInterval
+		if report.Saving {
+			pause = min(pause, time.Second) // each report buys the upload a little more time
+		}
 		switch {
 		case err == nil:
-			lastContact = time.Now()
+			lastContact, patience = time.Now(), e.ticket.HeartbeatDeadline
 			e.heard.Set(report)
 			e.watched.Set(receipt.Watched)
-		case time.Since(lastContact) >= e.ticket.HeartbeatDeadline:
-			return fmt.Errorf("no answer from the application master at %s for %s: %w", e.ticket.Address, e.ticket.HeartbeatDeadline, err)
+		case time.Since(lastContact) >= patience:
+			return fmt.Errorf("no answer from the application master at %s for %s: %w", e.ticket.Address, patience, err)
 		default:
 			pause = min(pause, redialPause)
 		}

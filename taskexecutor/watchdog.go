@@ -6,14 +6,16 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 
 	"tony/internal/process"
 )
 
 // watchdogScript waits for its input to end, which happens however the executor dies. If the last
-// line named a session, a command was running. A waiting shell costs far less than a second Go process.
-const watchdogScript = `session=0; while read -r line; do session=$line; done; [ "$session" = 0 ] || exec "$@" "$session"`
+// line named sessions, a command was running. A waiting shell costs far less than a second Go process.
+const watchdogScript = `sessions=; while read -r line; do sessions=$line; done; [ -z "$sessions" ] || exec "$@" $sessions`
 
 // watchdog kills the command's processes if the executor is killed before it can.
 type watchdog struct {
@@ -39,17 +41,17 @@ func startWatchdog(sweepCommand []string) (*watchdog, error) {
 	return w, nil
 }
 
-// guard names the running command's session, or 0 for none.
-func (w *watchdog) guard(session int) {
-	_, _ = fmt.Fprintln(w.input, session) // a task can run without its watchdog
+// guard names the sessions of the running processes.
+func (w *watchdog) guard(sessions []int) {
+	_, _ = fmt.Fprintln(w.input, strings.Trim(fmt.Sprint(sessions), "[]")) // a task can run without its watchdog
 }
 
-// Sweep kills what a dead executor left behind: the processes of its command's session, those
+// Sweep kills what a dead executor left behind: the processes of its command's sessions, those
 // that carry its marker, and their descendants.
-func Sweep(marker string, session int) {
+func Sweep(marker string, sessions []int) {
 	killAll(func() []process.Info {
 		return process.Family(func(p process.Info) bool {
-			return p.PID != os.Getpid() && (p.Session == session || process.HasVariable(p.PID, marker))
+			return p.PID != os.Getpid() && (slices.Contains(sessions, p.Session) || process.HasVariable(p.PID, marker))
 		})
 	})
 }

@@ -40,6 +40,8 @@ type Submission struct {
 	MaxAttempts int
 	Resources   Resources
 	Master      Launch
+	// Label is the node label of containers that name none, and MasterLabel the master's own.
+	Label, MasterLabel string
 }
 
 // Submit hands an application to the ResourceManager.
@@ -57,7 +59,13 @@ func (c *Client) Submit(ctx context.Context, s Submission) error {
 		MaxAppAttempts:  new(int32(s.MaxAttempts)),
 		Resource:        s.Resources.proto(),
 		AmContainerSpec: master,
+
+		NodeLabelExpression: optional(s.Label),
 	}}
+	if s.MasterLabel != "" {
+		ask := Ask{ID: -1, Count: 1, Resources: s.Resources, Label: s.MasterLabel}
+		request.ApplicationSubmissionContext.AmContainerResourceRequest = []*pb.ResourceRequest{ask.proto()}
+	}
 	return call(ctx, c.rpc, "submitApplication", request, &pb.SubmitApplicationResponse{})
 }
 

@@ -13,6 +13,7 @@ import (
 type Node struct {
 	Address  string
 	Capacity Resources
+	Labels   []string
 }
 
 // Nodes lists the running NodeManagers.
@@ -20,7 +21,7 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	var reply pb.GetClusterNodesResponse
 	err := call(ctx, c.rpc, "getClusterNodes", &pb.GetClusterNodesRequest{NodeStates: []pb.NodeState{pb.NodeState_NS_RUNNING}}, &reply)
 	return convert(reply.GetNodeReports(), func(p *pb.NodeReport) Node {
-		return Node{nodeAddress(p.GetNodeId()), resourcesFrom(p.GetCapability())}
+		return Node{nodeAddress(p.GetNodeId()), resourcesFrom(p.GetCapability()), p.GetNodeLabels()}
 	}), err
 }
 
@@ -40,6 +41,8 @@ type Queue struct {
 	Name     string
 	Running  bool
 	Children []Queue
+	// Labels lists the node labels that the queue may use, or holds "*".
+	Labels []string
 }
 
 // Queue describes a queue and all those below it. The top one is named root.
@@ -56,5 +59,5 @@ func (c *Client) Queue(ctx context.Context, name string) (Queue, error) {
 }
 
 func queueFrom(p *pb.QueueInfo) Queue {
-	return Queue{p.GetQueueName(), p.GetState() == pb.QueueState_Q_RUNNING, convert(p.GetChildQueues(), queueFrom)}
+	return Queue{p.GetQueueName(), p.GetState() == pb.QueueState_Q_RUNNING, convert(p.GetChildQueues(), queueFrom), p.GetAccessibleNodeLabels()}
 }

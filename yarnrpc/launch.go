@@ -17,7 +17,9 @@ type Launch struct {
 	// Command is parsed by the shell twice, after YARN has replaced <LOG_DIR> and deleted every
 	// "}}". Keep it fixed, and pass data in Files or Credentials.
 	Command string
-	Files   []File
+	// Environment reaches the launch script unescaped, like Command.
+	Environment map[string]string
+	Files       []File
 	// Credentials is a Hadoop token file, which the container finds at $HADOOP_TOKEN_FILE_LOCATION.
 	Credentials []byte
 }
@@ -39,6 +41,9 @@ type File struct {
 
 func (l Launch) proto() (*pb.ContainerLaunchContext, error) {
 	p := &pb.ContainerLaunchContext{Command: []string{l.Command}, Tokens: l.Credentials}
+	for name, value := range l.Environment {
+		p.Environment = append(p.Environment, &pb.StringStringMap{Key: &name, Value: &value})
+	}
 	for _, f := range l.Files {
 		resource, err := f.proto()
 		if err != nil {

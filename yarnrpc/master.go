@@ -57,11 +57,14 @@ type Ask struct {
 	ID        int64
 	Count     int
 	Resources Resources
+	// Label is a node label. Without one, the application's applies.
+	Label string
 }
 
 // Request is one heartbeat to the scheduler.
 type Request struct {
 	Asks    []Ask
+	Placed  []PlacedAsk
 	Release []ContainerID
 	// Progress runs from 0 to 1.
 	Progress float32
@@ -90,6 +93,8 @@ type Completion struct {
 type Allocation struct {
 	Granted   []Container
 	Completed []Completion
+	// Rejected gives the ID and Count of placed asks that the scheduler has given up on.
+	Rejected []Ask
 }
 
 // Allocate sends a heartbeat. After [ErrUnavailable], send the same request again: if the first
@@ -97,10 +102,11 @@ type Allocation struct {
 func (m *Master) Allocate(ctx context.Context, r Request) (Allocation, error) {
 	var reply pb.AllocateResponse
 	request := &pb.AllocateRequest{
-		Ask:        convert(r.Asks, Ask.proto),
-		Release:    convert(r.Release, ContainerID.proto),
-		ResponseId: new(m.responseID),
-		Progress:   &r.Progress,
+		Ask:                convert(r.Asks, Ask.proto),
+		SchedulingRequests: convert(r.Placed, PlacedAsk.proto),
+		Release:            convert(r.Release, ContainerID.proto),
+		ResponseId:         new(m.responseID),
+		Progress:           &r.Progress,
 	}
 	if err := call(ctx, m.rpc, "allocate", request, &reply); err != nil {
 		return Allocation{}, err
@@ -110,7 +116,13 @@ func (m *Master) Allocate(ctx context.Context, r Request) (Allocation, error) {
 		m.rpc.SetToken(tokenFrom(reply.AmRmToken))
 	}
 	m.nodes.remember(reply.GetNmTokens())
-	return Allocation{convert(reply.GetAllocatedContainers(), containerFrom), convert(reply.GetCompletedContainerStatuses(), completionFrom)}, nil
+	return Allocation{
+		Granted:   convert(reply.GetAllocatedContainers(), containerFrom),
+		Completed: convert(reply.GetCompletedContainerStatuses(), completionFrom),
+		Rejected: convert(reply.GetRejectedSchedulingRequests(), func(p *pb.RejectedSchedulingRequest) Ask {
+			return Ask{ID: p.GetRequest().GetAllocationRequestId(), Count: int(p.GetRequest().GetResourceSizing().GetNumAllocations())}
+		}),
+	}, nil
 }
 
 // Finish unregisters the master with a final status of SUCCEEDED, FAILED or KILLED.
@@ -129,14 +141,27 @@ func (m *Master) Finish(ctx context.Context, finalStatus, diagnostics string) er
 
 func (a Ask) proto() *pb.ResourceRequest {
 	return &pb.ResourceRequest{
-		AllocationRequestId: &a.ID,
-		Priority:            &pb.Priority{Priority: new(int32(1))},
-		ResourceName:        new("*"),
-		Capability:          a.Resources.proto(),
-		NumContainers:       new(int32(a.Count)),
-		// Optional on paper, but the opportunistic allocator reads it unchecked.
-		ExecutionTypeRequest: &pb.ExecutionTypeRequest{ExecutionType: pb.ExecutionType_GUARANTEED.Enum()},
+		AllocationRequestId:  &a.ID,
+		Priority:             &pb.Priority{Priority: new(int32(1))},
+		ResourceName:         new("*"),
+		Capability:           a.Resources.proto(),
+		NumContainers:        new(int32(a.Count)),
+		NodeLabelExpression:  optional(a.Label),
+		ExecutionTypeRequest: guaranteed(),
 	}
+}
+
+// guaranteed is optional on paper, but the opportunistic allocator reads it unchecked.
+func guaranteed() *pb.ExecutionTypeRequest {
+	return &pb.ExecutionTypeRequest{ExecutionType: pb.ExecutionType_GUARANTEED.Enum()}
+}
+
+// optional leaves a field unset, since to YARN an empty label is one: that of the unlabelled nodes.
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
 }
 
 func containerFrom(p *pb.Container) Container {

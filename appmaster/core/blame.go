@@ -2,9 +2,7 @@ package core
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"tony/internal/api"
@@ -21,12 +19,6 @@ const (
 	rankDiedSilently
 	rankRaisedThenStopped
 	rankVictim
-)
-
-var (
-	victimSigns = regexp.MustCompile(`(?i)connection ?(reset|closed|refused|aborted)|broken ?pipe|closed by (remote )?peer|remote process exited|socket closed`)
-	// raised matches the last line of a Python traceback, with the prefix that PyTorch may add.
-	raised = regexp.MustCompile(`(?m)^(\[rank\d+\]: *)?[\w.]*(Error|Exception)(:|$)`)
 )
 
 // suspect is a failure that may have caused the job's.
@@ -54,7 +46,7 @@ func (m *Machine) suspectFailed(c *container, failure *api.Failure, portLost boo
 		s.at = c.interrupted
 	case c.exit == nil:
 		s.rank = rankDiedSilently
-	case victimSigns.MatchString(lastLines(failure.Stderr)):
+	case c.exit.LostPeer() || (c.exit.Stopped && c.exit.SaveError != ""):
 		s.rank = rankVictim
 	}
 	m.suspects = append(m.suspects, s)
@@ -62,7 +54,7 @@ func (m *Machine) suspectFailed(c *container, failure *api.Failure, portLost boo
 
 // suspectStopped catches a task that had crashed, but was slower to exit than its victim.
 func (m *Machine) suspectStopped(c *container, exit api.Exit) {
-	if last := lastLines(exit.Stderr); exit.Code != 0 && raised.MatchString(last) && !victimSigns.MatchString(last) {
+	if exit.Raised() {
 		why := explanation{"the command raised an error, and was stopped while it was exiting", readStderr}
 		m.suspects = append(m.suspects, suspect{c.failure(why), m.now, m.now, rankRaisedThenStopped})
 	}
@@ -74,10 +66,4 @@ func (m *Machine) blame() (suspect, bool) {
 		return suspect{}, false
 	}
 	return slices.MinFunc(near, func(a, b suspect) int { return cmp.Or(cmp.Compare(a.rank, b.rank), a.at.Compare(b.at)) }), true
-}
-
-// lastLines returns the part of stderr that says how a command died, without earlier warnings.
-func lastLines(stderr string) string {
-	lines := strings.Split(stderr, "\n")
-	return strings.Join(lines[max(0, len(lines)-5):], "\n")
 }

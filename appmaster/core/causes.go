@@ -23,14 +23,18 @@ func raiseMemory(role conf.Role) string {
 }
 
 // commandFailure explains what an executor saw. Signal numbers are Linux's.
-func commandFailure(exit api.Exit, role conf.Role) explanation {
-	signal := func(name string) string {
-		return fmt.Sprintf("the command died of %s (exit code %d)", name, exit.Code)
+func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
+	who := "the command"
+	if exit.LocalRank != nil {
+		who = fmt.Sprintf("the process of local rank %d", *exit.LocalRank)
 	}
-	exited := fmt.Sprintf("the command exited with code %d", exit.Code)
+	signal := func(name string) string { return fmt.Sprintf("%s died of %s (exit code %d)", who, name, exit.Code) }
+	exited := fmt.Sprintf("%s exited with code %d", who, exit.Code)
 	switch {
 	case exit.Error != "":
 		return explanation{"the command could not start: " + exit.Error, "write the command as separate words, with a script's interpreter first (python3 train.py), and ship what the nodes lack with --src_dir or --python_venv"}
+	case exit.TimedOut:
+		return explanation{fmt.Sprintf("the command was stopped at its time limit of %s", job.ExecutionTimeout), "raise tony.task.executor.execution-timeout-ms, or find where the task hangs"}
 	case exit.PortLost:
 		return explanation{"another program took the task's port", "submit again; if it keeps happening, check that the script binds its port only once"}
 	case exit.Stopped:
@@ -61,7 +65,7 @@ func commandFailure(exit api.Exit, role conf.Role) explanation {
 }
 
 // containerFailure explains a container that ended before its executor could tell of its command.
-func containerFailure(e Completed, job conf.Job, role conf.Role) explanation {
+func containerFailure(e Completed, role conf.Role) explanation {
 	why := explanation{fmt.Sprintf("the executor ended unexpectedly (status %d)", e.ExitStatus), "submit again; if it keeps happening, read the container's stderr log"}
 	switch e.ExitStatus {
 	case -100:
@@ -83,7 +87,7 @@ func containerFailure(e Completed, job conf.Job, role conf.Role) explanation {
 		why = explanation{"YARN killed the task for writing too much log (YARN status -109)", "have the task print less"}
 	case -1000:
 		// YARN's message seldom says which file it was.
-		sources := []string{cmp.Or(job.PythonEnv, "the staged files")}
+		sources := []string{cmp.Or(role.PythonEnv, "the staged files")}
 		for _, r := range role.Resources {
 			sources = append(sources, r.Source)
 		}

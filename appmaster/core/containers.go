@@ -6,7 +6,6 @@ import (
 
 	"tony/conf"
 	"tony/internal/api"
-	"tony/internal/framework"
 )
 
 // container is one that was started, and is not yet known to be gone.
@@ -22,6 +21,7 @@ type container struct {
 	phase api.Phase
 	ports api.Ports
 	exit  *api.Exit
+	note  string
 	// interrupted is when the executor said that something outside had signalled it.
 	interrupted time.Time
 
@@ -47,7 +47,7 @@ func (e Allocated) apply(m *Machine) {
 	// Vcores are not compared: a scheduler that counts only memory grants 1, and limits nothing.
 	if granted.Size.GPUs < r.Size.GPUs || granted.Size.MemoryMB < r.Size.MemoryMB {
 		m.ready.Release = append(m.ready.Release, granted)
-		m.stop(api.Result{State: api.StateFailed, Reason: "the cluster granted less than was asked for", Failure: shortGrant(r.Role, granted)})
+		m.stopForGood(api.Result{State: api.StateFailed, Reason: "the cluster granted less than was asked for", Failure: shortGrant(r.Role, granted)})
 		return
 	}
 	t := r.unplaced[0]
@@ -70,6 +70,7 @@ func (e Reported) apply(m *Machine) {
 	}
 	c.heard = true
 	m.deadlines.heartbeat.start(&c.silence, c, m.now)
+	m.heedUpload(c, r)
 	if r.Phase == api.Left && c.action == api.Leave {
 		if r.Unsent > 0 {
 			m.note(fmt.Sprintf("the last %d bytes of %s's output are only in its log files, on %s", r.Unsent, c.task.id, c.Host))
@@ -91,25 +92,52 @@ func (e Reported) apply(m *Machine) {
 		// Only the cluster can tell why an executor was signalled, so its word is awaited.
 	case r.Phase == api.Registered:
 		c.progress.stop()
-		m.counts.registered++
+		m.registered(c.task)
 	case r.Exit != nil:
 		c.progress.stop()
 		m.exited(c, *r.Exit)
 	}
 }
 
+// maxRemarks keeps a thousand tasks from all saying the same.
+const maxRemarks = 5
+
+// heedUpload waits for results that are on their way out of a container, however long they take.
+func (m *Machine) heedUpload(c *container, r api.Report) {
+	if r.Note != "" && r.Note != c.note {
+		c.note = r.Note
+		if m.counts.remarks++; m.counts.remarks <= maxRemarks {
+			m.note(r.Note)
+		}
+	}
+	if !r.Saving {
+		return
+	}
+	if q := c.progress.queue; q != nil {
+		q.start(&c.progress, c, m.now)
+	}
+	if extended := m.now.Add(stopMargin); m.state == stopping && extended.After(m.deadlines.state) {
+		m.deadlines.state = extended
+	}
+}
+
 func (m *Machine) exited(c *container, exit api.Exit) {
 	switch {
-	case exit.Stopped && m.stage == stopping && !exit.PortLost:
+	case exit.SaveError != "":
+		m.failToSave(c, exit)
+	case exit.Stopped && m.state == stopping && !exit.PortLost:
 		m.suspectStopped(c, exit)
 		m.end(c.task, api.StateFinished, exit.Code)
-	case exit.Code == 0 && !exit.Stopped:
+	case exit.Code == 0 && !exit.Stopped && !exit.TimedOut:
+		if c.task.role.Stage == conf.Preprocessing {
+			m.modelParams = exit.ModelParams
+		}
 		m.end(c.task, api.StateSucceeded, 0)
 	default:
-		m.fail(c, exit.Code, commandFailure(exit, c.task.role.Role))
+		m.fail(c, exit.Code, commandFailure(exit, m.job, c.task.role.Role))
 	}
 	// While the job goes on, a finished task should not keep its GPUs.
-	if m.stage == running {
+	if m.state < stopping {
 		m.dismiss(c)
 	}
 }
@@ -120,7 +148,7 @@ func (e Completed) apply(m *Machine) {
 		return
 	}
 	if c.live() {
-		m.lose(c, containerFailure(e, m.job, c.task.role.Role))
+		m.lose(c, containerFailure(e, c.task.role.Role))
 	}
 	m.forget(c)
 }
@@ -147,9 +175,11 @@ func (m *Machine) loseAndDiscard(c *container, why explanation) {
 	m.discard(c)
 }
 
-func (m *Machine) order(c *container, action api.Action, gang framework.Gang) {
+// order returns a pointer that is good until the next call.
+func (m *Machine) order(c *container, action api.Action) *Order {
 	c.action = action
-	m.ready.Orders = append(m.ready.Orders, Order{c.ID, c.epoch, action, gang})
+	m.ready.Orders = append(m.ready.Orders, Order{Container: c.ID, Epoch: c.epoch, Action: action})
+	return &m.ready.Orders[len(m.ready.Orders)-1]
 }
 
 // dismiss asks a container to leave of its own accord.
@@ -175,7 +205,7 @@ func (m *Machine) discard(c *container) {
 func (m *Machine) detach(c *container) {
 	if c.task.container == c {
 		c.task.container = nil
-		m.order(c, api.Leave, nil)
+		m.order(c, api.Leave)
 	}
 }
 

@@ -12,9 +12,7 @@ const (
 	// stopMargin is what an executor gets, beyond its own limits, to confirm a stop or a departure.
 	stopMargin = 10 * time.Second
 	// deathLimit bounds the wait for the cluster to confirm a kill.
-	deathLimit    = 5 * time.Second
-	firstReminder = 10 * time.Second
-	lastReminder  = 10 * time.Minute
+	deathLimit = 5 * time.Second
 )
 
 var never time.Time
@@ -27,9 +25,10 @@ func after(now time.Time, limit time.Duration) time.Time {
 }
 
 type deadlines struct {
-	// stage bounds gathering or stopping, whichever is under way.
-	job, stage, reminder time.Time
+	// state bounds gathering or stopping, whichever is under way.
+	job, state, reminder time.Time
 	remindEvery          time.Duration
+	dependencies         []dependency
 
 	registration, heartbeat, departure, death queue
 }
@@ -39,7 +38,10 @@ func (d *deadlines) queues() []*queue {
 }
 
 func (d *deadlines) next() (earliest time.Time) {
-	candidates := []time.Time{d.job, d.stage, d.reminder}
+	candidates := []time.Time{d.job, d.state, d.reminder}
+	for _, dependency := range d.dependencies {
+		candidates = append(candidates, dependency.due)
+	}
 	for _, q := range d.queues() {
 		if first := q.first(); first != nil {
 			candidates = append(candidates, first.due)
@@ -123,18 +125,25 @@ func (Tick) apply(m *Machine) {
 			q.expire(t.container)
 		}
 	}
-	if passed(d.stage) {
-		m.stageExpired()
+	for i, dependency := range d.dependencies {
+		if passed(dependency.due) {
+			d.dependencies[i].due = never
+			m.dependencyExpired(m.job.Dependencies[i])
+		}
+	}
+	if passed(d.state) {
+		d.state = never
+		m.stateExpired()
 	}
 	if passed(d.reminder) {
 		m.note(m.waitingFor())
-		d.remindEvery = min(2*d.remindEvery, lastReminder)
-		d.reminder = m.now.Add(d.remindEvery)
+		every := min(2*d.remindEvery, lastReminder)
+		m.remind(every, every)
 	}
 }
 
-func (m *Machine) stageExpired() {
-	if m.stage == gathering {
+func (m *Machine) stateExpired() {
+	if m.state == gathering {
 		m.stop(api.Result{State: api.StateFailed, Reason: "the job could not start in time", Failure: &api.Failure{
 			Cause:  fmt.Sprintf("after %s it was still %s", m.job.AllocationTimeout, m.waitingFor()),
 			Remedy: "ask for fewer or smaller containers, use another queue, or raise tony.container.allocation.timeout",

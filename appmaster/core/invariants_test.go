@@ -3,6 +3,7 @@ package core
 import (
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/framework"
 )
 
 // invariants follows a job from the outside, by its events and decisions alone.
@@ -72,12 +73,15 @@ func (v *invariants) decided(r Ready) {
 		v.require(version > v.versions[o.Container], "the order of %s goes back, or is repeated", o.Container)
 		v.versions[o.Container] = version
 		if o.Action == api.Run {
+			leader := framework.Leader(v.w.job, v.w.job.Role(v.w.nodes[o.Container].task.Role).Stage)
+			v.require(leader == "" || len(o.Gang[leader]) > 0, "%s runs without its leader's address", o.Container)
 			v.require(v.registered[o.Container] == o.Epoch+1, "%s runs without having registered in epoch %d", o.Container, o.Epoch)
 		}
 	}
 	for i, role := range v.w.job.Roles {
 		missing := r.Demand.Missing[i]
 		v.require(missing == 0 || missing+v.placed[role.Name] == role.Instances, "%s has %d and wants %d more", role.Name, v.placed[role.Name], missing)
+		v.require(missing == 0 || v.succeededBefore(role.Stage), "%s is asked for before the earlier stages have succeeded", role.Name)
 		v.require(missing == 0 || !v.fatal, "containers are wanted after the chief has failed")
 	}
 	v.require(r.WakeAt.IsZero() || !r.WakeAt.Before(v.w.now), "a deadline has passed unheeded")
@@ -93,20 +97,33 @@ func (v *invariants) recorded(r api.Record) {
 		v.placed[r.Task.Role]++
 	case api.GangStarted:
 		for _, role := range job.Roles {
-			v.require(v.placed[role.Name] == role.Instances, "the barrier opens with %d of %s", v.placed[role.Name], role.Name)
+			due := v.succeededBefore(role.Stage)
+			v.require(!due || v.placed[role.Name] == role.Instances, "the barrier opens with %d of %s", v.placed[role.Name], role.Name)
+			v.require(due || v.placed[role.Name] == 0, "%s is placed before its stage", role.Name)
 		}
-		v.require(len(v.statuses) == 0, "the barrier opens after a task has ended")
+		v.require(!v.fatal, "the barrier opens after the chief has failed")
 	case api.TaskEnded:
 		v.require(v.statuses[r.Task] == "", "%s ends twice", r.Task)
 		v.statuses[r.Task] = r.Status
 		v.fatal = v.fatal || (r.Status == api.StateFailed && job.IsChief(r.Task.Role, r.Task.Index))
 	case api.GangReset:
 		v.require(len(v.statuses) == job.TaskCount(), "a new epoch begins before every task has ended")
-		v.require(r.Epoch == v.epoch+1 && r.Epoch <= maxPortRetries, "epoch %d follows %d", r.Epoch, v.epoch)
+		v.require(r.Epoch == v.epoch+1 && r.Epoch <= maxPortRetries+job.Retries, "epoch %d follows %d", r.Epoch, v.epoch)
 		v.epoch, v.fatal = r.Epoch, false
 		clear(v.statuses)
 		clear(v.placed)
 	}
+}
+
+func (v *invariants) succeededBefore(stage conf.Stage) bool {
+	for _, role := range v.w.job.Roles {
+		for index := 0; index < role.Instances && role.Stage < stage && role.Kind == conf.Tracked; index++ {
+			if v.statuses[api.TaskID{Role: role.Name, Index: index}] != api.StateSucceeded {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (v *invariants) commandStarts(c *simContainer) {
@@ -130,7 +147,7 @@ func (v *invariants) ended(result api.Result) {
 			}
 		}
 	case api.StateFailed:
-		v.require(w.faults > 0, "the job fails for no fault: %s", result.Summary())
+		v.require(w.faults > w.job.Retries, "the job fails after %d faults: %s", w.faults, result.Summary())
 		v.require(result.Failure != nil && result.Failure.Cause != "" && result.Failure.Remedy != "", "the job fails without a cause and a remedy")
 	default:
 		v.require(result.State == api.StateKilled && w.killSent, "the job ends %q", result.State)

@@ -91,6 +91,6 @@ type Order struct {
 	Container string
 	Epoch     int
 	Action    api.Action
-	// Gang is set with the action Run.
-	Gang framework.Gang
+	// Start is set with the action Run.
+	framework.Start
 }

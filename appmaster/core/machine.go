@@ -7,13 +7,15 @@ import (
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/framework"
 )
 
-// stage is where a job stands. Stopping leads back to gathering when the gang restarts.
-type stage int
+// state is where a job stands. Running leads back to gathering for the next stage, and so does
+// stopping when the job starts again.
+type state int
 
 const (
-	gathering stage = iota // collecting containers, and waiting for every task to register
+	gathering state = iota // collecting a stage's containers, and waiting for its tasks to register
 	running
 	stopping // ending every command, after which the first failure is known
 	leaving  // waiting for the containers to go
@@ -25,9 +27,14 @@ type Machine struct {
 	now   time.Time
 	ready Ready
 
-	stage       stage
-	epoch       int
-	portRetries int
+	state      state
+	stage      conf.Stage
+	stagesLeft []conf.Stage
+	// An epoch follows a lost port, at no cost, or a failure, which also counts as an attempt.
+	epoch, attempt int
+	portRetries    int
+	lastEpoch      bool
+	modelParams    *string
 	// verdict is set from stopping on. Its cause is sought among the failures near blameAround.
 	verdict     api.Result
 	blameAround time.Time
@@ -46,24 +53,34 @@ type Machine struct {
 
 // counts spares events a scan of all tasks. It holds for one epoch.
 type counts struct {
+	// opened counts the tasks of the stages so far, and awaited the tracked ones among them that have not ended.
+	opened        int
+	awaited       int
 	registered    int
 	ended         int
 	tracked       int
 	trackedEnded  int
 	trackedFailed int
+	remarks       int
 }
 
 type role struct {
 	conf.Role
+	tasks []*task
 	// unplaced holds the tasks that want a container, in index order.
 	unplaced []*task
+	// followers holds, under FCFS, the tasks that wait for this role's first to register.
+	followers      []*task
+	started, ended int
 }
 
 type task struct {
 	id        api.TaskID
 	role      *role
 	container *container
-	ended     bool
+	// member is set once the task has registered, and outlasts its container.
+	member         *framework.Member
+	started, ended bool
 }
 
 // New returns a job that has just begun.
@@ -74,11 +91,12 @@ func New(job conf.Job, now time.Time) *Machine {
 		m.roles = append(m.roles, r)
 		m.rolesByName[r.Name] = r
 		for index := range r.Instances {
-			m.tasks = append(m.tasks, &task{id: api.TaskID{Role: r.Name, Index: index}, role: r})
+			r.tasks = append(r.tasks, &task{id: api.TaskID{Role: r.Name, Index: index}, role: r})
 		}
+		m.tasks = append(m.tasks, r.tasks...)
 	}
 	m.setUpDeadlines()
-	m.gather()
+	m.beginEpoch()
 	return m
 }
 
@@ -86,11 +104,12 @@ func New(job conf.Job, now time.Time) *Machine {
 func (m *Machine) Step(now time.Time, e Event) {
 	m.now = now
 	e.apply(m)
-	if m.stage == stopping && m.counts.ended == len(m.tasks) {
+	// A new epoch waits for the containers that are being killed, or two copies of a task could run.
+	if m.state == stopping && m.counts.ended == len(m.tasks) && (m.expected == 0 || !m.willRestart()) {
 		m.conclude()
 	}
-	if m.stage == gathering && m.counts.registered == len(m.tasks) {
-		m.run()
+	if m.advance(); m.state < stopping {
+		m.armDependencies()
 	}
 }
 
@@ -98,12 +117,12 @@ func (m *Machine) Step(now time.Time, e Event) {
 func (m *Machine) Ready() Ready {
 	ready := m.ready
 	m.ready = Ready{}
-	ready.Demand = Demand{Urgent: m.expected > 0, Progress: float32(m.counts.trackedEnded) / float32(m.counts.tracked)}
+	ready.Demand = Demand{Urgent: m.expected > 0, Progress: float32(m.counts.trackedEnded) / float32(max(1, m.counts.tracked))}
 	for _, r := range m.roles {
 		ready.Demand.Missing = append(ready.Demand.Missing, len(r.unplaced))
 		ready.Demand.Urgent = ready.Demand.Urgent || len(r.unplaced) > 0
 	}
-	if m.stage == leaving && len(m.containers) == 0 {
+	if m.state == leaving && len(m.containers) == 0 {
 		ready.Result = new(m.verdict)
 	} else {
 		ready.WakeAt = m.deadlines.next()

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"time"
 
 	"tony/conf"
 	"tony/internal/api"
@@ -13,11 +14,14 @@ var failureRules = []struct {
 	// reason is empty if the job goes on.
 	reason string
 }{
-	{func(m *Machine, _ *task) bool { return m.stage == gathering }, "%s failed before the job could start"},
+	{func(_ *Machine, t *task) bool { return !t.started }, "%s failed before the job could start"},
+	{func(_ *Machine, t *task) bool { return t.role.Stage == conf.Preprocessing }, "preprocessing, in %s, failed"},
+	{func(_ *Machine, t *task) bool { return t.role.Name == conf.MasterRole }, "the job's one task, %s, failed"},
 	{func(m *Machine, t *task) bool { return m.job.IsChief(t.id.Role, t.id.Index) }, "the chief, %s, failed"},
 	{func(_ *Machine, t *task) bool { return t.role.StopOnFailure }, "%s failed, and its role is in tony.application.stop-on-failure-jobtypes"},
 	{func(_ *Machine, t *task) bool { return t.role.Kind == conf.Sidecar }, ""},
 	{func(_ *Machine, t *task) bool { return t.role.Kind == conf.Untracked }, "the untracked task %s failed"},
+	{func(m *Machine, _ *task) bool { return len(m.stagesLeft) > 0 }, "%s failed, and the training stage depends on it"},
 	{func(m *Machine, _ *task) bool { return m.job.OnWorkerFailure == conf.Fail }, "%s failed"},
 }
 
@@ -48,22 +52,41 @@ func (m *Machine) fail(c *container, code int, why explanation) {
 	switch {
 	case reason != "":
 		m.stop(api.Result{State: api.StateFailed, Reason: reason})
-	case m.stage == running:
+	case m.state < stopping:
 		m.note(fmt.Sprintf("warning: %s failed on %s: %s", t.id, c.Host, why.cause))
 		m.stopIfDone()
 	}
 }
 
+// failToSave also takes back a success, since a server that is stopped at the end may hold the model.
+func (m *Machine) failToSave(c *container, exit api.Exit) {
+	why := explanation{"its results could not be uploaded: " + exit.SaveError, "check that you may write to tony.application.output, and that it has room"}
+	if m.state == stopping && m.verdict.State == api.StateSucceeded && c.task.role.Kind != conf.Sidecar {
+		m.verdict = api.Result{State: api.StateFailed, Reason: "the results of " + c.task.id.String() + " are lost", Failure: c.failure(why)}
+	}
+	m.fail(c, exit.Code, why)
+}
+
 // end gives a task a status other than FAILED.
 func (m *Machine) end(t *task, status string, code int) {
 	m.settle(t, status, code, nil)
-	m.stopIfDone()
+	if m.stopIfDone(); m.state >= stopping || !m.job.IsChief(t.id.Role, t.id.Index) {
+		return
+	}
+	switch lastChief := t.id.Role != "chief" || t.role.ended == t.role.Instances; {
+	case m.job.EndsWithChief():
+		m.giveVerdict()
+	case lastChief && m.state == running && len(m.stagesLeft) == 0:
+		m.remind(stragglerPause, time.Minute)
+	}
 }
 
 func (m *Machine) settle(t *task, status string, code int, failure *api.Failure) {
 	t.ended = true
+	t.role.ended++
 	m.counts.ended++
 	if t.role.Kind == conf.Tracked {
+		m.counts.awaited--
 		m.counts.trackedEnded++
 		if failure != nil {
 			m.counts.trackedFailed++
@@ -78,10 +101,13 @@ func (m *Machine) settle(t *task, status string, code int, failure *api.Failure)
 
 // stopIfDone gives the verdict once every tracked task has ended.
 func (m *Machine) stopIfDone() {
-	tracked, failed := m.counts.tracked, m.counts.trackedFailed
-	if m.counts.trackedEnded < tracked {
-		return
+	if m.counts.trackedEnded == m.counts.tracked {
+		m.giveVerdict()
 	}
+}
+
+func (m *Machine) giveVerdict() {
+	tracked, failed := m.counts.tracked, m.counts.trackedFailed
 	tally := fmt.Sprintf("%d of %d tracked tasks failed", failed, tracked)
 	switch {
 	case failed == 0:
@@ -95,7 +121,7 @@ func (m *Machine) stopIfDone() {
 
 // stopOnTally ends a job that outlived its failures, so the earliest is the one to show.
 func (m *Machine) stopOnTally(state, reason string) {
-	if m.stage == running {
+	if m.state < stopping {
 		m.stop(api.Result{State: state, Reason: reason})
 		m.blameAround = m.suspects[0].noticed
 	}

@@ -71,6 +71,27 @@ func TestRandomFaultsAtFiftyTasks(t *testing.T) {
 	}
 }
 
+func TestRandomFaultsInEveryStartOrder(t *testing.T) {
+	options := []string{
+		"application.distributed-mode=FCFS", "application.prepare-stage=etl,ps", "application.enable-preprocess=true", "am.retry-count=2", "application.framework=pytorch",
+	}
+	for choice := range 1 << len(options) {
+		settings := []string{"worker.instances=3", "etl.instances=2", "ps.instances=1", "tensorboard.instances=1"}
+		for i, option := range options {
+			if choice>>i&1 == 1 {
+				settings = append(settings, option)
+			}
+		}
+		job, outcomes := loadJob(t, settings...), map[string]int{}
+		for seed := range uint64(200) {
+			outcomes[randomRun(labelled{t, fmt.Sprint(settings)}, job, seed).result.State]++
+		}
+		if outcomes[api.StateSucceeded] == 0 || outcomes[api.StateKilled] == 0 {
+			t.Errorf("%v: the seeds reach only %v", settings, outcomes)
+		}
+	}
+}
+
 func TestASeedReplays(t *testing.T) {
 	job := loadJob(t, "worker.instances=20", "ps.instances=2")
 	for seed := range uint64(50) {

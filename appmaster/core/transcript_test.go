@@ -93,7 +93,7 @@ func (p *player) play(line string) {
 	}
 	has := func(word string) bool { return strings.Contains(line+" ", " "+word+" ") }
 	report := func(id string, r api.Report) {
-		r.Epoch, r.Interrupted = option("epoch", p.epochs[id]), has("interrupted")
+		r.Epoch, r.Interrupted, r.Saving = option("epoch", p.epochs[id]), has("interrupted"), has("saving")
 		p.step(Reported{id, r})
 	}
 	switch words[0] {
@@ -108,7 +108,16 @@ func (p *player) play(line string) {
 	case "heartbeat":
 		report(words[1], api.Report{})
 	case "exit":
-		report(words[1], api.Report{Phase: api.Exited, Exit: &api.Exit{Code: p.number(words[2]), Stopped: has("stopped"), PortLost: has("port-lost"), Stderr: text}})
+		exit := api.Exit{Code: p.number(words[2]), Stopped: has("stopped"), PortLost: has("port-lost"), TimedOut: has("timed-out")}
+		switch {
+		case has("unsaved"):
+			exit.SaveError = text
+		case has("params"):
+			exit.ModelParams = &text
+		default:
+			exit.Stderr = text
+		}
+		report(words[1], api.Report{Phase: api.Exited, Exit: &exit})
 	case "leave":
 		for _, id := range words[1:] {
 			report(id, api.Report{Phase: api.Left})
@@ -214,6 +223,12 @@ func describeOrder(o Order) string {
 	}
 	for _, member := range o.Gang["worker"] {
 		text += fmt.Sprintf(" %s:%d", member.Host, member.Ports.Task)
+	}
+	if o.Attempt > 0 {
+		text += fmt.Sprintf(", attempt %d", o.Attempt)
+	}
+	if o.ModelParams != nil {
+		text += ", with " + *o.ModelParams
 	}
 	return text
 }

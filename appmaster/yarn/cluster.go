@@ -26,13 +26,11 @@ const (
 
 // Cluster implements [appmaster.Cluster].
 type Cluster struct {
-	rpc   *yarnrpc.Master
-	self  appmaster.Self
-	port  int
-	roles []conf.Role
-	// standing is the count that the scheduler holds for each role, as far as we know. It lowers
-	// that count with each grant, so to send one again would ask twice.
-	standing []int
+	rpc  *yarnrpc.Master
+	self appmaster.Self
+	port int
+	job  conf.Job
+	asks asks
 
 	mu   sync.Mutex
 	held map[string]yarnrpc.Container
@@ -44,7 +42,7 @@ func New(plan api.Plan, self appmaster.Self, tokenFile string) (*Cluster, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{rpc: rpc, self: self, roles: plan.Job.Roles, held: map[string]yarnrpc.Container{}}, nil
+	return &Cluster{rpc: rpc, self: self, job: plan.Job, held: map[string]yarnrpc.Container{}}, nil
 }
 
 // Self implements [appmaster.Cluster].
@@ -52,7 +50,8 @@ func (c *Cluster) Self() appmaster.Self { return c.self }
 
 // Register implements [appmaster.Cluster].
 func (c *Cluster) Register(ctx context.Context, port int) error {
-	c.port, c.standing = port, make([]int, len(c.roles))
+	c.port = port
+	c.asks.reset(c.job)
 	return retry(ctx, func() error { return c.rpc.Register(ctx, c.self.Host, port) })
 }
 
@@ -75,12 +74,7 @@ func (c *Cluster) Allocate(ctx context.Context, demand core.Demand, release []co
 // request gives the same result until Allocate succeeds or the master registers anew.
 func (c *Cluster) request(demand core.Demand, release []core.Container) yarnrpc.Request {
 	request := yarnrpc.Request{Progress: demand.Progress}
-	for i, role := range c.roles {
-		if demand.Missing[i] != c.standing[i] {
-			// Ids start at 1, since a scheduler that has lost one reports 0 or -1.
-			request.Asks = append(request.Asks, yarnrpc.Ask{ID: int64(i + 1), Count: demand.Missing[i], Resources: yarnrpc.Resources(role.Size)})
-		}
-	}
+	request.Asks, request.Placed = c.asks.due(demand.Missing)
 	for _, container := range release {
 		if held, ok := c.lookUp(container); ok {
 			request.Release = append(request.Release, held.ID)
@@ -90,7 +84,10 @@ func (c *Cluster) request(demand core.Demand, release []core.Container) yarnrpc.
 }
 
 func (c *Cluster) accept(sent core.Demand, allocation yarnrpc.Allocation) (update appmaster.Update) {
-	copy(c.standing, sent.Missing)
+	c.asks.sent(sent.Missing)
+	for _, ask := range allocation.Rejected {
+		c.asks.answered(ask.ID, ask.Count)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, granted := range allocation.Granted {
@@ -98,10 +95,7 @@ func (c *Cluster) accept(sent core.Demand, allocation yarnrpc.Allocation) (updat
 		if _, repeated := c.held[container.ID]; repeated {
 			continue
 		}
-		if i := granted.AskID - 1; i >= 0 && i < int64(len(c.roles)) {
-			container.Role = c.roles[i].Name
-			c.standing[i]-- // below zero after a surplus, which has the next call send 0
-		}
+		container.Role = c.asks.answered(granted.AskID, 1)
 		c.held[container.ID] = granted
 		update.Granted = append(update.Granted, container)
 	}
@@ -125,7 +119,7 @@ func (c *Cluster) Start(ctx context.Context, container core.Container, launch ap
 	if !ok {
 		return fmt.Errorf("%s has already ended", container.ID)
 	}
-	spec := yarnrpc.Launch{Command: executorCommand, Credentials: launch.Credentials}
+	spec := yarnrpc.Launch{Command: executorCommand, Environment: c.job.Role(container.Role).Runtime, Credentials: launch.Credentials}
 	for _, f := range launch.Files {
 		spec.Files = append(spec.Files, yarnrpc.File(f))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -76,13 +77,20 @@ func executorCommand() *cli.Command {
 
 func sweepCommand() *cli.Command {
 	return &cli.Command{
-		Name: "sweep", Hidden: true, ArgsUsage: "MARKER SESSION",
+		Name: "sweep", Hidden: true, ArgsUsage: "MARKER SESSION...",
 		Action: func(c *cli.Context) error {
-			session, err := strconv.Atoi(c.Args().Get(1))
-			if err != nil || session <= 1 {
-				return fmt.Errorf("%q is not a session id", c.Args().Get(1))
+			var sessions []int
+			for _, word := range c.Args().Tail() {
+				session, err := strconv.Atoi(word)
+				if err != nil || session <= 1 {
+					return fmt.Errorf("%q is not a session id", word)
+				}
+				sessions = append(sessions, session)
 			}
-			taskexecutor.Sweep(c.Args().First(), session)
+			if len(sessions) == 0 {
+				return errors.New("name a marker and at least one session")
+			}
+			taskexecutor.Sweep(c.Args().First(), sessions)
 			return nil
 		},
 	}

@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"github.com/urfave/cli/v2"
+
+	"tony"
 )
 
 // Exit statuses, as in TonY.
@@ -43,12 +45,12 @@ func newApp() *cli.App {
 	app := &cli.App{
 		Name:     "tony",
 		HelpName: "tony",
-		Version:  version,
+		Version:  tony.Version,
 		Usage:    "run distributed training jobs on Hadoop YARN",
 		Description: "$HADOOP_CONF_DIR picks the cluster; --local uses this machine instead.\n" +
 			"Exit status: 0 success, 255 the job failed or was killed, 1 the request was refused.",
 		Commands: []*cli.Command{
-			submitCommand(), statusCommand(), waitCommand(), killCommand(), listCommand(), versionCommand(),
+			submitCommand(), statusCommand(), waitCommand(), killCommand(), listCommand(), fsCommand(), versionCommand(),
 			masterCommand(), executorCommand(), sweepCommand(),
 		},
 		Action:                    unknownCommand,
@@ -57,7 +59,9 @@ func newApp() *cli.App {
 		DisableSliceFlagSeparator: true,
 	}
 	for _, command := range app.Commands {
-		command.OnUsageError, command.HideHelpCommand = explainUsage, true
+		for _, c := range append(command.Subcommands, command) {
+			c.OnUsageError, c.HideHelpCommand = explainUsage, true
+		}
 	}
 	return app
 }

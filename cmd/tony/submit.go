@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -36,7 +37,7 @@ func submit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := openCluster(c)
+	cluster, err := openClusterFor(c, request)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func start(ctx context.Context, c *cli.Context, cluster *client.Cluster, request
 	if !c.Bool("dry-run") {
 		fmt.Fprintln(os.Stderr, submission.ID)
 	}
-	for _, warning := range submission.Job.Warnings {
+	for _, warning := range append(repeatedFlags(c), submission.Job.Warnings...) {
 		say("warning: %s", warning)
 	}
 	if c.Bool("dry-run") {
@@ -97,7 +98,29 @@ func start(ctx context.Context, c *cli.Context, cluster *client.Cluster, request
 		defer bar.Close()
 		options.Progress = unfailing{bar}
 	}
-	return submission.Submit(ctx, options)
+	job, err := submission.Submit(ctx, options)
+	if err == nil {
+		announce(submission, c.Bool("debug"))
+	}
+	return job, err
+}
+
+// announce tells of a job that has started, so nothing here may fail the command.
+func announce(s *client.Submission, debug bool) {
+	if s.Job.PortalURL != "" {
+		say("portal: %s/jobs/%s", s.Job.PortalURL, s.ID)
+	}
+	if s.Output != "" {
+		say("results: %s", s.Output)
+	}
+	if !debug {
+		return
+	}
+	if paths, err := s.WriteDebugFiles("."); err != nil {
+		say("warning: --debug: %v", err)
+	} else {
+		say("kept %s", strings.Join(paths, " and "))
+	}
 }
 
 // unfailing keeps a progress bar from failing an upload, as it would if a file grew past the total.

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -10,17 +11,21 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"tony/client"
+	"tony/conf"
 )
 
 func unknownCommand(c *cli.Context) error {
 	if !c.Args().Present() {
+		if c.Command.HelpName != c.App.Name {
+			return cli.ShowSubcommandHelp(c)
+		}
 		return cli.ShowAppHelp(c)
 	}
 	var names []string
-	for _, command := range c.App.VisibleCommands() {
+	for _, command := range c.Command.VisibleCommands() {
 		names = append(names, command.Name)
 	}
-	return fmt.Errorf("there is no command %q; %ssee tony --help", c.Args().First(), suggest(c.Args().First(), names, ""))
+	return fmt.Errorf("there is no command %q; %ssee %s --help", c.Args().First(), suggest(c.Args().First(), names, ""), c.Command.HelpName)
 }
 
 // explainUsage replaces the library's page of help with one line.
@@ -51,38 +56,54 @@ func suggest(typed string, known []string, prefix string) string {
 	return "did you mean " + prefix + nearest + "? Otherwise "
 }
 
-func toggle(name, usage string) cli.Flag {
-	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
+func toggle(name, usage string, aliases ...string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, DisableDefaultText: true}
 }
 
 func localFlag() cli.Flag { return toggle("local", "use this machine, not a cluster") }
 
 func jsonFlag() cli.Flag { return toggle("json", "print one JSON document") }
 
-func openCluster(c *cli.Context) (*client.Cluster, error) {
+func openCluster(c *cli.Context) (*client.Cluster, error) { return openClusterFor(c, conf.Request{}) }
+
+func openClusterFor(c *cli.Context, request conf.Request) (*client.Cluster, error) {
 	if c.Bool("local") {
 		return client.OpenLocal()
 	}
-	return client.Open()
+	return client.OpenFor(request)
 }
 
-// onJob makes the action of a command that takes APP. The parser stops at APP, so the switches
-// that follow it are applied here.
+// operands returns a command's words. The parser stops at the first, so the switches that follow it are applied here.
+func operands(c *cli.Context) (words []string, err error) {
+	args := c.Args().Slice()
+	if n := len(args); n > 0 && os.Args[len(os.Args)-n-1] == "--" {
+		return args, nil
+	}
+	for i, word := range args {
+		if word == "--" {
+			return append(words, args[i+1:]...), nil
+		}
+		if !strings.HasPrefix(word, "-") || word == "-" {
+			words = append(words, word)
+			continue
+		}
+		name, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
+		if !hasValue {
+			value = "true"
+		}
+		if flag := findFlag(c, name); flag == nil || c.Set(flag.Names()[0], value) != nil {
+			return nil, unknownFlag(c, strings.TrimLeft(word, "-"))
+		}
+	}
+	return words, nil
+}
+
+// onJob makes the action of a command that takes APP.
 func onJob(act func(*cli.Context, *client.Job) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		var ids []string
-		for _, word := range c.Args().Slice() {
-			if !strings.HasPrefix(word, "-") {
-				ids = append(ids, word)
-				continue
-			}
-			name, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
-			if !hasValue {
-				value = "true"
-			}
-			if c.Set(name, value) != nil {
-				return unknownFlag(c, strings.TrimLeft(word, "-"))
-			}
+		ids, err := operands(c)
+		if err != nil {
+			return err
 		}
 		if c.Bool("help") {
 			return cli.ShowSubcommandHelp(c)

@@ -5,10 +5,9 @@ import (
 	"runtime"
 
 	"github.com/urfave/cli/v2"
-)
 
-// version is set by the Makefile.
-var version = "dev"
+	"tony"
+)
 
 func versionCommand() *cli.Command {
 	return &cli.Command{
@@ -17,9 +16,9 @@ func versionCommand() *cli.Command {
 		Action: func(c *cli.Context) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if c.Bool("json") {
-				return printJSON(map[string]string{"version": version, "go": runtime.Version(), "platform": platform})
+				return printJSON(map[string]string{"version": tony.Version, "go": runtime.Version(), "platform": platform})
 			}
-			fmt.Printf("tony %s (%s, %s)\n", version, runtime.Version(), platform)
+			fmt.Printf("tony %s (%s, %s)\n", tony.Version, runtime.Version(), platform)
 			return nil
 		},
 	}

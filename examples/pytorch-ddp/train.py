@@ -1,4 +1,4 @@
-"""A stock DistributedDataParallel script: nothing in it knows about tony.
+"""A stock DistributedDataParallel script, for plain python or for torchrun.
 
 Each rank trains a small network on its own shard, on a GPU if it has one.
 """
@@ -18,7 +18,7 @@ def make_shard(rank: int, device: torch.device) -> tuple[torch.Tensor, torch.Ten
     return features.to(device), targets.to(device)
 
 
-def train(steps: int, device: torch.device) -> None:
+def train(steps: int, device: torch.device, save: str) -> None:
     rank = dist.get_rank()
     features, targets = make_shard(rank, device)
     torch.manual_seed(rank)  # the ranks start apart, and DDP gives them all rank 0's weights
@@ -35,12 +35,17 @@ def train(steps: int, device: torch.device) -> None:
             dist.all_reduce(total)
             if rank == 0:
                 print(f"step {step} loss {total.item() / dist.get_world_size():.4f}")
-    print(f"weights {sum(p.sum().item() for p in model.parameters()):.6f}")
+    # One write for each line, since torchrun's ranks share their stdout.
+    print(f"rank {rank} of {dist.get_world_size()}\n", end="")
+    print(f"weights {sum(p.sum().item() for p in model.parameters()):.6f}\n", end="")
+    if rank == 0 and save:
+        torch.save(network.state_dict(), os.path.join(save, "model.pt"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("--save", default=os.environ.get("TONY_OUTPUT_DIR", ""), help="the model's folder")
     args = parser.parse_args()
 
     device = torch.device("cpu")
@@ -48,7 +53,7 @@ def main() -> None:
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    train(args.steps, device)
+    train(args.steps, device, args.save)
     dist.destroy_process_group()
 
 

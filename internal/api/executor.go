@@ -42,14 +42,34 @@ type Access struct {
 // Ticket tells an executor what it is for.
 type Ticket struct {
 	Access
-	Epoch   int
-	Command conf.Command
-	// ContainerEnv is expanded on the node. An Order's variables beat it.
+	Epoch int
+	Task  TaskID
+	// ContainerEnv is expanded on the node.
 	ContainerEnv []string
+	// Classpath lists where to look for Hadoop's jars, with the node's variables in it.
+	Classpath []string
+	// Bundle is a tar.gz of the configuration files for the working directory. They travel here
+	// because a node would start a download for them, for every job.
+	Bundle []byte
+	// Storage is for tony fs, and for the upload to Output, which is a URI or empty.
+	Storage Storage
+	Output  string
 
-	HeartbeatInterval time.Duration
-	HeartbeatDeadline time.Duration
-	StopGrace         time.Duration
+	FirstContactTimeout time.Duration
+	ExecutionTimeout    time.Duration
+	HeartbeatInterval   time.Duration
+	HeartbeatDeadline   time.Duration
+	StopGrace           time.Duration
+}
+
+// StorageVariable names the file in which a task's tony fs finds the job's Storage.
+const StorageVariable = "TONY_STORAGE"
+
+// Storage is how a job reaches files.
+type Storage struct {
+	User string
+	// Hadoop is nil for a local job.
+	Hadoop *conf.Hadoop
 }
 
 // Action is what an executor should be doing. Within an epoch it only moves forward.
@@ -68,7 +88,17 @@ const (
 type Order struct {
 	Epoch  int
 	Action Action
-	Env    []string `json:",omitempty"`
+	// Processes is set with the action Run.
+	Processes []Process `json:",omitempty"`
+}
+
+// Process is one of a task's ranks.
+type Process struct {
+	Command conf.Command
+	// Defaults and Env are NAME=VALUE pairs, weaker and stronger than the ticket's ContainerEnv.
+	Defaults, Env []string
+	// Resolve names variables that hold a host, which the node replaces by its IP address.
+	Resolve []string `json:",omitempty"`
 }
 
 // Version grows with every change of order.
@@ -95,6 +125,10 @@ type Report struct {
 	Exit *Exit `json:",omitempty"`
 	// Interrupted says that someone other than the master signalled the executor. Only the cluster knows why.
 	Interrupted bool `json:",omitempty"`
+	// Saving says that the task's results are being uploaded, which is worth waiting for.
+	Saving bool `json:",omitempty"`
+	// Note tells the job's owner what became of them. Each new one is passed on once.
+	Note string `json:",omitempty"`
 	// Unsent counts the bytes of output that were never forwarded, in phase Left.
 	Unsent int64 `json:",omitempty"`
 }
@@ -111,6 +145,14 @@ type Exit struct {
 	Code int
 	// Stopped says that the command was told to stop before it ended.
 	Stopped bool
+	// TimedOut says that it was stopped at the ticket's ExecutionTimeout.
+	TimedOut bool `json:",omitempty"`
+	// LocalRank is the process that Code and Stderr are of, if the task has several.
+	LocalRank *int `json:",omitempty"`
+	// ModelParams is what a preprocessing command printed for the other tasks.
+	ModelParams *string `json:",omitempty"`
+	// SaveError says why the results of a command that had not failed could not be uploaded.
+	SaveError string `json:",omitempty"`
 	// PortLost says that another program took one of the task's ports.
 	PortLost bool
 	// Error says why the command could not start.

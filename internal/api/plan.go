@@ -13,6 +13,9 @@ const (
 	BinaryName  = ".tony/tony"
 	PlanName    = ".tony/job.json"
 	SourcesName = ".tony/sources"
+	// PythonEnvName is the environment as the node unpacked it. The executor makes conf.PythonEnvDir of it.
+	PythonEnvName = ".tony/venv"
+	FinalConfName = "tony-final.xml"
 )
 
 // PlanFile is the plan's name within the job's folder.
@@ -32,6 +35,9 @@ type Plan struct {
 	History string
 	// Files lists what each role's containers download.
 	Files map[string][]File
+	// Bundle goes into each Ticket. Output is the URI under which tasks' results go, or empty.
+	Bundle []byte
+	Output string
 	// Attached says that a client is about to watch, so output is forwarded from the start.
 	Attached bool
 }

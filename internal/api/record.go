@@ -9,7 +9,8 @@ type RecordKind string
 const (
 	JobStarted  RecordKind = "JOB_STARTED"  // Host and Container are the master's
 	TaskPlaced  RecordKind = "TASK_PLACED"  // a task got a container
-	GangStarted RecordKind = "GANG_STARTED" // every task's command was told to run
+	GangStarted RecordKind = "GANG_STARTED" // every task that was waiting in its container was told to run
+	TaskRunning RecordKind = "TASK_RUNNING" // one task was, under FCFS
 	TaskEnded   RecordKind = "TASK_ENDED"
 	GangReset   RecordKind = "GANG_RESET" // a new epoch began, and every task is NEW again
 	JobEnded    RecordKind = "JOB_ENDED"

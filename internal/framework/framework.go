@@ -1,9 +1,12 @@
 // Package framework says what each framework expects from a launcher, as pure functions from a
-// job's membership to a task's environment.
+// job's membership to the processes of one task.
 package framework
 
 import (
+	"errors"
+	"fmt"
 	"net"
+	"slices"
 	"strconv"
 
 	"tony/conf"
@@ -18,62 +21,122 @@ type Member struct {
 
 func (m Member) address() string { return net.JoinHostPort(m.Host, strconv.Itoa(m.Ports.Task)) }
 
-// Gang is the membership of one epoch: each role's tasks in index order. It is never changed.
+// TensorBoardURL is where the task serves TensorBoard, if it does.
+func (m Member) TensorBoardURL() string {
+	return "http://" + net.JoinHostPort(m.Host, strconv.Itoa(m.Ports.TensorBoard)) + "/"
+}
+
+// Gang holds each role's tasks in index order, as far as they are known when a task starts: every
+// task up to its stage or, under FCFS, only its [Leader]. It is never changed.
 type Gang map[string][]Member
+
+// Start is what is known when a task is told to run.
+type Start struct {
+	Self Member
+	Gang Gang
+	// Attempt counts the retries so far.
+	Attempt int
+	// ModelParams is what preprocessing printed, or nil.
+	ModelParams *string
+}
 
 // Task is one task's place in its job.
 type Task struct {
 	api.TaskID
+	Start
 	JobID string
 	// MasterHost and MasterPort are the address of the master's control port.
 	MasterHost string
 	MasterPort int
+	// RendezvousPort is the master's port for a framework that [NeedsRendezvous].
+	RendezvousPort int
+	// Token is a secret that the job's tasks share.
+	Token string
 }
 
-// contract is one framework's needs.
+// contract is one framework's needs. Any function may be nil.
 type contract struct {
-	env func(job conf.Job, gang Gang, task api.TaskID) []string
-	// check refuses a job that the framework cannot run. It may be nil.
+	// fill adds the framework's variables to one process, and may replace its command.
+	fill func(s seat, p *api.Process)
+	// leader names the role whose first task the others of a stage connect to, or none.
+	leader func(job conf.Job, stage conf.Stage) string
+	// launches reports that a role's command starts the container's ranks itself.
+	launches func(role conf.Role) bool
+	// oneProcess says that the framework knows one address for each task, and so one process.
+	oneProcess bool
+	// check refuses a job that the framework cannot run.
 	check func(job conf.Job) error
 }
 
+func always(conf.Role) bool { return true }
+
 var contracts = map[string]contract{
-	conf.TensorFlow: {env: tensorFlowEnv, check: checkTensorFlow},
-	conf.PyTorch:    {env: pyTorchEnv},
-	conf.Standalone: {env: func(conf.Job, Gang, api.TaskID) []string { return nil }},
+	conf.TensorFlow: tensorFlow,
+	conf.PyTorch:    pyTorch,
+	conf.Horovod:    horovod,
+	conf.MXNet:      mxNet,
+	conf.Standalone: {},
+	conf.Torchrun:   torchrun,
+	conf.Lightning:  lightning,
+	conf.Accelerate: accelerate,
+	conf.JAX:        jax,
+	conf.XGBoost:    xgBoost,
+	conf.Ray:        ray,
 }
 
 // Check refuses a job that its framework cannot run.
 func Check(job conf.Job) error {
-	if check := contracts[job.Framework].check; check != nil {
-		return check(job)
+	c := contracts[job.Framework]
+	if at := slices.IndexFunc(job.Roles, func(r conf.Role) bool { return r.Processes > 1 }); at >= 0 && c.oneProcess {
+		return fmt.Errorf("%s runs one process in each container, and tony.%s.processes asks for %d; raise the instances instead, or choose another --framework",
+			job.Framework, job.Roles[at].Name, job.Roles[at].Processes)
 	}
-	return nil
+	if c.check == nil || job.SingleNode {
+		return nil
+	}
+	return c.check(job)
 }
 
-// Env returns a task's NAME=VALUE pairs. Later ones win: TonY's common variables, the user's,
-// then the framework's.
-func Env(job conf.Job, gang Gang, task Task) []string {
-	env := []string{
-		"JOB_NAME=" + task.Role,
-		"TASK_INDEX=" + strconv.Itoa(task.Index),
-		"TASK_NUM=" + strconv.Itoa(job.TrackedCount()),
-		"JOB_ID=" + task.JobID,
-		"appid=" + task.JobID,
-		"DISTRIBUTED_MODE=GANG",
-		"SESSION_ID=0",
-		"ATTEMPT_NUMBER=0",
-		"AM_HOST=" + task.MasterHost,
-		"AM_PORT=" + strconv.Itoa(task.MasterPort),
-		"METRICS_RPC_PORT=" + strconv.Itoa(task.MasterPort),
+// Leader names the role whose first task must have registered before any other of a stage can
+// start, even under FCFS. It returns "" if there is none.
+func Leader(job conf.Job, stage conf.Stage) string {
+	if leader := contracts[job.Framework].leader; leader != nil {
+		return leader(job, stage)
 	}
-	chief := job.IsChief(task.Role, task.Index)
-	if chief {
-		env = append(env, "IS_CHIEF=true")
+	return ""
+}
+
+// Processes returns what a task starts: one process, or one for each rank in its container.
+func Processes(job conf.Job, task Task) []api.Process {
+	role, c := job.Role(task.Role), contracts[job.Framework]
+	if role.Name == conf.MasterRole {
+		return []api.Process{masterProcess(job, role, task)}
 	}
-	env = append(env, job.ShellEnv...)
-	if chief && job.Framework != conf.Standalone {
-		env = append(env, "TB_PORT="+strconv.Itoa(gang[task.Role][task.Index].Ports.TensorBoard))
+	processes := make([]api.Process, role.Processes)
+	if c.launches != nil && c.launches(role) {
+		processes = processes[:1]
 	}
-	return append(env, contracts[job.Framework].env(job, gang, task.TaskID)...)
+	for local := range processes {
+		s := seat{job: job, role: role, Task: task, local: local}
+		processes[local] = commonProcess(s, len(processes))
+		if c.fill != nil {
+			c.fill(s, &processes[local])
+		}
+	}
+	return processes
+}
+
+// pairs turns alternating names and values into NAME=VALUE.
+func pairs(items ...any) (env []string) {
+	for pair := range slices.Chunk(items, 2) {
+		env = append(env, fmt.Sprint(pair[0], "=", pair[1]))
+	}
+	return env
+}
+
+func needsGang(job conf.Job) error {
+	if job.FCFS {
+		return errors.New(job.Framework + " needs every task's address before any starts; set tony.application.distributed-mode to GANG")
+	}
+	return nil
 }

@@ -1,32 +1,38 @@
 package framework
 
 import (
-	"slices"
-	"strconv"
+	"regexp"
 
 	"tony/conf"
 	"tony/internal/api"
 )
 
-// pyTorchEnv serves torch.distributed's env:// method, and TonY's INIT_METHOD and WORLD. Ranks run
-// through the tracked roles in the job's order; other tasks get the address, and no rank.
-func pyTorchEnv(job conf.Job, gang Gang, task api.TaskID) []string {
-	ranked := slices.DeleteFunc(slices.Clone(job.Roles), func(r conf.Role) bool { return r.Kind != conf.Tracked })
-	first, world := gang[ranked[0].Name][0], strconv.Itoa(job.TrackedCount())
-	env := []string{
-		"MASTER_ADDR=" + first.Host,
-		"MASTER_PORT=" + strconv.Itoa(first.Ports.Task),
-		"INIT_METHOD=tcp://" + first.address(),
-		"WORLD_SIZE=" + world,
-		"WORLD=" + world,
+var pyTorch = contract{fill: fillPyTorch, leader: firstRanked, launches: callsTorchrun}
+
+var torchrunCall = regexp.MustCompile(`(^|[\s/;&|(])(torchrun|torch\.distributed\.(run|launch))(\s|$)`)
+
+func callsTorchrun(role conf.Role) bool { return torchrunCall.MatchString(role.Command.String()) }
+
+// fillPyTorch serves torch.distributed's env:// method, and TonY's INIT_METHOD and WORLD. Tasks
+// outside the collective get its address, and no rank.
+func fillPyTorch(s seat, p *api.Process) {
+	w, exists := s.world()
+	if !exists {
+		return
 	}
-	rank := task.Index
-	for _, role := range ranked {
-		if role.Name == task.Role {
-			// LOCAL_RANK picks the device, and each container numbers its own from 0.
-			return append(env, "RANK="+strconv.Itoa(rank), "LOCAL_RANK=0", "LOCAL_WORLD_SIZE=1")
-		}
-		rank += role.Instances
+	// A script may call torchrun where the command does not show it, so its variables are always there.
+	launcher := callsTorchrun(s.role)
+	if launcher || s.role.Processes == 1 {
+		fillTorchrun(s, p)
 	}
-	return env
+	if launcher {
+		w.rank, w.size = w.node, w.nodes // TonY's jobs pass these on as --node_rank and --nnodes
+	}
+	p.Env = append(p.Env, pairs("INIT_METHOD", "tcp://"+w.leader.address(), "WORLD", w.size)...)
+	p.Defaults = append(p.Defaults, pairs("MASTER_ADDR", w.leader.Host, "MASTER_PORT", w.leader.Ports.Task, "WORLD_SIZE", w.size)...)
+	if w.ranked {
+		p.Env = append(p.Env, pairs("RANK", w.rank)...)
+		// LOCAL_RANK picks the device, and each container numbers its own from 0.
+		p.Defaults = append(p.Defaults, pairs("LOCAL_RANK", s.local, "LOCAL_WORLD_SIZE", s.role.Processes, "GROUP_RANK", w.node, "NODE_RANK", w.node)...)
+	}
 }

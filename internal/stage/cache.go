@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -26,35 +27,61 @@ type Entry struct {
 	Info fs.FileInfo
 	// Length counts the content's bytes, before any compression of ours.
 	Length int64
+	// Manifest describes an environment.
+	Manifest *Manifest
 }
+
+// manifestFile lies beside an environment, so that later jobs are checked without reading it.
+const manifestFile = "manifest-v1.json"
 
 // Find hashes an item and looks it up, and checks an archive that is new. It changes nothing.
 func (c Cache) Find(ctx context.Context, item Item) (Entry, error) {
-	digest, length, err := hashContent(ctx, item, io.Discard)
+	digest, length, err := item.digest(ctx)
 	if err != nil {
 		return Entry{}, fmt.Errorf("read %s: %w", item.Source, err)
 	}
-	entry := Entry{Path: c.Dir.Join(digest, item.name), Length: length}
-	info, err := entry.Path.Stat()
-	switch {
+	dir := c.Dir.Join(digest)
+	entry := Entry{Path: dir.Join(item.name), Length: length}
+	switch info, err := entry.Path.Stat(); {
 	case err == nil:
-		entry.Info = info
+		if entry.Info = info; !item.environment {
+			return entry, nil
+		}
+		if data, err := fs.ReadFile(dir, manifestFile); err == nil && json.Unmarshal(data, &entry.Manifest) == nil {
+			return entry, nil
+		}
 	case !errors.Is(err, fs.ErrNotExist):
 		return Entry{}, err
-	case item.isTar:
-		return entry, verifyTar(ctx, item.Source)
 	}
-	return entry, nil
+	in, err := item.inspected(ctx)
+	if in != nil && item.environment {
+		entry.Manifest = &in.manifest
+	}
+	if in != nil && item.compress {
+		entry.Length = in.length
+	}
+	return entry, err
 }
 
-// Publish uploads an item, and copies its content to progress. The file appears whole or not at
-// all, under the hash of what was really sent, in case the source changed after Find.
-func (c Cache) Publish(ctx context.Context, item Item, progress io.Writer) (Entry, error) {
-	temporary := c.Dir.Join("tmp-" + rand.Text())
+// Publish uploads an item that Find did not, and copies its content to progress. The file appears
+// whole or not at all, under the hash of what was really sent. An archive must still be the one that was checked.
+func (c Cache) Publish(ctx context.Context, item Item, entry Entry, progress io.Writer) (Entry, error) {
+	temporary, dir := c.Dir.Join("tmp-"+rand.Text()), entry.Path.Join("..")
 	if err := temporary.MkdirAll(0o700); err != nil {
 		return Entry{}, err
 	}
-	digest, length, err := upload(ctx, item, temporary.Join(item.name), progress)
+	digest, err := upload(ctx, item, temporary.Join(item.name), progress)
+	if err == nil && item.identify != nil {
+		digest, _, err = item.digest(ctx)
+	}
+	switch {
+	case err != nil:
+	case c.Dir.Join(digest).Name != dir.Name && item.inspect != nil:
+		err = errors.New("it changed during the upload; submit again when nothing writes to it")
+	case entry.Manifest != nil:
+		data, _ := json.Marshal(entry.Manifest) // maps of strings always encode
+		err = temporary.Join(manifestFile).WriteFile(data, 0o400)
+	}
 	if err != nil {
 		return Entry{}, errors.Join(err, temporary.RemoveAll())
 	}
@@ -63,17 +90,17 @@ func (c Cache) Publish(ctx context.Context, item Item, progress io.Writer) (Entr
 	if renameErr != nil {
 		renameErr = errors.Join(renameErr, temporary.RemoveAll())
 	}
-	entry := Entry{Path: c.Dir.Join(digest, item.name), Length: length}
+	entry.Path = c.Dir.Join(digest, item.name)
 	if entry.Info, err = entry.Path.Stat(); err != nil {
 		return Entry{}, errors.Join(renameErr, err)
 	}
 	return entry, nil
 }
 
-func upload(ctx context.Context, item Item, target store.Path, progress io.Writer) (digest string, length int64, err error) {
+func upload(ctx context.Context, item Item, target store.Path, progress io.Writer) (digest string, err error) {
 	file, err := target.Create(0o500) // as a node leaves it: runnable, and read-only
 	if err != nil {
-		return "", 0, err
+		return "", err
 	}
 	buffered := bufio.NewWriterSize(file, 256<<10)
 	out, finish := io.Writer(buffered), func() error { return nil }
@@ -81,18 +108,25 @@ func upload(ctx context.Context, item Item, target store.Path, progress io.Write
 		compressor, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // the level is valid
 		out, finish = compressor, compressor.Close
 	}
-	if digest, length, err = hashContent(ctx, item, io.MultiWriter(out, progress)); err != nil {
+	if digest, _, err = hashContent(ctx, item.name, item.write, io.MultiWriter(out, progress)); err != nil {
 		_ = file.Close() // the first error is the cause
-		return "", 0, err
+		return "", err
 	}
-	return digest, length, errors.Join(finish(), buffered.Flush(), file.Close())
+	return digest, errors.Join(finish(), buffered.Flush(), file.Close())
 }
 
-// hashContent copies an item to out. The name is hashed too, since a folder holds one file.
-func hashContent(ctx context.Context, item Item, out io.Writer) (digest string, length int64, err error) {
+func (item Item) digest(ctx context.Context) (digest string, length int64, err error) {
+	if item.identify != nil {
+		return hashContent(ctx, item.name, item.identify, io.Discard)
+	}
+	return hashContent(ctx, item.name, item.write, io.Discard)
+}
+
+// hashContent copies content to out. The name is hashed too, since a folder holds one file.
+func hashContent(ctx context.Context, name string, write func(io.Writer) error, out io.Writer) (digest string, length int64, err error) {
 	hash := sha256.New()
-	hash.Write([]byte(item.name + "\x00"))
-	err = item.write(writerFunc(func(p []byte) (int, error) {
+	hash.Write([]byte(name + "\x00"))
+	err = write(writerFunc(func(p []byte) (int, error) {
 		if ctx.Err() != nil {
 			return 0, context.Cause(ctx)
 		}

@@ -2,16 +2,15 @@ package stage
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/git-pkgs/gitignore"
 )
 
 // PackOptions says how a folder is packed.
@@ -22,17 +21,23 @@ type PackOptions struct {
 	Environment bool
 	// Exclude lists files and folders to leave out.
 	Exclude []string
+	// Ignore also leaves out what .tonyignore files name.
+	Ignore bool
 }
 
 type packer struct {
 	out         *tar.Writer
 	environment bool
 	excluded    []fs.FileInfo
+	ignored     *gitignore.Matcher
 }
 
 // packFolder writes entries in name order, without owners, so that equal content packs equally.
 func packFolder(out *tar.Writer, dir string, options PackOptions) error {
 	p := packer{out: out, environment: options.Environment}
+	if options.Ignore {
+		p.ignored = gitignore.New("")
+	}
 	for _, name := range options.Exclude {
 		if info, err := os.Stat(name); err == nil {
 			p.excluded = append(p.excluded, info)
@@ -49,6 +54,9 @@ func packFolder(out *tar.Writer, dir string, options PackOptions) error {
 // and parents holds the folders that lead here.
 func (p packer) addChildren(dir, name, inner string, parents []fs.FileInfo) error {
 	entries, err := os.ReadDir(dir)
+	if err == nil && p.ignored != nil {
+		err = addIgnoreFile(p.ignored, dir, name)
+	}
 	if err != nil {
 		return err
 	}
@@ -75,6 +83,9 @@ func (p packer) add(source, name, inner string, parents []fs.FileInfo) error {
 			info, link, inner = target, "", "."
 		}
 	}
+	if p.ignored != nil && p.ignored.MatchPath(name, info.IsDir()) {
+		return nil
+	}
 	isThis := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
 	if slices.ContainsFunc(p.excluded, isThis) || (link == "" && !info.IsDir() && !info.Mode().IsRegular()) {
 		return nil // sockets and devices mean nothing on another machine
@@ -92,7 +103,7 @@ func (p packer) add(source, name, inner string, parents []fs.FileInfo) error {
 	case info.IsDir():
 		return p.addChildren(source, name, inner, append(parents, info))
 	}
-	if err := copyFile(p.out, source); err != nil {
+	if err := local(source).copyTo(p.out); err != nil {
 		return fmt.Errorf("pack %s: %w", name, err)
 	}
 	return nil
@@ -112,43 +123,4 @@ func newHeader(name string, mode fs.FileMode, size int64, link string) *tar.Head
 		h.Typeflag, h.Size = tar.TypeReg, size
 	}
 	return h
-}
-
-func repackZip(out *tar.Writer, source string) error {
-	archive, err := zip.OpenReader(source)
-	if err != nil {
-		return err
-	}
-	defer archive.Close()
-	for _, f := range archive.File {
-		if err := repackEntry(out, f); err != nil {
-			return fmt.Errorf("entry %s: %w; pack the archive again", f.Name, err)
-		}
-	}
-	return nil
-}
-
-func repackEntry(out *tar.Writer, f *zip.File) error {
-	name := path.Clean(strings.ReplaceAll(f.Name, `\`, "/"))
-	if !filepath.IsLocal(name) {
-		return errOutside
-	}
-	content, err := f.Open()
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	var link []byte
-	if f.Mode()&fs.ModeSymlink != 0 {
-		if link, err = io.ReadAll(io.LimitReader(content, 4096)); err != nil {
-			return err
-		}
-	}
-	header := newHeader(name, f.Mode(), f.FileInfo().Size(), string(link))
-	header.ModTime = f.Modified.Truncate(time.Second)
-	if err := out.WriteHeader(header); err != nil {
-		return err
-	}
-	_, err = io.Copy(out, content)
-	return err
 }

@@ -5,6 +5,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -75,11 +76,19 @@ func (files tree) check(t *testing.T, dir string) {
 
 func newCache(t *testing.T) Cache { return Cache{store.Local(t.TempDir())} }
 
+func publish(ctx context.Context, cache Cache, item Item) (Entry, error) {
+	entry, err := cache.Find(ctx, item)
+	if err != nil {
+		return entry, err
+	}
+	return cache.Publish(ctx, item, entry, io.Discard)
+}
+
 func roundTrip(t *testing.T, path string, options PackOptions) string {
 	t.Helper()
 	item, err := Tree(path, options)
 	must(t, err)
-	entry, err := newCache(t).Publish(t.Context(), item, io.Discard)
+	entry, err := publish(t.Context(), newCache(t), item)
 	must(t, err)
 	dir := t.TempDir()
 	must(t, Unpack(entry.Path.Name, dir))
@@ -129,6 +138,8 @@ func TestArchivesCannotWriteOutside(t *testing.T) {
 		{{Name: "../escaped"}},
 		{{Name: outside + "/escaped"}},
 		{{Name: "link", Typeflag: tar.TypeSymlink, Linkname: outside}, {Name: "link/escaped"}},
+		{{Name: "hard", Typeflag: tar.TypeLink, Linkname: "../escaped"}},
+		{{Name: "link", Typeflag: tar.TypeSymlink, Linkname: "/etc"}, {Name: "hard", Typeflag: tar.TypeLink, Linkname: "link/passwd"}},
 	} {
 		var data bytes.Buffer
 		archive := tar.NewWriter(&data)
@@ -138,7 +149,12 @@ func TestArchivesCannotWriteOutside(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "a.tar")
 		must(t, archive.Close(), os.WriteFile(path, data.Bytes(), 0o644))
 		if Unpack(path, t.TempDir()) == nil {
-			t.Errorf("accepted %s", headers[len(headers)-1].Name)
+			t.Errorf("unpacked %s", headers[len(headers)-1].Name)
+		}
+		// A node's own tar unpacks resources, so the client must refuse these too.
+		item, _ := Tree(path, PackOptions{})
+		if _, err := newCache(t).Find(t.Context(), item); !errors.Is(err, errOutside) {
+			t.Errorf("%s: got %v", headers[len(headers)-1].Name, err)
 		}
 	}
 	tree{}.check(t, outside)
@@ -181,7 +197,7 @@ func TestACutOffArchiveIsNeverAccepted(t *testing.T) {
 
 func TestAContainersResourcesWinOverItsSources(t *testing.T) {
 	item, _ := Tree(tree{"venv/bin/python": "stale", "a.py": "x"}.create(t), PackOptions{})
-	entry, err := newCache(t).Publish(t.Context(), item, io.Discard)
+	entry, err := publish(t.Context(), newCache(t), item)
 	dir := tree{"venv": "-> /cache/venv"}.create(t)
 	must(t, err, Unpack(entry.Path.Name, dir))
 	tree{"venv": "-> /cache/venv", "a.py": "x"}.check(t, dir)
@@ -201,7 +217,7 @@ func TestOnlyContentDecidesAnEntry(t *testing.T) {
 		t.Fatal("found before it was published")
 	}
 	item, _ := Tree(first, PackOptions{})
-	_, err := cache.Publish(t.Context(), item, io.Discard)
+	_, err := publish(t.Context(), cache, item)
 	must(t, err)
 	if find(second).Info == nil || find(tree{"a": "2"}.create(t)).Info != nil {
 		t.Error("equal content must be found, and other content must not")
@@ -215,7 +231,7 @@ func TestRacingClientsAgreeOnOneFile(t *testing.T) {
 	for i := range entries {
 		clients.Go(func() {
 			var err error
-			if entries[i], err = cache.Publish(t.Context(), item, io.Discard); err != nil {
+			if entries[i], err = publish(t.Context(), cache, item); err != nil {
 				t.Error(err)
 			}
 		})
@@ -246,7 +262,7 @@ func (s neverCompletes) Create(name string, perm fs.FileMode) (store.File, error
 func TestAnUnfinishedFileIsNeverPublished(t *testing.T) {
 	cache := newCache(t)
 	cache.Dir.Store = neverCompletes{cache.Dir.Store}
-	if _, err := cache.Publish(t.Context(), File(tree{"f": "x"}.create(t)+"/f"), io.Discard); err == nil {
+	if _, err := publish(t.Context(), cache, File(tree{"f": "x"}.create(t)+"/f")); err == nil {
 		t.Error("published")
 	}
 	tree{}.check(t, cache.Dir.Name)

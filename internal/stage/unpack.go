@@ -15,35 +15,33 @@ import (
 	"strings"
 )
 
-var (
-	gzipMagic  = []byte{0x1f, 0x8b}
-	errOutside = errors.New("the name leads outside the archive")
-)
+var gzipMagic = []byte{0x1f, 0x8b}
 
-func openDecompressed(name string) (io.Reader, io.Closer, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	buffered := bufio.NewReaderSize(file, 64<<10)
+func decompressed(packed io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReaderSize(packed, 64<<10)
 	if head, _ := buffered.Peek(len(gzipMagic)); !bytes.Equal(head, gzipMagic) {
-		return buffered, file, nil
+		return buffered, nil
 	}
-	unzipped, err := gzip.NewReader(buffered)
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	return unzipped, file, nil
+	return gzip.NewReader(buffered)
 }
 
 // Unpack extracts a tar or tar.gz file into dir, and writes nothing outside it. Files and links
 // that are already at the top of dir win over the archive's: they are a container's resources.
 func Unpack(archivePath, dir string) error {
-	stream, file, err := openDecompressed(archivePath)
+	file, err := os.Open(archivePath)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	return UnpackStream(file, dir)
+}
+
+// UnpackStream is Unpack for an archive that is not in a file.
+func UnpackStream(packed io.Reader, dir string) error {
+	stream, err := decompressed(packed)
+	if err != nil {
+		return err
+	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err

@@ -76,6 +76,62 @@ func (ExecutionType) EnumDescriptor() ([]byte, []int) {
 	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{0}
 }
 
+type NodeAttributeOpCode int32
+
+const (
+	NodeAttributeOpCode_EQ NodeAttributeOpCode = 2
+	NodeAttributeOpCode_NE NodeAttributeOpCode = 3
+)
+
+// Enum value maps for NodeAttributeOpCode.
+var (
+	NodeAttributeOpCode_name = map[int32]string{
+		2: "EQ",
+		3: "NE",
+	}
+	NodeAttributeOpCode_value = map[string]int32{
+		"EQ": 2,
+		"NE": 3,
+	}
+)
+
+func (x NodeAttributeOpCode) Enum() *NodeAttributeOpCode {
+	p := new(NodeAttributeOpCode)
+	*p = x
+	return p
+}
+
+func (x NodeAttributeOpCode) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NodeAttributeOpCode) Descriptor() protoreflect.EnumDescriptor {
+	return file_yarnrpc_internal_pb_records_proto_enumTypes[1].Descriptor()
+}
+
+func (NodeAttributeOpCode) Type() protoreflect.EnumType {
+	return &file_yarnrpc_internal_pb_records_proto_enumTypes[1]
+}
+
+func (x NodeAttributeOpCode) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *NodeAttributeOpCode) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = NodeAttributeOpCode(num)
+	return nil
+}
+
+// Deprecated: Use NodeAttributeOpCode.Descriptor instead.
+func (NodeAttributeOpCode) EnumDescriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{1}
+}
+
 type LocalResourceType int32
 
 const (
@@ -106,11 +162,11 @@ func (x LocalResourceType) String() string {
 }
 
 func (LocalResourceType) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[1].Descriptor()
+	return file_yarnrpc_internal_pb_records_proto_enumTypes[2].Descriptor()
 }
 
 func (LocalResourceType) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[1]
+	return &file_yarnrpc_internal_pb_records_proto_enumTypes[2]
 }
 
 func (x LocalResourceType) Number() protoreflect.EnumNumber {
@@ -129,7 +185,7 @@ func (x *LocalResourceType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceType.Descriptor instead.
 func (LocalResourceType) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{1}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{2}
 }
 
 type LocalResourceVisibility int32
@@ -162,11 +218,11 @@ func (x LocalResourceVisibility) String() string {
 }
 
 func (LocalResourceVisibility) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[2].Descriptor()
+	return file_yarnrpc_internal_pb_records_proto_enumTypes[3].Descriptor()
 }
 
 func (LocalResourceVisibility) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[2]
+	return &file_yarnrpc_internal_pb_records_proto_enumTypes[3]
 }
 
 func (x LocalResourceVisibility) Number() protoreflect.EnumNumber {
@@ -185,7 +241,7 @@ func (x *LocalResourceVisibility) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceVisibility.Descriptor instead.
 func (LocalResourceVisibility) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{2}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{3}
 }
 
 type YarnApplicationState int32
@@ -236,11 +292,11 @@ func (x YarnApplicationState) String() string {
 }
 
 func (YarnApplicationState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[3].Descriptor()
+	return file_yarnrpc_internal_pb_records_proto_enumTypes[4].Descriptor()
 }
 
 func (YarnApplicationState) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[3]
+	return &file_yarnrpc_internal_pb_records_proto_enumTypes[4]
 }
 
 func (x YarnApplicationState) Number() protoreflect.EnumNumber {
@@ -259,7 +315,7 @@ func (x *YarnApplicationState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use YarnApplicationState.Descriptor instead.
 func (YarnApplicationState) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{3}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{4}
 }
 
 type FinalApplicationStatus int32
@@ -298,11 +354,11 @@ func (x FinalApplicationStatus) String() string {
 }
 
 func (FinalApplicationStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[4].Descriptor()
+	return file_yarnrpc_internal_pb_records_proto_enumTypes[5].Descriptor()
 }
 
 func (FinalApplicationStatus) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[4]
+	return &file_yarnrpc_internal_pb_records_proto_enumTypes[5]
 }
 
 func (x FinalApplicationStatus) Number() protoreflect.EnumNumber {
@@ -321,7 +377,7 @@ func (x *FinalApplicationStatus) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use FinalApplicationStatus.Descriptor instead.
 func (FinalApplicationStatus) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{4}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{5}
 }
 
 type NodeState int32
@@ -351,11 +407,11 @@ func (x NodeState) String() string {
 }
 
 func (NodeState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[5].Descriptor()
+	return file_yarnrpc_internal_pb_records_proto_enumTypes[6].Descriptor()
 }
 
 func (NodeState) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[5]
+	return &file_yarnrpc_internal_pb_records_proto_enumTypes[6]
 }
 
 func (x NodeState) Number() protoreflect.EnumNumber {
@@ -374,7 +430,7 @@ func (x *NodeState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use NodeState.Descriptor instead.
 func (NodeState) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{5}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{6}
 }
 
 type QueueState int32
@@ -410,11 +466,11 @@ func (x QueueState) String() string {
 }
 
 func (QueueState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[6].Descriptor()
+	return file_yarnrpc_internal_pb_records_proto_enumTypes[7].Descriptor()
 }
 
 func (QueueState) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[6]
+	return &file_yarnrpc_internal_pb_records_proto_enumTypes[7]
 }
 
 func (x QueueState) Number() protoreflect.EnumNumber {
@@ -433,7 +489,119 @@ func (x *QueueState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use QueueState.Descriptor instead.
 func (QueueState) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{6}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{7}
+}
+
+type PlacementConstraintTarget_TargetType int32
+
+const (
+	PlacementConstraintTarget_NODE_ATTRIBUTE PlacementConstraintTarget_TargetType = 1
+	PlacementConstraintTarget_ALLOCATION_TAG PlacementConstraintTarget_TargetType = 2
+)
+
+// Enum value maps for PlacementConstraintTarget_TargetType.
+var (
+	PlacementConstraintTarget_TargetType_name = map[int32]string{
+		1: "NODE_ATTRIBUTE",
+		2: "ALLOCATION_TAG",
+	}
+	PlacementConstraintTarget_TargetType_value = map[string]int32{
+		"NODE_ATTRIBUTE": 1,
+		"ALLOCATION_TAG": 2,
+	}
+)
+
+func (x PlacementConstraintTarget_TargetType) Enum() *PlacementConstraintTarget_TargetType {
+	p := new(PlacementConstraintTarget_TargetType)
+	*p = x
+	return p
+}
+
+func (x PlacementConstraintTarget_TargetType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PlacementConstraintTarget_TargetType) Descriptor() protoreflect.EnumDescriptor {
+	return file_yarnrpc_internal_pb_records_proto_enumTypes[8].Descriptor()
+}
+
+func (PlacementConstraintTarget_TargetType) Type() protoreflect.EnumType {
+	return &file_yarnrpc_internal_pb_records_proto_enumTypes[8]
+}
+
+func (x PlacementConstraintTarget_TargetType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *PlacementConstraintTarget_TargetType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = PlacementConstraintTarget_TargetType(num)
+	return nil
+}
+
+// Deprecated: Use PlacementConstraintTarget_TargetType.Descriptor instead.
+func (PlacementConstraintTarget_TargetType) EnumDescriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{15, 0}
+}
+
+type CompositePlacementConstraint_CompositeType int32
+
+const (
+	CompositePlacementConstraint_AND CompositePlacementConstraint_CompositeType = 1
+	CompositePlacementConstraint_OR  CompositePlacementConstraint_CompositeType = 2
+)
+
+// Enum value maps for CompositePlacementConstraint_CompositeType.
+var (
+	CompositePlacementConstraint_CompositeType_name = map[int32]string{
+		1: "AND",
+		2: "OR",
+	}
+	CompositePlacementConstraint_CompositeType_value = map[string]int32{
+		"AND": 1,
+		"OR":  2,
+	}
+)
+
+func (x CompositePlacementConstraint_CompositeType) Enum() *CompositePlacementConstraint_CompositeType {
+	p := new(CompositePlacementConstraint_CompositeType)
+	*p = x
+	return p
+}
+
+func (x CompositePlacementConstraint_CompositeType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CompositePlacementConstraint_CompositeType) Descriptor() protoreflect.EnumDescriptor {
+	return file_yarnrpc_internal_pb_records_proto_enumTypes[9].Descriptor()
+}
+
+func (CompositePlacementConstraint_CompositeType) Type() protoreflect.EnumType {
+	return &file_yarnrpc_internal_pb_records_proto_enumTypes[9]
+}
+
+func (x CompositePlacementConstraint_CompositeType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *CompositePlacementConstraint_CompositeType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = CompositePlacementConstraint_CompositeType(num)
+	return nil
+}
+
+// Deprecated: Use CompositePlacementConstraint_CompositeType.Descriptor instead.
+func (CompositePlacementConstraint_CompositeType) EnumDescriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{16, 0}
 }
 
 type ApplicationId struct {
@@ -894,6 +1062,7 @@ type ResourceRequest struct {
 	ResourceName         *string                `protobuf:"bytes,2,opt,name=resource_name,json=resourceName" json:"resource_name,omitempty"`
 	Capability           *Resource              `protobuf:"bytes,3,opt,name=capability" json:"capability,omitempty"`
 	NumContainers        *int32                 `protobuf:"varint,4,opt,name=num_containers,json=numContainers" json:"num_containers,omitempty"`
+	NodeLabelExpression  *string                `protobuf:"bytes,6,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
 	ExecutionTypeRequest *ExecutionTypeRequest  `protobuf:"bytes,7,opt,name=execution_type_request,json=executionTypeRequest" json:"execution_type_request,omitempty"`
 	AllocationRequestId  *int64                 `protobuf:"varint,8,opt,name=allocation_request_id,json=allocationRequestId,def=-1" json:"allocation_request_id,omitempty"`
 	unknownFields        protoimpl.UnknownFields
@@ -963,6 +1132,13 @@ func (x *ResourceRequest) GetNumContainers() int32 {
 	return 0
 }
 
+func (x *ResourceRequest) GetNodeLabelExpression() string {
+	if x != nil && x.NodeLabelExpression != nil {
+		return *x.NodeLabelExpression
+	}
+	return ""
+}
+
 func (x *ResourceRequest) GetExecutionTypeRequest() *ExecutionTypeRequest {
 	if x != nil {
 		return x.ExecutionTypeRequest
@@ -975,6 +1151,426 @@ func (x *ResourceRequest) GetAllocationRequestId() int64 {
 		return *x.AllocationRequestId
 	}
 	return Default_ResourceRequest_AllocationRequestId
+}
+
+type SchedulingRequest struct {
+	state               protoimpl.MessageState `protogen:"open.v1"`
+	AllocationRequestId *int64                 `protobuf:"varint,1,opt,name=allocationRequestId" json:"allocationRequestId,omitempty"`
+	Priority            *Priority              `protobuf:"bytes,2,opt,name=priority" json:"priority,omitempty"`
+	ExecutionType       *ExecutionTypeRequest  `protobuf:"bytes,3,opt,name=executionType" json:"executionType,omitempty"`
+	AllocationTags      []string               `protobuf:"bytes,4,rep,name=allocationTags" json:"allocationTags,omitempty"`
+	ResourceSizing      *ResourceSizing        `protobuf:"bytes,5,opt,name=resourceSizing" json:"resourceSizing,omitempty"`
+	PlacementConstraint *PlacementConstraint   `protobuf:"bytes,6,opt,name=placementConstraint" json:"placementConstraint,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *SchedulingRequest) Reset() {
+	*x = SchedulingRequest{}
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SchedulingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SchedulingRequest) ProtoMessage() {}
+
+func (x *SchedulingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SchedulingRequest.ProtoReflect.Descriptor instead.
+func (*SchedulingRequest) Descriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SchedulingRequest) GetAllocationRequestId() int64 {
+	if x != nil && x.AllocationRequestId != nil {
+		return *x.AllocationRequestId
+	}
+	return 0
+}
+
+func (x *SchedulingRequest) GetPriority() *Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
+}
+
+func (x *SchedulingRequest) GetExecutionType() *ExecutionTypeRequest {
+	if x != nil {
+		return x.ExecutionType
+	}
+	return nil
+}
+
+func (x *SchedulingRequest) GetAllocationTags() []string {
+	if x != nil {
+		return x.AllocationTags
+	}
+	return nil
+}
+
+func (x *SchedulingRequest) GetResourceSizing() *ResourceSizing {
+	if x != nil {
+		return x.ResourceSizing
+	}
+	return nil
+}
+
+func (x *SchedulingRequest) GetPlacementConstraint() *PlacementConstraint {
+	if x != nil {
+		return x.PlacementConstraint
+	}
+	return nil
+}
+
+type ResourceSizing struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	NumAllocations *int32                 `protobuf:"varint,1,opt,name=numAllocations" json:"numAllocations,omitempty"`
+	Resources      *Resource              `protobuf:"bytes,2,opt,name=resources" json:"resources,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ResourceSizing) Reset() {
+	*x = ResourceSizing{}
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceSizing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceSizing) ProtoMessage() {}
+
+func (x *ResourceSizing) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceSizing.ProtoReflect.Descriptor instead.
+func (*ResourceSizing) Descriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ResourceSizing) GetNumAllocations() int32 {
+	if x != nil && x.NumAllocations != nil {
+		return *x.NumAllocations
+	}
+	return 0
+}
+
+func (x *ResourceSizing) GetResources() *Resource {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+type RejectedSchedulingRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Request       *SchedulingRequest     `protobuf:"bytes,2,req,name=request" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RejectedSchedulingRequest) Reset() {
+	*x = RejectedSchedulingRequest{}
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RejectedSchedulingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RejectedSchedulingRequest) ProtoMessage() {}
+
+func (x *RejectedSchedulingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RejectedSchedulingRequest.ProtoReflect.Descriptor instead.
+func (*RejectedSchedulingRequest) Descriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RejectedSchedulingRequest) GetRequest() *SchedulingRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+type PlacementConstraint struct {
+	state               protoimpl.MessageState        `protogen:"open.v1"`
+	SimpleConstraint    *SimplePlacementConstraint    `protobuf:"bytes,1,opt,name=simpleConstraint" json:"simpleConstraint,omitempty"`
+	CompositeConstraint *CompositePlacementConstraint `protobuf:"bytes,2,opt,name=compositeConstraint" json:"compositeConstraint,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *PlacementConstraint) Reset() {
+	*x = PlacementConstraint{}
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlacementConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlacementConstraint) ProtoMessage() {}
+
+func (x *PlacementConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlacementConstraint.ProtoReflect.Descriptor instead.
+func (*PlacementConstraint) Descriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *PlacementConstraint) GetSimpleConstraint() *SimplePlacementConstraint {
+	if x != nil {
+		return x.SimpleConstraint
+	}
+	return nil
+}
+
+func (x *PlacementConstraint) GetCompositeConstraint() *CompositePlacementConstraint {
+	if x != nil {
+		return x.CompositeConstraint
+	}
+	return nil
+}
+
+type SimplePlacementConstraint struct {
+	state             protoimpl.MessageState       `protogen:"open.v1"`
+	Scope             *string                      `protobuf:"bytes,1,req,name=scope" json:"scope,omitempty"`
+	TargetExpressions []*PlacementConstraintTarget `protobuf:"bytes,2,rep,name=targetExpressions" json:"targetExpressions,omitempty"`
+	MinCardinality    *int32                       `protobuf:"varint,3,opt,name=minCardinality" json:"minCardinality,omitempty"`
+	MaxCardinality    *int32                       `protobuf:"varint,4,opt,name=maxCardinality" json:"maxCardinality,omitempty"`
+	AttributeOpCode   *NodeAttributeOpCode         `protobuf:"varint,5,opt,name=attributeOpCode,enum=tony.hadoop.NodeAttributeOpCode" json:"attributeOpCode,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *SimplePlacementConstraint) Reset() {
+	*x = SimplePlacementConstraint{}
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SimplePlacementConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SimplePlacementConstraint) ProtoMessage() {}
+
+func (x *SimplePlacementConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SimplePlacementConstraint.ProtoReflect.Descriptor instead.
+func (*SimplePlacementConstraint) Descriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SimplePlacementConstraint) GetScope() string {
+	if x != nil && x.Scope != nil {
+		return *x.Scope
+	}
+	return ""
+}
+
+func (x *SimplePlacementConstraint) GetTargetExpressions() []*PlacementConstraintTarget {
+	if x != nil {
+		return x.TargetExpressions
+	}
+	return nil
+}
+
+func (x *SimplePlacementConstraint) GetMinCardinality() int32 {
+	if x != nil && x.MinCardinality != nil {
+		return *x.MinCardinality
+	}
+	return 0
+}
+
+func (x *SimplePlacementConstraint) GetMaxCardinality() int32 {
+	if x != nil && x.MaxCardinality != nil {
+		return *x.MaxCardinality
+	}
+	return 0
+}
+
+func (x *SimplePlacementConstraint) GetAttributeOpCode() NodeAttributeOpCode {
+	if x != nil && x.AttributeOpCode != nil {
+		return *x.AttributeOpCode
+	}
+	return NodeAttributeOpCode_EQ
+}
+
+type PlacementConstraintTarget struct {
+	state         protoimpl.MessageState                `protogen:"open.v1"`
+	TargetType    *PlacementConstraintTarget_TargetType `protobuf:"varint,1,req,name=targetType,enum=tony.hadoop.PlacementConstraintTarget_TargetType" json:"targetType,omitempty"`
+	TargetKey     *string                               `protobuf:"bytes,2,opt,name=targetKey" json:"targetKey,omitempty"`
+	TargetValues  []string                              `protobuf:"bytes,3,rep,name=targetValues" json:"targetValues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlacementConstraintTarget) Reset() {
+	*x = PlacementConstraintTarget{}
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlacementConstraintTarget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlacementConstraintTarget) ProtoMessage() {}
+
+func (x *PlacementConstraintTarget) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlacementConstraintTarget.ProtoReflect.Descriptor instead.
+func (*PlacementConstraintTarget) Descriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *PlacementConstraintTarget) GetTargetType() PlacementConstraintTarget_TargetType {
+	if x != nil && x.TargetType != nil {
+		return *x.TargetType
+	}
+	return PlacementConstraintTarget_NODE_ATTRIBUTE
+}
+
+func (x *PlacementConstraintTarget) GetTargetKey() string {
+	if x != nil && x.TargetKey != nil {
+		return *x.TargetKey
+	}
+	return ""
+}
+
+func (x *PlacementConstraintTarget) GetTargetValues() []string {
+	if x != nil {
+		return x.TargetValues
+	}
+	return nil
+}
+
+type CompositePlacementConstraint struct {
+	state            protoimpl.MessageState                      `protogen:"open.v1"`
+	CompositeType    *CompositePlacementConstraint_CompositeType `protobuf:"varint,1,req,name=compositeType,enum=tony.hadoop.CompositePlacementConstraint_CompositeType" json:"compositeType,omitempty"`
+	ChildConstraints []*PlacementConstraint                      `protobuf:"bytes,2,rep,name=childConstraints" json:"childConstraints,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *CompositePlacementConstraint) Reset() {
+	*x = CompositePlacementConstraint{}
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompositePlacementConstraint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompositePlacementConstraint) ProtoMessage() {}
+
+func (x *CompositePlacementConstraint) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompositePlacementConstraint.ProtoReflect.Descriptor instead.
+func (*CompositePlacementConstraint) Descriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *CompositePlacementConstraint) GetCompositeType() CompositePlacementConstraint_CompositeType {
+	if x != nil && x.CompositeType != nil {
+		return *x.CompositeType
+	}
+	return CompositePlacementConstraint_AND
+}
+
+func (x *CompositePlacementConstraint) GetChildConstraints() []*PlacementConstraint {
+	if x != nil {
+		return x.ChildConstraints
+	}
+	return nil
 }
 
 type Container struct {
@@ -995,7 +1591,7 @@ const (
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[10]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1603,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[10]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1616,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{10}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Container) GetId() *ContainerId {
@@ -1075,7 +1671,7 @@ const (
 
 func (x *ContainerStatus) Reset() {
 	*x = ContainerStatus{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[11]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1683,7 @@ func (x *ContainerStatus) String() string {
 func (*ContainerStatus) ProtoMessage() {}
 
 func (x *ContainerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[11]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1696,7 @@ func (x *ContainerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStatus.ProtoReflect.Descriptor instead.
 func (*ContainerStatus) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{11}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ContainerStatus) GetContainerId() *ContainerId {
@@ -1136,7 +1732,7 @@ type URL struct {
 
 func (x *URL) Reset() {
 	*x = URL{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[12]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1744,7 @@ func (x *URL) String() string {
 func (*URL) ProtoMessage() {}
 
 func (x *URL) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[12]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1757,7 @@ func (x *URL) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use URL.ProtoReflect.Descriptor instead.
 func (*URL) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{12}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *URL) GetScheme() string {
@@ -1205,7 +1801,7 @@ type LocalResource struct {
 
 func (x *LocalResource) Reset() {
 	*x = LocalResource{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[13]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1813,7 @@ func (x *LocalResource) String() string {
 func (*LocalResource) ProtoMessage() {}
 
 func (x *LocalResource) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[13]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1826,7 @@ func (x *LocalResource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalResource.ProtoReflect.Descriptor instead.
 func (*LocalResource) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{13}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LocalResource) GetResource() *URL {
@@ -1278,7 +1874,7 @@ type StringLocalResourceMap struct {
 
 func (x *StringLocalResourceMap) Reset() {
 	*x = StringLocalResourceMap{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[14]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1886,7 @@ func (x *StringLocalResourceMap) String() string {
 func (*StringLocalResourceMap) ProtoMessage() {}
 
 func (x *StringLocalResourceMap) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[14]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1899,7 @@ func (x *StringLocalResourceMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringLocalResourceMap.ProtoReflect.Descriptor instead.
 func (*StringLocalResourceMap) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{14}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StringLocalResourceMap) GetKey() string {
@@ -1320,10 +1916,63 @@ func (x *StringLocalResourceMap) GetValue() *LocalResource {
 	return nil
 }
 
+type StringStringMap struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           *string                `protobuf:"bytes,1,opt,name=key" json:"key,omitempty"`
+	Value         *string                `protobuf:"bytes,2,opt,name=value" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StringStringMap) Reset() {
+	*x = StringStringMap{}
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StringStringMap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StringStringMap) ProtoMessage() {}
+
+func (x *StringStringMap) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StringStringMap.ProtoReflect.Descriptor instead.
+func (*StringStringMap) Descriptor() ([]byte, []int) {
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *StringStringMap) GetKey() string {
+	if x != nil && x.Key != nil {
+		return *x.Key
+	}
+	return ""
+}
+
+func (x *StringStringMap) GetValue() string {
+	if x != nil && x.Value != nil {
+		return *x.Value
+	}
+	return ""
+}
+
 type ContainerLaunchContext struct {
 	state          protoimpl.MessageState    `protogen:"open.v1"`
 	LocalResources []*StringLocalResourceMap `protobuf:"bytes,1,rep,name=localResources" json:"localResources,omitempty"`
 	Tokens         []byte                    `protobuf:"bytes,2,opt,name=tokens" json:"tokens,omitempty"`
+	Environment    []*StringStringMap        `protobuf:"bytes,4,rep,name=environment" json:"environment,omitempty"`
 	Command        []string                  `protobuf:"bytes,5,rep,name=command" json:"command,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -1331,7 +1980,7 @@ type ContainerLaunchContext struct {
 
 func (x *ContainerLaunchContext) Reset() {
 	*x = ContainerLaunchContext{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[15]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1992,7 @@ func (x *ContainerLaunchContext) String() string {
 func (*ContainerLaunchContext) ProtoMessage() {}
 
 func (x *ContainerLaunchContext) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[15]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +2005,7 @@ func (x *ContainerLaunchContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerLaunchContext.ProtoReflect.Descriptor instead.
 func (*ContainerLaunchContext) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{15}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ContainerLaunchContext) GetLocalResources() []*StringLocalResourceMap {
@@ -1373,6 +2022,13 @@ func (x *ContainerLaunchContext) GetTokens() []byte {
 	return nil
 }
 
+func (x *ContainerLaunchContext) GetEnvironment() []*StringStringMap {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
+}
+
 func (x *ContainerLaunchContext) GetCommand() []string {
 	if x != nil {
 		return x.Command
@@ -1381,17 +2037,19 @@ func (x *ContainerLaunchContext) GetCommand() []string {
 }
 
 type ApplicationSubmissionContext struct {
-	state           protoimpl.MessageState  `protogen:"open.v1"`
-	ApplicationId   *ApplicationId          `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
-	ApplicationName *string                 `protobuf:"bytes,2,opt,name=application_name,json=applicationName,def=N/A" json:"application_name,omitempty"`
-	Queue           *string                 `protobuf:"bytes,3,opt,name=queue,def=default" json:"queue,omitempty"`
-	AmContainerSpec *ContainerLaunchContext `protobuf:"bytes,5,opt,name=am_container_spec,json=amContainerSpec" json:"am_container_spec,omitempty"`
-	MaxAppAttempts  *int32                  `protobuf:"varint,8,opt,name=maxAppAttempts" json:"maxAppAttempts,omitempty"`
-	Resource        *Resource               `protobuf:"bytes,9,opt,name=resource" json:"resource,omitempty"`
-	ApplicationType *string                 `protobuf:"bytes,10,opt,name=applicationType,def=YARN" json:"applicationType,omitempty"`
-	ApplicationTags []string                `protobuf:"bytes,12,rep,name=applicationTags" json:"applicationTags,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	state                      protoimpl.MessageState  `protogen:"open.v1"`
+	ApplicationId              *ApplicationId          `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
+	ApplicationName            *string                 `protobuf:"bytes,2,opt,name=application_name,json=applicationName,def=N/A" json:"application_name,omitempty"`
+	Queue                      *string                 `protobuf:"bytes,3,opt,name=queue,def=default" json:"queue,omitempty"`
+	AmContainerSpec            *ContainerLaunchContext `protobuf:"bytes,5,opt,name=am_container_spec,json=amContainerSpec" json:"am_container_spec,omitempty"`
+	MaxAppAttempts             *int32                  `protobuf:"varint,8,opt,name=maxAppAttempts" json:"maxAppAttempts,omitempty"`
+	Resource                   *Resource               `protobuf:"bytes,9,opt,name=resource" json:"resource,omitempty"`
+	ApplicationType            *string                 `protobuf:"bytes,10,opt,name=applicationType,def=YARN" json:"applicationType,omitempty"`
+	ApplicationTags            []string                `protobuf:"bytes,12,rep,name=applicationTags" json:"applicationTags,omitempty"`
+	NodeLabelExpression        *string                 `protobuf:"bytes,16,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
+	AmContainerResourceRequest []*ResourceRequest      `protobuf:"bytes,17,rep,name=am_container_resource_request,json=amContainerResourceRequest" json:"am_container_resource_request,omitempty"`
+	unknownFields              protoimpl.UnknownFields
+	sizeCache                  protoimpl.SizeCache
 }
 
 // Default values for ApplicationSubmissionContext fields.
@@ -1403,7 +2061,7 @@ const (
 
 func (x *ApplicationSubmissionContext) Reset() {
 	*x = ApplicationSubmissionContext{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[16]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +2073,7 @@ func (x *ApplicationSubmissionContext) String() string {
 func (*ApplicationSubmissionContext) ProtoMessage() {}
 
 func (x *ApplicationSubmissionContext) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[16]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +2086,7 @@ func (x *ApplicationSubmissionContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationSubmissionContext.ProtoReflect.Descriptor instead.
 func (*ApplicationSubmissionContext) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{16}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ApplicationSubmissionContext) GetApplicationId() *ApplicationId {
@@ -1487,6 +2145,20 @@ func (x *ApplicationSubmissionContext) GetApplicationTags() []string {
 	return nil
 }
 
+func (x *ApplicationSubmissionContext) GetNodeLabelExpression() string {
+	if x != nil && x.NodeLabelExpression != nil {
+		return *x.NodeLabelExpression
+	}
+	return ""
+}
+
+func (x *ApplicationSubmissionContext) GetAmContainerResourceRequest() []*ResourceRequest {
+	if x != nil {
+		return x.AmContainerResourceRequest
+	}
+	return nil
+}
+
 type ApplicationReport struct {
 	state                  protoimpl.MessageState  `protogen:"open.v1"`
 	ApplicationId          *ApplicationId          `protobuf:"bytes,1,opt,name=applicationId" json:"applicationId,omitempty"`
@@ -1511,7 +2183,7 @@ const (
 
 func (x *ApplicationReport) Reset() {
 	*x = ApplicationReport{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[17]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +2195,7 @@ func (x *ApplicationReport) String() string {
 func (*ApplicationReport) ProtoMessage() {}
 
 func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[17]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +2208,7 @@ func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationReport.ProtoReflect.Descriptor instead.
 func (*ApplicationReport) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{17}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ApplicationReport) GetApplicationId() *ApplicationId {
@@ -1620,13 +2292,14 @@ type NodeReport struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	NodeId        *NodeId                `protobuf:"bytes,1,opt,name=nodeId" json:"nodeId,omitempty"`
 	Capability    *Resource              `protobuf:"bytes,5,opt,name=capability" json:"capability,omitempty"`
+	NodeLabels    []string               `protobuf:"bytes,10,rep,name=node_labels,json=nodeLabels" json:"node_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[18]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1638,7 +2311,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[18]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1651,7 +2324,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{18}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *NodeReport) GetNodeId() *NodeId {
@@ -1668,18 +2341,26 @@ func (x *NodeReport) GetCapability() *Resource {
 	return nil
 }
 
+func (x *NodeReport) GetNodeLabels() []string {
+	if x != nil {
+		return x.NodeLabels
+	}
+	return nil
+}
+
 type QueueInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	QueueName     *string                `protobuf:"bytes,1,opt,name=queueName" json:"queueName,omitempty"`
-	State         *QueueState            `protobuf:"varint,5,opt,name=state,enum=tony.hadoop.QueueState" json:"state,omitempty"`
-	ChildQueues   []*QueueInfo           `protobuf:"bytes,6,rep,name=childQueues" json:"childQueues,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	QueueName            *string                `protobuf:"bytes,1,opt,name=queueName" json:"queueName,omitempty"`
+	State                *QueueState            `protobuf:"varint,5,opt,name=state,enum=tony.hadoop.QueueState" json:"state,omitempty"`
+	ChildQueues          []*QueueInfo           `protobuf:"bytes,6,rep,name=childQueues" json:"childQueues,omitempty"`
+	AccessibleNodeLabels []string               `protobuf:"bytes,8,rep,name=accessibleNodeLabels" json:"accessibleNodeLabels,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[19]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1691,7 +2372,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[19]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1704,7 +2385,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{19}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -1728,6 +2409,13 @@ func (x *QueueInfo) GetChildQueues() []*QueueInfo {
 	return nil
 }
 
+func (x *QueueInfo) GetAccessibleNodeLabels() []string {
+	if x != nil {
+		return x.AccessibleNodeLabels
+	}
+	return nil
+}
+
 type SerializedException struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Message       *string                `protobuf:"bytes,1,opt,name=message" json:"message,omitempty"`
@@ -1738,7 +2426,7 @@ type SerializedException struct {
 
 func (x *SerializedException) Reset() {
 	*x = SerializedException{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[20]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +2438,7 @@ func (x *SerializedException) String() string {
 func (*SerializedException) ProtoMessage() {}
 
 func (x *SerializedException) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[20]
+	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +2451,7 @@ func (x *SerializedException) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SerializedException.ProtoReflect.Descriptor instead.
 func (*SerializedException) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{20}
+	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SerializedException) GetMessage() string {
@@ -1809,16 +2497,54 @@ const file_yarnrpc_internal_pb_records_proto_rawDesc = "" +
 	"\bPriority\x12\x1a\n" +
 	"\bpriority\x18\x01 \x01(\x05R\bpriority\"Y\n" +
 	"\x14ExecutionTypeRequest\x12A\n" +
-	"\x0eexecution_type\x18\x01 \x01(\x0e2\x1a.tony.hadoop.ExecutionTypeR\rexecutionType\"\xd8\x02\n" +
+	"\x0eexecution_type\x18\x01 \x01(\x0e2\x1a.tony.hadoop.ExecutionTypeR\rexecutionType\"\x8c\x03\n" +
 	"\x0fResourceRequest\x121\n" +
 	"\bpriority\x18\x01 \x01(\v2\x15.tony.hadoop.PriorityR\bpriority\x12#\n" +
 	"\rresource_name\x18\x02 \x01(\tR\fresourceName\x125\n" +
 	"\n" +
 	"capability\x18\x03 \x01(\v2\x15.tony.hadoop.ResourceR\n" +
 	"capability\x12%\n" +
-	"\x0enum_containers\x18\x04 \x01(\x05R\rnumContainers\x12W\n" +
+	"\x0enum_containers\x18\x04 \x01(\x05R\rnumContainers\x122\n" +
+	"\x15node_label_expression\x18\x06 \x01(\tR\x13nodeLabelExpression\x12W\n" +
 	"\x16execution_type_request\x18\a \x01(\v2!.tony.hadoop.ExecutionTypeRequestR\x14executionTypeRequest\x126\n" +
-	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\x8a\x02\n" +
+	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\x82\x03\n" +
+	"\x11SchedulingRequest\x120\n" +
+	"\x13allocationRequestId\x18\x01 \x01(\x03R\x13allocationRequestId\x121\n" +
+	"\bpriority\x18\x02 \x01(\v2\x15.tony.hadoop.PriorityR\bpriority\x12G\n" +
+	"\rexecutionType\x18\x03 \x01(\v2!.tony.hadoop.ExecutionTypeRequestR\rexecutionType\x12&\n" +
+	"\x0eallocationTags\x18\x04 \x03(\tR\x0eallocationTags\x12C\n" +
+	"\x0eresourceSizing\x18\x05 \x01(\v2\x1b.tony.hadoop.ResourceSizingR\x0eresourceSizing\x12R\n" +
+	"\x13placementConstraint\x18\x06 \x01(\v2 .tony.hadoop.PlacementConstraintR\x13placementConstraint\"m\n" +
+	"\x0eResourceSizing\x12&\n" +
+	"\x0enumAllocations\x18\x01 \x01(\x05R\x0enumAllocations\x123\n" +
+	"\tresources\x18\x02 \x01(\v2\x15.tony.hadoop.ResourceR\tresources\"U\n" +
+	"\x19RejectedSchedulingRequest\x128\n" +
+	"\arequest\x18\x02 \x02(\v2\x1e.tony.hadoop.SchedulingRequestR\arequest\"\xc6\x01\n" +
+	"\x13PlacementConstraint\x12R\n" +
+	"\x10simpleConstraint\x18\x01 \x01(\v2&.tony.hadoop.SimplePlacementConstraintR\x10simpleConstraint\x12[\n" +
+	"\x13compositeConstraint\x18\x02 \x01(\v2).tony.hadoop.CompositePlacementConstraintR\x13compositeConstraint\"\xa3\x02\n" +
+	"\x19SimplePlacementConstraint\x12\x14\n" +
+	"\x05scope\x18\x01 \x02(\tR\x05scope\x12T\n" +
+	"\x11targetExpressions\x18\x02 \x03(\v2&.tony.hadoop.PlacementConstraintTargetR\x11targetExpressions\x12&\n" +
+	"\x0eminCardinality\x18\x03 \x01(\x05R\x0eminCardinality\x12&\n" +
+	"\x0emaxCardinality\x18\x04 \x01(\x05R\x0emaxCardinality\x12J\n" +
+	"\x0fattributeOpCode\x18\x05 \x01(\x0e2 .tony.hadoop.NodeAttributeOpCodeR\x0fattributeOpCode\"\xe6\x01\n" +
+	"\x19PlacementConstraintTarget\x12Q\n" +
+	"\n" +
+	"targetType\x18\x01 \x02(\x0e21.tony.hadoop.PlacementConstraintTarget.TargetTypeR\n" +
+	"targetType\x12\x1c\n" +
+	"\ttargetKey\x18\x02 \x01(\tR\ttargetKey\x12\"\n" +
+	"\ftargetValues\x18\x03 \x03(\tR\ftargetValues\"4\n" +
+	"\n" +
+	"TargetType\x12\x12\n" +
+	"\x0eNODE_ATTRIBUTE\x10\x01\x12\x12\n" +
+	"\x0eALLOCATION_TAG\x10\x02\"\xed\x01\n" +
+	"\x1cCompositePlacementConstraint\x12]\n" +
+	"\rcompositeType\x18\x01 \x02(\x0e27.tony.hadoop.CompositePlacementConstraint.CompositeTypeR\rcompositeType\x12L\n" +
+	"\x10childConstraints\x18\x02 \x03(\v2 .tony.hadoop.PlacementConstraintR\x10childConstraints\" \n" +
+	"\rCompositeType\x12\a\n" +
+	"\x03AND\x10\x01\x12\x06\n" +
+	"\x02OR\x10\x02\"\x8a\x02\n" +
 	"\tContainer\x12(\n" +
 	"\x02id\x18\x01 \x01(\v2\x18.tony.hadoop.ContainerIdR\x02id\x12+\n" +
 	"\x06nodeId\x18\x02 \x01(\v2\x13.tony.hadoop.NodeIdR\x06nodeId\x121\n" +
@@ -1845,11 +2571,15 @@ const file_yarnrpc_internal_pb_records_proto_rawDesc = "" +
 	"visibility\"\\\n" +
 	"\x16StringLocalResourceMap\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
-	"\x05value\x18\x02 \x01(\v2\x1a.tony.hadoop.LocalResourceR\x05value\"\x97\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1a.tony.hadoop.LocalResourceR\x05value\"9\n" +
+	"\x0fStringStringMap\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xd7\x01\n" +
 	"\x16ContainerLaunchContext\x12K\n" +
 	"\x0elocalResources\x18\x01 \x03(\v2#.tony.hadoop.StringLocalResourceMapR\x0elocalResources\x12\x16\n" +
-	"\x06tokens\x18\x02 \x01(\fR\x06tokens\x12\x18\n" +
-	"\acommand\x18\x05 \x03(\tR\acommand\"\xb6\x03\n" +
+	"\x06tokens\x18\x02 \x01(\fR\x06tokens\x12>\n" +
+	"\venvironment\x18\x04 \x03(\v2\x1c.tony.hadoop.StringStringMapR\venvironment\x12\x18\n" +
+	"\acommand\x18\x05 \x03(\tR\acommand\"\xcb\x04\n" +
 	"\x1cApplicationSubmissionContext\x12A\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\x12.\n" +
 	"\x10application_name\x18\x02 \x01(\t:\x03N/AR\x0fapplicationName\x12\x1d\n" +
@@ -1859,7 +2589,9 @@ const file_yarnrpc_internal_pb_records_proto_rawDesc = "" +
 	"\bresource\x18\t \x01(\v2\x15.tony.hadoop.ResourceR\bresource\x12.\n" +
 	"\x0fapplicationType\x18\n" +
 	" \x01(\t:\x04YARNR\x0fapplicationType\x12(\n" +
-	"\x0fapplicationTags\x18\f \x03(\tR\x0fapplicationTags\"\xdf\x03\n" +
+	"\x0fapplicationTags\x18\f \x03(\tR\x0fapplicationTags\x122\n" +
+	"\x15node_label_expression\x18\x10 \x01(\tR\x13nodeLabelExpression\x12_\n" +
+	"\x1dam_container_resource_request\x18\x11 \x03(\v2\x1c.tony.hadoop.ResourceRequestR\x1aamContainerResourceRequest\"\xdf\x03\n" +
 	"\x11ApplicationReport\x12@\n" +
 	"\rapplicationId\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
@@ -1874,24 +2606,31 @@ const file_yarnrpc_internal_pb_records_proto_rawDesc = "" +
 	"\n" +
 	"finishTime\x18\f \x01(\x03R\n" +
 	"finishTime\x12]\n" +
-	"\x18final_application_status\x18\r \x01(\x0e2#.tony.hadoop.FinalApplicationStatusR\x16finalApplicationStatus\"p\n" +
+	"\x18final_application_status\x18\r \x01(\x0e2#.tony.hadoop.FinalApplicationStatusR\x16finalApplicationStatus\"\x91\x01\n" +
 	"\n" +
 	"NodeReport\x12+\n" +
 	"\x06nodeId\x18\x01 \x01(\v2\x13.tony.hadoop.NodeIdR\x06nodeId\x125\n" +
 	"\n" +
 	"capability\x18\x05 \x01(\v2\x15.tony.hadoop.ResourceR\n" +
-	"capability\"\x92\x01\n" +
+	"capability\x12\x1f\n" +
+	"\vnode_labels\x18\n" +
+	" \x03(\tR\n" +
+	"nodeLabels\"\xc6\x01\n" +
 	"\tQueueInfo\x12\x1c\n" +
 	"\tqueueName\x18\x01 \x01(\tR\tqueueName\x12-\n" +
 	"\x05state\x18\x05 \x01(\x0e2\x17.tony.hadoop.QueueStateR\x05state\x128\n" +
-	"\vchildQueues\x18\x06 \x03(\v2\x16.tony.hadoop.QueueInfoR\vchildQueues\"N\n" +
+	"\vchildQueues\x18\x06 \x03(\v2\x16.tony.hadoop.QueueInfoR\vchildQueues\x122\n" +
+	"\x14accessibleNodeLabels\x18\b \x03(\tR\x14accessibleNodeLabels\"N\n" +
 	"\x13SerializedException\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x1d\n" +
 	"\n" +
 	"class_name\x18\x03 \x01(\tR\tclassName*\x1f\n" +
 	"\rExecutionType\x12\x0e\n" +
 	"\n" +
-	"GUARANTEED\x10\x01**\n" +
+	"GUARANTEED\x10\x01*%\n" +
+	"\x13NodeAttributeOpCode\x12\x06\n" +
+	"\x02EQ\x10\x02\x12\x06\n" +
+	"\x02NE\x10\x03**\n" +
 	"\x11LocalResourceType\x12\v\n" +
 	"\aARCHIVE\x10\x01\x12\b\n" +
 	"\x04FILE\x10\x02*7\n" +
@@ -1939,72 +2678,98 @@ func file_yarnrpc_internal_pb_records_proto_rawDescGZIP() []byte {
 	return file_yarnrpc_internal_pb_records_proto_rawDescData
 }
 
-var file_yarnrpc_internal_pb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_yarnrpc_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_yarnrpc_internal_pb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
+var file_yarnrpc_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_yarnrpc_internal_pb_records_proto_goTypes = []any{
-	(ExecutionType)(0),                   // 0: tony.hadoop.ExecutionType
-	(LocalResourceType)(0),               // 1: tony.hadoop.LocalResourceType
-	(LocalResourceVisibility)(0),         // 2: tony.hadoop.LocalResourceVisibility
-	(YarnApplicationState)(0),            // 3: tony.hadoop.YarnApplicationState
-	(FinalApplicationStatus)(0),          // 4: tony.hadoop.FinalApplicationStatus
-	(NodeState)(0),                       // 5: tony.hadoop.NodeState
-	(QueueState)(0),                      // 6: tony.hadoop.QueueState
-	(*ApplicationId)(nil),                // 7: tony.hadoop.ApplicationId
-	(*ApplicationAttemptId)(nil),         // 8: tony.hadoop.ApplicationAttemptId
-	(*ContainerId)(nil),                  // 9: tony.hadoop.ContainerId
-	(*NodeId)(nil),                       // 10: tony.hadoop.NodeId
-	(*ResourceInformation)(nil),          // 11: tony.hadoop.ResourceInformation
-	(*ResourceTypeInfo)(nil),             // 12: tony.hadoop.ResourceTypeInfo
-	(*Resource)(nil),                     // 13: tony.hadoop.Resource
-	(*Priority)(nil),                     // 14: tony.hadoop.Priority
-	(*ExecutionTypeRequest)(nil),         // 15: tony.hadoop.ExecutionTypeRequest
-	(*ResourceRequest)(nil),              // 16: tony.hadoop.ResourceRequest
-	(*Container)(nil),                    // 17: tony.hadoop.Container
-	(*ContainerStatus)(nil),              // 18: tony.hadoop.ContainerStatus
-	(*URL)(nil),                          // 19: tony.hadoop.URL
-	(*LocalResource)(nil),                // 20: tony.hadoop.LocalResource
-	(*StringLocalResourceMap)(nil),       // 21: tony.hadoop.StringLocalResourceMap
-	(*ContainerLaunchContext)(nil),       // 22: tony.hadoop.ContainerLaunchContext
-	(*ApplicationSubmissionContext)(nil), // 23: tony.hadoop.ApplicationSubmissionContext
-	(*ApplicationReport)(nil),            // 24: tony.hadoop.ApplicationReport
-	(*NodeReport)(nil),                   // 25: tony.hadoop.NodeReport
-	(*QueueInfo)(nil),                    // 26: tony.hadoop.QueueInfo
-	(*SerializedException)(nil),          // 27: tony.hadoop.SerializedException
-	(*Token)(nil),                        // 28: tony.hadoop.Token
+	(ExecutionType)(0),                              // 0: tony.hadoop.ExecutionType
+	(NodeAttributeOpCode)(0),                        // 1: tony.hadoop.NodeAttributeOpCode
+	(LocalResourceType)(0),                          // 2: tony.hadoop.LocalResourceType
+	(LocalResourceVisibility)(0),                    // 3: tony.hadoop.LocalResourceVisibility
+	(YarnApplicationState)(0),                       // 4: tony.hadoop.YarnApplicationState
+	(FinalApplicationStatus)(0),                     // 5: tony.hadoop.FinalApplicationStatus
+	(NodeState)(0),                                  // 6: tony.hadoop.NodeState
+	(QueueState)(0),                                 // 7: tony.hadoop.QueueState
+	(PlacementConstraintTarget_TargetType)(0),       // 8: tony.hadoop.PlacementConstraintTarget.TargetType
+	(CompositePlacementConstraint_CompositeType)(0), // 9: tony.hadoop.CompositePlacementConstraint.CompositeType
+	(*ApplicationId)(nil),                           // 10: tony.hadoop.ApplicationId
+	(*ApplicationAttemptId)(nil),                    // 11: tony.hadoop.ApplicationAttemptId
+	(*ContainerId)(nil),                             // 12: tony.hadoop.ContainerId
+	(*NodeId)(nil),                                  // 13: tony.hadoop.NodeId
+	(*ResourceInformation)(nil),                     // 14: tony.hadoop.ResourceInformation
+	(*ResourceTypeInfo)(nil),                        // 15: tony.hadoop.ResourceTypeInfo
+	(*Resource)(nil),                                // 16: tony.hadoop.Resource
+	(*Priority)(nil),                                // 17: tony.hadoop.Priority
+	(*ExecutionTypeRequest)(nil),                    // 18: tony.hadoop.ExecutionTypeRequest
+	(*ResourceRequest)(nil),                         // 19: tony.hadoop.ResourceRequest
+	(*SchedulingRequest)(nil),                       // 20: tony.hadoop.SchedulingRequest
+	(*ResourceSizing)(nil),                          // 21: tony.hadoop.ResourceSizing
+	(*RejectedSchedulingRequest)(nil),               // 22: tony.hadoop.RejectedSchedulingRequest
+	(*PlacementConstraint)(nil),                     // 23: tony.hadoop.PlacementConstraint
+	(*SimplePlacementConstraint)(nil),               // 24: tony.hadoop.SimplePlacementConstraint
+	(*PlacementConstraintTarget)(nil),               // 25: tony.hadoop.PlacementConstraintTarget
+	(*CompositePlacementConstraint)(nil),            // 26: tony.hadoop.CompositePlacementConstraint
+	(*Container)(nil),                               // 27: tony.hadoop.Container
+	(*ContainerStatus)(nil),                         // 28: tony.hadoop.ContainerStatus
+	(*URL)(nil),                                     // 29: tony.hadoop.URL
+	(*LocalResource)(nil),                           // 30: tony.hadoop.LocalResource
+	(*StringLocalResourceMap)(nil),                  // 31: tony.hadoop.StringLocalResourceMap
+	(*StringStringMap)(nil),                         // 32: tony.hadoop.StringStringMap
+	(*ContainerLaunchContext)(nil),                  // 33: tony.hadoop.ContainerLaunchContext
+	(*ApplicationSubmissionContext)(nil),            // 34: tony.hadoop.ApplicationSubmissionContext
+	(*ApplicationReport)(nil),                       // 35: tony.hadoop.ApplicationReport
+	(*NodeReport)(nil),                              // 36: tony.hadoop.NodeReport
+	(*QueueInfo)(nil),                               // 37: tony.hadoop.QueueInfo
+	(*SerializedException)(nil),                     // 38: tony.hadoop.SerializedException
+	(*Token)(nil),                                   // 39: tony.hadoop.Token
 }
 var file_yarnrpc_internal_pb_records_proto_depIdxs = []int32{
-	7,  // 0: tony.hadoop.ApplicationAttemptId.application_id:type_name -> tony.hadoop.ApplicationId
-	8,  // 1: tony.hadoop.ContainerId.app_attempt_id:type_name -> tony.hadoop.ApplicationAttemptId
-	11, // 2: tony.hadoop.Resource.resource_value_map:type_name -> tony.hadoop.ResourceInformation
+	10, // 0: tony.hadoop.ApplicationAttemptId.application_id:type_name -> tony.hadoop.ApplicationId
+	11, // 1: tony.hadoop.ContainerId.app_attempt_id:type_name -> tony.hadoop.ApplicationAttemptId
+	14, // 2: tony.hadoop.Resource.resource_value_map:type_name -> tony.hadoop.ResourceInformation
 	0,  // 3: tony.hadoop.ExecutionTypeRequest.execution_type:type_name -> tony.hadoop.ExecutionType
-	14, // 4: tony.hadoop.ResourceRequest.priority:type_name -> tony.hadoop.Priority
-	13, // 5: tony.hadoop.ResourceRequest.capability:type_name -> tony.hadoop.Resource
-	15, // 6: tony.hadoop.ResourceRequest.execution_type_request:type_name -> tony.hadoop.ExecutionTypeRequest
-	9,  // 7: tony.hadoop.Container.id:type_name -> tony.hadoop.ContainerId
-	10, // 8: tony.hadoop.Container.nodeId:type_name -> tony.hadoop.NodeId
-	13, // 9: tony.hadoop.Container.resource:type_name -> tony.hadoop.Resource
-	28, // 10: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
-	9,  // 11: tony.hadoop.ContainerStatus.container_id:type_name -> tony.hadoop.ContainerId
-	19, // 12: tony.hadoop.LocalResource.resource:type_name -> tony.hadoop.URL
-	1,  // 13: tony.hadoop.LocalResource.type:type_name -> tony.hadoop.LocalResourceType
-	2,  // 14: tony.hadoop.LocalResource.visibility:type_name -> tony.hadoop.LocalResourceVisibility
-	20, // 15: tony.hadoop.StringLocalResourceMap.value:type_name -> tony.hadoop.LocalResource
-	21, // 16: tony.hadoop.ContainerLaunchContext.localResources:type_name -> tony.hadoop.StringLocalResourceMap
-	7,  // 17: tony.hadoop.ApplicationSubmissionContext.application_id:type_name -> tony.hadoop.ApplicationId
-	22, // 18: tony.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> tony.hadoop.ContainerLaunchContext
-	13, // 19: tony.hadoop.ApplicationSubmissionContext.resource:type_name -> tony.hadoop.Resource
-	7,  // 20: tony.hadoop.ApplicationReport.applicationId:type_name -> tony.hadoop.ApplicationId
-	3,  // 21: tony.hadoop.ApplicationReport.yarn_application_state:type_name -> tony.hadoop.YarnApplicationState
-	4,  // 22: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
-	10, // 23: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
-	13, // 24: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
-	6,  // 25: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
-	26, // 26: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	17, // 4: tony.hadoop.ResourceRequest.priority:type_name -> tony.hadoop.Priority
+	16, // 5: tony.hadoop.ResourceRequest.capability:type_name -> tony.hadoop.Resource
+	18, // 6: tony.hadoop.ResourceRequest.execution_type_request:type_name -> tony.hadoop.ExecutionTypeRequest
+	17, // 7: tony.hadoop.SchedulingRequest.priority:type_name -> tony.hadoop.Priority
+	18, // 8: tony.hadoop.SchedulingRequest.executionType:type_name -> tony.hadoop.ExecutionTypeRequest
+	21, // 9: tony.hadoop.SchedulingRequest.resourceSizing:type_name -> tony.hadoop.ResourceSizing
+	23, // 10: tony.hadoop.SchedulingRequest.placementConstraint:type_name -> tony.hadoop.PlacementConstraint
+	16, // 11: tony.hadoop.ResourceSizing.resources:type_name -> tony.hadoop.Resource
+	20, // 12: tony.hadoop.RejectedSchedulingRequest.request:type_name -> tony.hadoop.SchedulingRequest
+	24, // 13: tony.hadoop.PlacementConstraint.simpleConstraint:type_name -> tony.hadoop.SimplePlacementConstraint
+	26, // 14: tony.hadoop.PlacementConstraint.compositeConstraint:type_name -> tony.hadoop.CompositePlacementConstraint
+	25, // 15: tony.hadoop.SimplePlacementConstraint.targetExpressions:type_name -> tony.hadoop.PlacementConstraintTarget
+	1,  // 16: tony.hadoop.SimplePlacementConstraint.attributeOpCode:type_name -> tony.hadoop.NodeAttributeOpCode
+	8,  // 17: tony.hadoop.PlacementConstraintTarget.targetType:type_name -> tony.hadoop.PlacementConstraintTarget.TargetType
+	9,  // 18: tony.hadoop.CompositePlacementConstraint.compositeType:type_name -> tony.hadoop.CompositePlacementConstraint.CompositeType
+	23, // 19: tony.hadoop.CompositePlacementConstraint.childConstraints:type_name -> tony.hadoop.PlacementConstraint
+	12, // 20: tony.hadoop.Container.id:type_name -> tony.hadoop.ContainerId
+	13, // 21: tony.hadoop.Container.nodeId:type_name -> tony.hadoop.NodeId
+	16, // 22: tony.hadoop.Container.resource:type_name -> tony.hadoop.Resource
+	39, // 23: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
+	12, // 24: tony.hadoop.ContainerStatus.container_id:type_name -> tony.hadoop.ContainerId
+	29, // 25: tony.hadoop.LocalResource.resource:type_name -> tony.hadoop.URL
+	2,  // 26: tony.hadoop.LocalResource.type:type_name -> tony.hadoop.LocalResourceType
+	3,  // 27: tony.hadoop.LocalResource.visibility:type_name -> tony.hadoop.LocalResourceVisibility
+	30, // 28: tony.hadoop.StringLocalResourceMap.value:type_name -> tony.hadoop.LocalResource
+	31, // 29: tony.hadoop.ContainerLaunchContext.localResources:type_name -> tony.hadoop.StringLocalResourceMap
+	32, // 30: tony.hadoop.ContainerLaunchContext.environment:type_name -> tony.hadoop.StringStringMap
+	10, // 31: tony.hadoop.ApplicationSubmissionContext.application_id:type_name -> tony.hadoop.ApplicationId
+	33, // 32: tony.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> tony.hadoop.ContainerLaunchContext
+	16, // 33: tony.hadoop.ApplicationSubmissionContext.resource:type_name -> tony.hadoop.Resource
+	19, // 34: tony.hadoop.ApplicationSubmissionContext.am_container_resource_request:type_name -> tony.hadoop.ResourceRequest
+	10, // 35: tony.hadoop.ApplicationReport.applicationId:type_name -> tony.hadoop.ApplicationId
+	4,  // 36: tony.hadoop.ApplicationReport.yarn_application_state:type_name -> tony.hadoop.YarnApplicationState
+	5,  // 37: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
+	13, // 38: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
+	16, // 39: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
+	7,  // 40: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
+	37, // 41: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_yarnrpc_internal_pb_records_proto_init() }
@@ -2018,8 +2783,8 @@ func file_yarnrpc_internal_pb_records_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnrpc_internal_pb_records_proto_rawDesc), len(file_yarnrpc_internal_pb_records_proto_rawDesc)),
-			NumEnums:      7,
-			NumMessages:   21,
+			NumEnums:      10,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -840,13 +840,14 @@ func (x *RegisterApplicationMasterResponse) GetNmTokensFromPreviousAttempts() []
 }
 
 type AllocateRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ask           []*ResourceRequest     `protobuf:"bytes,1,rep,name=ask" json:"ask,omitempty"`
-	Release       []*ContainerId         `protobuf:"bytes,2,rep,name=release" json:"release,omitempty"`
-	ResponseId    *int32                 `protobuf:"varint,4,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
-	Progress      *float32               `protobuf:"fixed32,5,opt,name=progress" json:"progress,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Ask                []*ResourceRequest     `protobuf:"bytes,1,rep,name=ask" json:"ask,omitempty"`
+	Release            []*ContainerId         `protobuf:"bytes,2,rep,name=release" json:"release,omitempty"`
+	ResponseId         *int32                 `protobuf:"varint,4,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
+	Progress           *float32               `protobuf:"fixed32,5,opt,name=progress" json:"progress,omitempty"`
+	SchedulingRequests []*SchedulingRequest   `protobuf:"bytes,10,rep,name=scheduling_requests,json=schedulingRequests" json:"scheduling_requests,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *AllocateRequest) Reset() {
@@ -907,6 +908,13 @@ func (x *AllocateRequest) GetProgress() float32 {
 	return 0
 }
 
+func (x *AllocateRequest) GetSchedulingRequests() []*SchedulingRequest {
+	if x != nil {
+		return x.SchedulingRequests
+	}
+	return nil
+}
+
 type NMToken struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	NodeId        *NodeId                `protobuf:"bytes,1,opt,name=nodeId" json:"nodeId,omitempty"`
@@ -960,12 +968,13 @@ func (x *NMToken) GetToken() *Token {
 }
 
 type AllocateResponse struct {
-	state                      protoimpl.MessageState `protogen:"open.v1"`
-	ResponseId                 *int32                 `protobuf:"varint,2,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
-	AllocatedContainers        []*Container           `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
-	CompletedContainerStatuses []*ContainerStatus     `protobuf:"bytes,4,rep,name=completed_container_statuses,json=completedContainerStatuses" json:"completed_container_statuses,omitempty"`
-	NmTokens                   []*NMToken             `protobuf:"bytes,9,rep,name=nm_tokens,json=nmTokens" json:"nm_tokens,omitempty"`
-	AmRmToken                  *Token                 `protobuf:"bytes,12,opt,name=am_rm_token,json=amRmToken" json:"am_rm_token,omitempty"`
+	state                      protoimpl.MessageState       `protogen:"open.v1"`
+	ResponseId                 *int32                       `protobuf:"varint,2,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
+	AllocatedContainers        []*Container                 `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
+	CompletedContainerStatuses []*ContainerStatus           `protobuf:"bytes,4,rep,name=completed_container_statuses,json=completedContainerStatuses" json:"completed_container_statuses,omitempty"`
+	NmTokens                   []*NMToken                   `protobuf:"bytes,9,rep,name=nm_tokens,json=nmTokens" json:"nm_tokens,omitempty"`
+	AmRmToken                  *Token                       `protobuf:"bytes,12,opt,name=am_rm_token,json=amRmToken" json:"am_rm_token,omitempty"`
+	RejectedSchedulingRequests []*RejectedSchedulingRequest `protobuf:"bytes,18,rep,name=rejected_scheduling_requests,json=rejectedSchedulingRequests" json:"rejected_scheduling_requests,omitempty"`
 	unknownFields              protoimpl.UnknownFields
 	sizeCache                  protoimpl.SizeCache
 }
@@ -1031,6 +1040,13 @@ func (x *AllocateResponse) GetNmTokens() []*NMToken {
 func (x *AllocateResponse) GetAmRmToken() *Token {
 	if x != nil {
 		return x.AmRmToken
+	}
+	return nil
+}
+
+func (x *AllocateResponse) GetRejectedSchedulingRequests() []*RejectedSchedulingRequest {
+	if x != nil {
+		return x.RejectedSchedulingRequests
 	}
 	return nil
 }
@@ -1448,23 +1464,26 @@ const file_yarnrpc_internal_pb_services_proto_rawDesc = "" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x19\n" +
 	"\brpc_port\x18\x02 \x01(\x05R\arpcPort\"\x81\x01\n" +
 	"!RegisterApplicationMasterResponse\x12\\\n" +
-	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x14.tony.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"\xb2\x01\n" +
+	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x14.tony.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"\x83\x02\n" +
 	"\x0fAllocateRequest\x12.\n" +
 	"\x03ask\x18\x01 \x03(\v2\x1c.tony.hadoop.ResourceRequestR\x03ask\x122\n" +
 	"\arelease\x18\x02 \x03(\v2\x18.tony.hadoop.ContainerIdR\arelease\x12\x1f\n" +
 	"\vresponse_id\x18\x04 \x01(\x05R\n" +
 	"responseId\x12\x1a\n" +
-	"\bprogress\x18\x05 \x01(\x02R\bprogress\"`\n" +
+	"\bprogress\x18\x05 \x01(\x02R\bprogress\x12O\n" +
+	"\x13scheduling_requests\x18\n" +
+	" \x03(\v2\x1e.tony.hadoop.SchedulingRequestR\x12schedulingRequests\"`\n" +
 	"\aNMToken\x12+\n" +
 	"\x06nodeId\x18\x01 \x01(\v2\x13.tony.hadoop.NodeIdR\x06nodeId\x12(\n" +
-	"\x05token\x18\x02 \x01(\v2\x12.tony.hadoop.TokenR\x05token\"\xc5\x02\n" +
+	"\x05token\x18\x02 \x01(\v2\x12.tony.hadoop.TokenR\x05token\"\xaf\x03\n" +
 	"\x10AllocateResponse\x12\x1f\n" +
 	"\vresponse_id\x18\x02 \x01(\x05R\n" +
 	"responseId\x12I\n" +
 	"\x14allocated_containers\x18\x03 \x03(\v2\x16.tony.hadoop.ContainerR\x13allocatedContainers\x12^\n" +
 	"\x1ccompleted_container_statuses\x18\x04 \x03(\v2\x1c.tony.hadoop.ContainerStatusR\x1acompletedContainerStatuses\x121\n" +
 	"\tnm_tokens\x18\t \x03(\v2\x14.tony.hadoop.NMTokenR\bnmTokens\x122\n" +
-	"\vam_rm_token\x18\f \x01(\v2\x12.tony.hadoop.TokenR\tamRmToken\"\xa1\x01\n" +
+	"\vam_rm_token\x18\f \x01(\v2\x12.tony.hadoop.TokenR\tamRmToken\x12h\n" +
+	"\x1crejected_scheduling_requests\x18\x12 \x03(\v2&.tony.hadoop.RejectedSchedulingRequestR\x1arejectedSchedulingRequests\"\xa1\x01\n" +
 	"\x1eFinishApplicationMasterRequest\x12 \n" +
 	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\x12]\n" +
 	"\x18final_application_status\x18\x03 \x01(\x0e2#.tony.hadoop.FinalApplicationStatusR\x16finalApplicationStatus\"I\n" +
@@ -1537,13 +1556,15 @@ var file_yarnrpc_internal_pb_services_proto_goTypes = []any{
 	(*ResourceTypeInfo)(nil),                  // 36: tony.hadoop.ResourceTypeInfo
 	(*ResourceRequest)(nil),                   // 37: tony.hadoop.ResourceRequest
 	(*ContainerId)(nil),                       // 38: tony.hadoop.ContainerId
-	(*NodeId)(nil),                            // 39: tony.hadoop.NodeId
-	(*Token)(nil),                             // 40: tony.hadoop.Token
-	(*Container)(nil),                         // 41: tony.hadoop.Container
-	(*ContainerStatus)(nil),                   // 42: tony.hadoop.ContainerStatus
-	(FinalApplicationStatus)(0),               // 43: tony.hadoop.FinalApplicationStatus
-	(*ContainerLaunchContext)(nil),            // 44: tony.hadoop.ContainerLaunchContext
-	(*SerializedException)(nil),               // 45: tony.hadoop.SerializedException
+	(*SchedulingRequest)(nil),                 // 39: tony.hadoop.SchedulingRequest
+	(*NodeId)(nil),                            // 40: tony.hadoop.NodeId
+	(*Token)(nil),                             // 41: tony.hadoop.Token
+	(*Container)(nil),                         // 42: tony.hadoop.Container
+	(*ContainerStatus)(nil),                   // 43: tony.hadoop.ContainerStatus
+	(*RejectedSchedulingRequest)(nil),         // 44: tony.hadoop.RejectedSchedulingRequest
+	(FinalApplicationStatus)(0),               // 45: tony.hadoop.FinalApplicationStatus
+	(*ContainerLaunchContext)(nil),            // 46: tony.hadoop.ContainerLaunchContext
+	(*SerializedException)(nil),               // 47: tony.hadoop.SerializedException
 }
 var file_yarnrpc_internal_pb_services_proto_depIdxs = []int32{
 	29, // 0: tony.hadoop.GetNewApplicationResponse.application_id:type_name -> tony.hadoop.ApplicationId
@@ -1560,25 +1581,27 @@ var file_yarnrpc_internal_pb_services_proto_depIdxs = []int32{
 	19, // 11: tony.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> tony.hadoop.NMToken
 	37, // 12: tony.hadoop.AllocateRequest.ask:type_name -> tony.hadoop.ResourceRequest
 	38, // 13: tony.hadoop.AllocateRequest.release:type_name -> tony.hadoop.ContainerId
-	39, // 14: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
-	40, // 15: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
-	41, // 16: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
-	42, // 17: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
-	19, // 18: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
-	40, // 19: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
-	43, // 20: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
-	44, // 21: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
-	40, // 22: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
-	23, // 23: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
-	45, // 24: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
-	25, // 25: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	38, // 26: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
-	25, // 27: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	39, // 14: tony.hadoop.AllocateRequest.scheduling_requests:type_name -> tony.hadoop.SchedulingRequest
+	40, // 15: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
+	41, // 16: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
+	42, // 17: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
+	43, // 18: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
+	19, // 19: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
+	41, // 20: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
+	44, // 21: tony.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> tony.hadoop.RejectedSchedulingRequest
+	45, // 22: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
+	46, // 23: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
+	41, // 24: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
+	23, // 25: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
+	47, // 26: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
+	25, // 27: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	38, // 28: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
+	25, // 29: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_yarnrpc_internal_pb_services_proto_init() }

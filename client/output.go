@@ -1,0 +1,53 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"tony/internal/store"
+)
+
+const outputKey = "tony.application.output"
+
+// checkOutput finds where results will go. What only the nodes can reach is left to them.
+func (s *Submission) checkOutput(location string) (warning string, err error) {
+	if location == "" {
+		return "", nil
+	}
+	if s.output, err = s.cluster.stores.Resolve(location); err != nil {
+		return "", fmt.Errorf("%s: %w", outputKey, err)
+	}
+	if s.outputIsOnNodes() {
+		return fmt.Sprintf("%s is %s, so results stay on each node, unless they share that folder", outputKey, location), nil
+	}
+	switch info, err := s.output.Stat(); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", nil
+	case err != nil:
+		return "", fmt.Errorf("%s is %s: %w; name a folder that you can write", outputKey, location, err)
+	case !info.IsDir():
+		return "", fmt.Errorf("%s is %s, which is a file; name a folder", outputKey, location)
+	}
+	if entries, _ := s.output.ReadDir("."); len(entries) > 0 {
+		return fmt.Sprintf("%s, %s, is not empty; this job's files replace any of the same name", outputKey, s.output.URI()), nil
+	}
+	return "", nil
+}
+
+func (s *Submission) outputIsOnNodes() bool {
+	return s.cluster.hadoop != nil && s.output.Prefix == store.Local("").Prefix
+}
+
+// claimOutput proves now, and not after the training, that results can be written.
+func (s *Submission) claimOutput() error {
+	if s.output.Store == nil || s.outputIsOnNodes() {
+		return nil
+	}
+	probe := s.output.Join(".tony-" + strings.TrimPrefix(s.ID, "application_"))
+	if err := probe.MkdirAll(0o755); err != nil {
+		return fmt.Errorf("%s is %s, and it cannot be written (%w); name a folder that you can write", outputKey, s.output.URI(), store.Cause(err))
+	}
+	return probe.RemoveAll()
+}

@@ -1,0 +1,48 @@
+package stage
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"tony/internal/store"
+)
+
+// maxRemoteInspection bounds the download that is spent on checking a tar file which is already remote.
+const maxRemoteInspection = 32 << 20
+
+// Remote examines an archive on the cluster's file system. It returns no item if the nodes can
+// unpack it from where it is. Otherwise the item is a copy that they can, which is made only once.
+// The manifest is nil for a large tar file.
+func Remote(ctx context.Context, path store.Path, info fs.FileInfo) (*Item, *Manifest, error) {
+	item, err := archiveItem(path.URI(), func() (fs.File, error) { return path.Open(".") }, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	isZip := item.compress
+	if !isZip && info.Size() > maxRemoteInspection {
+		item.inspect = nil
+	}
+	manifest, err := item.Inspect(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	endsIn := func(suffix string) bool { return strings.HasSuffix(strings.ToLower(path.Name), suffix) }
+	inPlace := endsIn(".tar.gz") || endsIn(".tgz")
+	if isZip {
+		inPlace = (endsIn(".zip") || endsIn(".jar")) && len(manifest.Links) == 0 && !manifest.PEX
+	} else if strings.HasSuffix(item.name, ".tar") {
+		inPlace = endsIn(".tar")
+	}
+	if inPlace {
+		return nil, manifest, nil
+	}
+	// The nodes, too, take a file with the same path and time for the same file.
+	item.identify = func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, path.URI(), info.Size(), info.ModTime().UnixMilli())
+		return err
+	}
+	return &item, manifest, nil
+}

@@ -1,0 +1,135 @@
+package stage
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+)
+
+// visitZip presents a zip file's entries as those of a tar file. An entry is opened only if it is read.
+func visitZip(open opener, visit func(*tar.Header, io.Reader) error) error {
+	file, err := open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	archive, err := zip.NewReader(file.(io.ReaderAt), info.Size())
+	if err != nil {
+		return err
+	}
+	for _, f := range archive.File {
+		if err := visitEntry(f, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func visitEntry(f *zip.File, visit func(*tar.Header, io.Reader) error) error {
+	content := &zipEntry{file: f}
+	defer content.close()
+	mode := f.Mode()
+	if creator := f.CreatorVersion >> 8; creator != 3 && creator != 19 {
+		mode |= 0o111 // only Unix and macOS record modes, and any of the files may be a program
+	}
+	var link []byte
+	if mode&fs.ModeSymlink != 0 {
+		var err error
+		if link, err = io.ReadAll(io.LimitReader(content, maxName)); err != nil {
+			return err
+		}
+	}
+	header := newHeader(path.Clean(strings.ReplaceAll(f.Name, `\`, "/")), mode, f.FileInfo().Size(), string(link))
+	header.ModTime = f.Modified.Truncate(time.Second)
+	return visit(header, content)
+}
+
+type zipEntry struct {
+	file    *zip.File
+	content io.ReadCloser
+}
+
+func (e *zipEntry) Read(p []byte) (n int, err error) {
+	if e.content == nil {
+		e.content, err = e.file.Open()
+	}
+	if err == nil {
+		n, err = e.content.Read(p)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("entry %s: %w", e.file.Name, err)
+	}
+	return n, err
+}
+
+func (e *zipEntry) close() {
+	if e.content != nil {
+		_ = e.content.Close() // it was only read
+	}
+}
+
+// zipItem repacks a zip file, since YARN's own unzip would turn symbolic links into text files.
+// Its inspection reads the directory first, which refuses an oversized archive at once.
+func zipItem(source string, open opener, verify bool) Item {
+	item := packed(source, stagedName(source), func(out *tar.Writer) error {
+		return visitZip(open, func(header *tar.Header, content io.Reader) error {
+			if err := out.WriteHeader(header); err != nil {
+				return err
+			}
+			_, err := io.Copy(out, content)
+			return err
+		})
+	})
+	item.inspect = func(ctx context.Context, in *inspector) error {
+		if err := visitZip(open, in.add); err != nil || !verify {
+			return err
+		}
+		return visitZip(open, func(_ *tar.Header, content io.Reader) error {
+			_, err := io.Copy(io.Discard, content) // which compares its checksum
+			return errors.Join(err, ctx.Err())
+		})
+	}
+	return item
+}
+
+// WriteZip writes an archive's or a folder's content as a zip file.
+func (item Item) WriteZip(w io.Writer) error {
+	content := piped(item.write)
+	defer content.Close()
+	stream, err := decompressed(content)
+	if err != nil {
+		return err
+	}
+	out := zip.NewWriter(w)
+	for archive := tar.NewReader(stream); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return out.Close()
+		}
+		if err != nil {
+			return err
+		}
+		entry := &zip.FileHeader{Name: path.Clean(header.Name), Method: zip.Deflate, Modified: time.Now()}
+		if entry.SetMode(header.FileInfo().Mode()); header.Typeflag == tar.TypeDir {
+			entry.Name += "/"
+		}
+		file, err := out.CreateHeader(entry)
+		if err == nil {
+			_, err = io.Copy(file, io.MultiReader(strings.NewReader(header.Linkname), archive))
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
