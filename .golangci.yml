@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [frameworks]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, revive, unconvert, unparam, wastedassign]

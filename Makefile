@@ -5,7 +5,7 @@ BINARY ?= bin/tony
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-quick lint cluster bench proto clean
+.PHONY: build demo test test-quick test-frameworks lint cluster bench bench-staging docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -24,12 +24,19 @@ test:
 test-quick:
 	go test -short ./...
 
+# Frameworks listen on every interface, and some look for a cloud, so they get a network of their own.
+test-frameworks: build
+	@for tool in hadoop pytorch tensorflow lightning jax xgboost ray mxnet horovod pex; do .ci/install $$tool >/dev/null || exit; done
+	go test -c -tags frameworks -o bin/frameworks.test ./e2e
+	cd e2e && unshare --map-root-user --net --uts sh -ec 'ip link set lo up; hostname localhost; \
+		exec ../bin/frameworks.test -test.v -test.timeout 40m -test.run "TestFrameworks.*$(ONLY)"'
+
 lint:
-	go vet ./...
+	go vet -tags frameworks ./...
 	GOOS=darwin go build -o /dev/null ./cmd/tony
 	PATH="$$(.ci/install linters)/bin:$$PATH" && \
 		golangci-lint run && \
-		shellcheck .ci/run .ci/install && \
+		shellcheck .ci/run .ci/install internal/framework/ray.sh && \
 		ruff check && ruff format --check && \
 		for script in examples/*/*.py e2e/bench/*.py; do mypy "$$script" || exit; done
 
@@ -39,6 +46,12 @@ cluster: build
 
 bench:
 	go run ./e2e/bench
+
+bench-staging:
+	go run ./e2e/bench -staging
+
+docs:
+	go test ./cmd/tony -update
 
 proto:
 	go build -o bin/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go

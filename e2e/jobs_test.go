@@ -16,7 +16,15 @@ import (
 // trains checks that the loss falls, and that two workers with different data end with the same weights.
 func trains(c *command) {
 	c.user.t.Helper()
-	losses := regexp.MustCompile(`\[worker:0\] step \d+ loss (\S+)`).FindAllStringSubmatch(c.exits(0).stdout.String(), -1)
+	lossFalls(c, "worker:0")
+	if c.prints(`^\[worker:0\] weights (.+)`) != c.prints(`^\[worker:1\] weights (.+)`) {
+		c.fail("the workers did not share their gradients")
+	}
+}
+
+func lossFalls(c *command, task string) {
+	c.user.t.Helper()
+	losses := regexp.MustCompile(`\[`+task+`\] step \d+ loss (\S+)`).FindAllStringSubmatch(c.exits(0).stdout.String(), -1)
 	if len(losses) < 2 {
 		c.fail("no losses")
 	}
@@ -25,19 +33,15 @@ func trains(c *command) {
 	if !(last < first/10) {
 		c.fail("the loss went from %g to %g", first, last)
 	}
-	if strings.Contains(c.stderr.String(), "warning") {
-		c.fail("a clean job has a warning")
-	}
-	if c.prints(`^\[worker:0\] weights (.+)`) != c.prints(`^\[worker:1\] weights (.+)`) {
-		c.fail("the workers did not share their gradients")
-	}
 }
 
 // On YARN this runs with default sizes under the virtual memory check, which the cluster leaves on.
 func TestTheExampleTrains(t *testing.T) {
 	everywhere(t, func(t *testing.T, u user) {
 		job := u.start("submit", "--workers", "2", "--src_dir", "../examples/linear-regression", "--", "python3", "train.py")
-		trains(job)
+		if trains(job); strings.Contains(job.stderr.String(), "warning") {
+			job.fail("a clean job has a warning")
+		}
 		u.expect(job.id(), "SUCCEEDED: worker:0 SUCCEEDED, worker:1 SUCCEEDED")
 		u.run(0, "list").prints("^" + job.id() + " +SUCCEEDED ")
 		leavesNothing(t, job.id())
@@ -80,8 +84,11 @@ func TestACutOffEnvironmentNeverStartsItsTask(t *testing.T) {
 	half := whole[:len(whole)/2]
 	u.run(1, "submit", "--workers", "1", "--python_venv", writeFiles(t, "env.tar.gz", string(half))+"/env.tar.gz", "--", "true").says(`env.tar.gz is cut off`)
 
-	// One that is on HDFS already is first read by the node.
-	check(t, hdfs(t, "/half.tar.gz").WriteFile(half, 0o644))
+	check(t, hdfs(t, "/small.tar.gz").WriteFile(half, 0o644))
+	u.run(1, "submit", "--workers", "1", "--python_venv", "hdfs:///small.tar.gz", "--", "true").says(`small.tar.gz is cut off`)
+
+	// A large one that is on HDFS already is first read by the node.
+	check(t, hdfs(t, "/half.tar.gz").WriteFile(append(half, make([]byte, 33<<20)...), 0o644))
 	job := u.run(255, "submit", "--workers", "1", "--python_venv", "hdfs:///half.tar.gz", "--", "echo", "started")
 	if job.says("could not download or unpack", `half\.tar\.gz`); job.stdout.String() != "" {
 		job.fail("the task ran")

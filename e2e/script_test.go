@@ -1,28 +1,51 @@
 package e2e
 
 import (
+	"archive/zip"
 	"errors"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"tony/conf"
 )
 
-// The scripts use local mode. Their one extra command is: exits STATUS PROGRAM [ARG...]
 func TestScripts(t *testing.T) {
 	t.Parallel()
+	runScripts(t, "testdata/script", "HERE=--local")
+}
+
+// In these scripts $HERE picks this machine or the cluster, and $STORE is an empty folder on its file system.
+func TestPortableScripts(t *testing.T) {
+	t.Parallel()
+	t.Run("local", func(t *testing.T) { runScripts(t, "testdata/portable", "HERE=--local") })
+	t.Run("yarn", func(t *testing.T) {
+		runScripts(t, "testdata/portable", "HERE=--local=false", "HADOOP_CONF_DIR="+cluster(t).ConfDir, "HADOOP_USER_NAME="+superuser(t), "FS=hdfs://")
+	})
+}
+
+// runScripts adds two commands: exits STATUS PROGRAM [ARG...], and zip ARCHIVE FOLDER, which keeps links.
+func runScripts(t *testing.T, dir string, variables ...string) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
+			env.Vars = append(append(env.Vars, "FS=file://"), variables...)
 			env.Setenv("PATH", filepath.Dir(binary)+":"+env.Getenv("PATH"))
 			env.Setenv("TONY_HOME", filepath.Join(env.WorkDir, ".home"))
+			env.Setenv("STORE", env.Getenv("FS")+filepath.Join(env.WorkDir, ".store"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-				status, err := 0, ts.Exec(args[1], args[2:]...)
+				// The interrupt has tony kill its job, so a script that hangs leaves nothing behind.
+				status, err := 0, ts.Exec("timeout", append([]string{"-s", "INT", "-k", "30", strconv.Itoa(int(patience.Seconds()))}, args[1:]...)...)
 				if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 					status, err = exit.ExitCode(), nil
 				}
@@ -30,6 +53,63 @@ func TestScripts(t *testing.T) {
 					ts.Fatalf("exit status %d", status)
 				}
 			},
+			"zip": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(zipFolder(ts.MkAbs(args[0]), ts.MkAbs(args[1])))
+			},
 		},
 	})
+}
+
+func zipFolder(target, dir string) error {
+	file, err := os.Create(target)
+	if err != nil {
+		return err
+	}
+	archive := zip.NewWriter(file)
+	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, _ := entry.Info()
+		header, _ := zip.FileInfoHeader(info)
+		header.Name = name
+		link, err := os.Readlink(filepath.Join(dir, name))
+		content := []byte(link)
+		if err != nil {
+			content, err = os.ReadFile(filepath.Join(dir, name))
+		}
+		w, _ := archive.CreateHeader(header)
+		_, _ = w.Write(content) // Close reports a failure
+		return err
+	})
+	return errors.Join(err, archive.Close(), file.Close())
+}
+
+func TestTheScriptsCoverEveryFlagAndKey(t *testing.T) {
+	t.Parallel()
+	paths, _ := filepath.Glob("testdata/*/*.txtar")
+	var scripts string
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		check(t, err)
+		scripts += string(text)
+	}
+	var wanted []string
+	for _, flag := range regexp.MustCompile(`(?m)^ +--([\w-]+)`).FindAllStringSubmatch(localUser(t).run(0, "submit", "--help").stdout.String(), -1) {
+		wanted = append(wanted, ` --?`+flag[1]+`[ =\n]`)
+	}
+	anyName := regexp.MustCompile(`ROLE|GROUP|RESOURCE`)
+	for _, section := range conf.Sections() {
+		for _, key := range section.Keys {
+			wanted = append(wanted, anyName.ReplaceAllString(regexp.QuoteMeta(key.Name), `\w+`)+`[=<]`)
+		}
+	}
+	for _, key := range conf.OldKeys() {
+		wanted = append(wanted, `tony\.`+anyName.ReplaceAllString(regexp.QuoteMeta(key.Old), `\w+`)+`=`)
+	}
+	for _, pattern := range wanted {
+		if !regexp.MustCompile(pattern).MatchString(scripts) {
+			t.Errorf("no script has %s", strings.ReplaceAll(pattern, `\.`, "."))
+		}
+	}
 }

@@ -87,8 +87,11 @@ func TestPyTorchTrainsFromAShippedEnvironment(t *testing.T) {
 	u.extraTime = 7 * time.Minute // the nodes unpack 11,000 files
 	pytorch, err := lab.Tool("pytorch")
 	check(t, err)
-	trains(u.start("submit", "--workers", "2", "--memory", "4g", "--framework", "pytorch", "--shell_env", "GLOO_SOCKET_IFNAME=lo",
-		"--src_dir", "../examples/pytorch-ddp", "--python_venv", pytorch+"/pytorch.tar.gz", "--", "python", "train.py"))
+	for _, launcher := range []string{"python", "torchrun"} {
+		trains(u.start("submit", "--workers", "2", "--memory", "4g", "--framework", "pytorch", "--shell_env", "GLOO_SOCKET_IFNAME=lo", "--output", "models/"+launcher,
+			"--src_dir", "../examples/pytorch-ddp", "--python_venv", pytorch+"/pytorch.tar.gz", "--", launcher, "train.py"))
+		u.run(0, "fs", "ls", "models/"+launcher+"/*").prints(`/worker-0/model\.pt$`)
+	}
 
 	// A real crash takes its peer down, and the one that raised is named.
 	dir := writeFiles(t, "crash.py", `
@@ -114,7 +117,7 @@ func TestASecondSubmitUploadsNothing(t *testing.T) {
 	if second := u.run(0, "submit", args...); strings.Contains(second.stderr.String(), "uploading") {
 		second.fail("it uploaded again")
 	}
-	if after := snapshot(t, home+"/.tony/cache"); len(staged) != 6 || !slices.Equal(staged, after) {
+	if after := snapshot(t, home+"/.tony/cache"); len(staged) != 7 || !slices.Equal(staged, after) {
 		t.Errorf("the cache went from %v to %v", staged, after)
 	}
 

@@ -29,6 +29,7 @@ func fsCommand() *cli.Command {
 		Name: "fs", Usage: "work with files on HDFS, from a client or from inside a task",
 		Description: "A PATH is a URI, or a path on the default file system, where a relative one starts in your home.\n" +
 			"It may hold the wildcards *, ? and [...]. Inside a task, tony is on the PATH and acts as the job's user.",
+		Flags:  []cli.Flag{localFlag()},
 		Action: unknownCommand,
 		Subcommands: []*cli.Command{
 			fsSubcommand("ls", "list files and folders", "[PATH...]", 0, files.list, toggle("recursive", "list what is in the folders too", "R", "r"), jsonFlag()),
@@ -76,7 +77,7 @@ func openStores(c *cli.Context) (*store.Stores, error) {
 	var storage api.Storage
 	var err error
 	switch path := os.Getenv(api.StorageVariable); {
-	case c.Bool("local"):
+	case c.Bool("local") || c.Lineage()[1].Bool("local"):
 	case path != "":
 		var data []byte
 		if data, err = os.ReadFile(path); err == nil {

@@ -40,6 +40,9 @@ func unknownFlag(c *cli.Context, name string) error {
 	if c.Command.HelpName == c.App.Name {
 		return fmt.Errorf("--%s must follow a command, as in tony list --local; see tony --help", name)
 	}
+	if c.Command.Command(name) != nil {
+		return fmt.Errorf("write %s %s, without the dash", c.Command.HelpName, name) // as hadoop fs would have it
+	}
 	var names []string
 	for _, flag := range c.Command.VisibleFlags() {
 		names = append(names, flag.Names()[0])
@@ -91,8 +94,14 @@ func operands(c *cli.Context) (words []string, err error) {
 		if !hasValue {
 			value = "true"
 		}
-		if flag := findFlag(c, name); flag == nil || c.Set(flag.Names()[0], value) != nil {
-			return nil, unknownFlag(c, strings.TrimLeft(word, "-"))
+		names := []string{name}
+		if findFlag(c, name) == nil && c.Command.UseShortOptionHandling && name != "" {
+			names = strings.Split(name, "") // as in -rf
+		}
+		for _, name := range names {
+			if flag := findFlag(c, name); flag == nil || c.Set(flag.Names()[0], value) != nil {
+				return nil, unknownFlag(c, strings.TrimLeft(word, "-"))
+			}
 		}
 	}
 	return words, nil

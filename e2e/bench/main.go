@@ -18,9 +18,10 @@ import (
 
 func main() {
 	rounds := flag.Int("rounds", 11, "measured runs of each launcher")
+	staging := flag.Bool("staging", false, "measure uploads and unpacking, in place of the comparison")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, max(1, *rounds))
+	err := run(ctx, max(1, *rounds), *staging)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -28,12 +29,15 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, rounds int) error {
+func run(ctx context.Context, rounds int, staging bool) error {
 	cluster, err := lab.Start(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer cluster.Stop()
+	if staging {
+		return benchStaging(ctx, cluster)
+	}
 	tony, err := tonyLauncher(cluster)
 	if err != nil {
 		return err

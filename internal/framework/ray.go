@@ -32,6 +32,7 @@ func fillRay(s seat, p *api.Process) {
 	w, _ := s.world()
 	p.Defaults = append(p.Defaults, pairs(
 		"RAY_ADDRESS", w.leader.address(), "RAY_AUTH_MODE", "token", "RAY_AUTH_TOKEN", s.Token, "RAY_USAGE_STATS_ENABLED", 0,
+		"RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", 0, // or each node would sit out its grace period at the job's end
 	)...)
 	if !w.ranked {
 		return
