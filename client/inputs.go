@@ -129,7 +129,7 @@ func (c *Cluster) examine(in *input) error {
 	}
 	info, err := os.Stat(path)
 	switch {
-	case remote && (err != nil || (info.IsDir() && !in.environment)):
+	case remote && (info == nil || (info.IsDir() && !in.environment)):
 		return nil // a local job treats it as a cluster would
 	case err != nil:
 		return in.unreadable(err)

@@ -3,6 +3,7 @@ package conf
 import (
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 )
@@ -30,11 +31,11 @@ func applyCaps(v *values, roles []Role) {
 			continue
 		}
 		resource, only := match[1], match[2]
-		limit, err := parseInteger(v.text(p.Name))
-		if err != nil && resource == "memory" {
+		var limit int
+		if _, err := parseInteger(v.text(p.Name)); err != nil && resource == "memory" {
 			limit = v.memory(p.Name)
 		} else {
-			limit = v.integer(p.Name, -1<<31)
+			limit = v.integer(p.Name, math.MinInt32)
 		}
 		total := 0
 		for _, role := range roles {

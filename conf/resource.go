@@ -115,7 +115,7 @@ func CheckResourceName(name string) error {
 func overlay(weak, strong []Resource) []Resource {
 	return append(slices.DeleteFunc(weak, func(w Resource) bool {
 		return slices.ContainsFunc(strong, func(s Resource) bool {
-			return s == w || (s.Name == w.Name && !(s.IsRemote() && w.IsRemote()))
+			return s == w || (s.Name == w.Name && (!s.IsRemote() || !w.IsRemote()))
 		})
 	}), strong...)
 }

@@ -48,6 +48,8 @@ func unreadKeys(v *values) (warnings []string) {
 			})
 			if levenshtein.ComputeDistance(name, nearest) <= 3 {
 				warning += fmt.Sprintf("; did you mean %s?", nearest)
+			} else if !ours {
+				warning += ", except that tasks find it in tony-final.xml"
 			}
 			warnings = append(warnings, warning)
 		case note != "" && note != "silent":

@@ -54,7 +54,9 @@ func TestAnOversizedArchiveIsRefusedByItsHeaders(t *testing.T) {
 func TestADamagedZipIsRefusedByName(t *testing.T) {
 	path := writeZip(t, "f", 0o644, "the content")
 	data, err := os.ReadFile(path)
-	must(t, err, os.WriteFile(path, bytes.Replace(data, []byte("content"), []byte("CONTENT"), 1), 0o644))
+	must(t, err)
+	data[35] ^= 1 // within the first entry's data
+	must(t, os.WriteFile(path, data, 0o644))
 	item, err := Tree(path, PackOptions{})
 	must(t, err)
 	if _, err := newCache(t).Find(t.Context(), item); err == nil || !strings.Contains(err.Error(), "a.zip is cut off or damaged (entry f") {
@@ -92,7 +94,7 @@ func TestARemoteArchiveIsCopiedOnlyIfANodeWouldSpoilIt(t *testing.T) {
 	renamed := filepath.Join(t.TempDir(), "env.bin")
 	must(t, os.Rename(writeZip(t, "f", 0o644, ""), renamed))
 	for path, copied := range map[string]bool{
-		writeZip(t, "f", 0o644, ""): false, writeZip(t, "link", fs.ModeSymlink|0o777, "f"): true, writeZip(t, PEXMarker, 0o644, ""): true, renamed: true,
+		writeZip(t, "f", 0o644, ""): false, writeZip(t, "link", fs.ModeSymlink|0o777, "f"): true, writeZip(t, `a\b`, 0o644, ""): true, renamed: true,
 	} {
 		info, err := os.Stat(path)
 		must(t, err)

@@ -4,6 +4,7 @@ package stage
 
 import (
 	"archive/tar"
+	"archive/zip"
 	"bytes"
 	"context"
 	"fmt"
@@ -93,7 +94,7 @@ func archiveItem(source string, open opener, verifyZip bool) (Item, error) {
 		item.name += ".tar.gz"
 	case bytes.HasPrefix(head[min(len(head), 257):], []byte("ustar")):
 		item.name += ".tar"
-	case visitZip(open, func(*tar.Header, io.Reader) error { return nil }) == nil:
+	case readZip(open, func(*zip.Reader) error { return nil }) == nil:
 		item = zipItem(source, open, verifyZip)
 	default:
 		return Item{}, fmt.Errorf("%s is not a folder or a whole zip, PEX, tar or tar.gz archive; pack it again in one of those forms", source)

@@ -17,7 +17,8 @@ const maxRemoteInspection = 32 << 20
 // unpack it from where it is. Otherwise the item is a copy that they can, which is made only once.
 // The manifest is nil for a large tar file.
 func Remote(ctx context.Context, path store.Path, info fs.FileInfo) (*Item, *Manifest, error) {
-	item, err := archiveItem(path.URI(), func() (fs.File, error) { return path.Open(".") }, false)
+	open := func() (fs.File, error) { return path.Open(".") }
+	item, err := archiveItem(path.URI(), open, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -32,7 +33,7 @@ func Remote(ctx context.Context, path store.Path, info fs.FileInfo) (*Item, *Man
 	endsIn := func(suffix string) bool { return strings.HasSuffix(strings.ToLower(path.Name), suffix) }
 	inPlace := endsIn(".tar.gz") || endsIn(".tgz")
 	if isZip {
-		inPlace = (endsIn(".zip") || endsIn(".jar")) && len(manifest.Links) == 0 && !manifest.PEX
+		inPlace = (endsIn(".zip") || endsIn(".jar")) && nodeCanUnzip(open)
 	} else if strings.HasSuffix(item.name, ".tar") {
 		inPlace = endsIn(".tar")
 	}

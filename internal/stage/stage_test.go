@@ -118,7 +118,7 @@ func TestSourcesFollowLinksThatLeadOutside(t *testing.T) {
 func writeZip(t *testing.T, name string, mode fs.FileMode, content string) string {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
-	header := &zip.FileHeader{Name: name}
+	header := &zip.FileHeader{Name: name, Method: zip.Deflate}
 	header.SetMode(mode)
 	w, _ := archive.CreateHeader(header)
 	_, _ = io.WriteString(w, content)

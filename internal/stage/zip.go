@@ -3,18 +3,19 @@ package stage
 import (
 	"archive/tar"
 	"archive/zip"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 )
 
-// visitZip presents a zip file's entries as those of a tar file. An entry is opened only if it is read.
-func visitZip(open opener, visit func(*tar.Header, io.Reader) error) error {
+func readZip(open opener, read func(*zip.Reader) error) error {
 	file, err := open()
 	if err != nil {
 		return err
@@ -28,12 +29,32 @@ func visitZip(open opener, visit func(*tar.Header, io.Reader) error) error {
 	if err != nil {
 		return err
 	}
-	for _, f := range archive.File {
-		if err := visitEntry(f, visit); err != nil {
-			return err
+	return read(archive)
+}
+
+// visitZip presents a zip file's entries as those of a tar file. An entry is opened only if it is read.
+func visitZip(open opener, visit func(*tar.Header, io.Reader) error) error {
+	return readZip(open, func(archive *zip.Reader) error {
+		for _, f := range archive.File {
+			if err := visitEntry(f, visit); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
+}
+
+// nodeCanUnzip reports whether YARN, which reads a zip as a stream and knows no links, would get it right.
+func nodeCanUnzip(open opener) (can bool) {
+	const sizeFollows = 0x8
+	head, _ := readHead(open)
+	_ = readZip(open, func(archive *zip.Reader) error { // if it cannot be read, the copy says why
+		can = bytes.HasPrefix(head, []byte("PK")) && !slices.ContainsFunc(archive.File, func(f *zip.File) bool {
+			return f.Mode()&fs.ModeSymlink != 0 || (f.Method == zip.Store && f.Flags&sizeFollows != 0) || strings.Contains(f.Name, `\`)
+		})
+		return nil
+	})
+	return can
 }
 
 func visitEntry(f *zip.File, visit func(*tar.Header, io.Reader) error) error {
