@@ -1,9 +1,12 @@
 package client
 
 import (
+	"errors"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -43,6 +46,51 @@ func TestAsksThatNoNodeCanHoldAreRefused(t *testing.T) {
 		if (err == nil) != (c.want == "") || (err != nil && !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%s: got %v, want %q", c.size, err, c.want)
 		}
+	}
+}
+
+func TestLabelsNarrowTheNodesThatCount(t *testing.T) {
+	cluster := capacity{
+		maximum:     yarnrpc.Resources{MemoryMB: 8192, VCores: 8},
+		queueLabels: []string{"small"},
+		nodes: []yarnrpc.Node{
+			{Capacity: yarnrpc.Resources{MemoryMB: 8192, VCores: 8}, Labels: []string{"large"}},
+			{Capacity: yarnrpc.Resources{MemoryMB: 2048, VCores: 8}, Labels: []string{"small"}},
+		},
+	}
+	for label, want := range map[string]string{
+		"small": "among the nodes labelled small, worker asks for 4g",
+		"large": "the queue may not use nodes labelled large",
+		"huge":  "remove tony.worker.node-label, or use a label that one has: large, small",
+	} {
+		if err := cluster.checkLabelled("worker", conf.Size{MemoryMB: 4096}, label, ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", label, err)
+		}
+	}
+}
+
+func TestAnAbsentResourceManagerIsTriedAsOftenAsTheJobSays(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	var dials atomic.Int32
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			dials.Add(1)
+			_ = conn.Close()
+		}
+	}()
+	y := &yarnManager{hadoop: &conf.Hadoop{}, rpc: yarnrpc.NewClient([]string{listener.Addr().String()}, "user")}
+	tries := func(retries int) int32 {
+		if _, err := y.admit(t.Context(), &conf.Job{ConnectRetries: retries}); !errors.Is(err, yarnrpc.ErrUnavailable) {
+			t.Fatal(err)
+		}
+		return dials.Swap(0)
+	}
+	if once, more := tries(0), tries(2); once == 0 || more != 3*once {
+		t.Errorf("%d dials without retries, and %d with two", once, more)
 	}
 }
 
