@@ -43,7 +43,7 @@ func (m *master) ticket(launch core.Launch) api.Ticket {
 		ContainerEnv: job.ContainerEnv,
 		Classpath:    job.Classpath,
 		Bundle:       m.plan.Bundle,
-		Storage:      api.Storage{User: m.plan.User, Hadoop: m.plan.Hadoop},
+		Storage:      api.Storage{User: m.plan.User, Hadoop: m.plan.Hadoop, Origin: m.plan.Origin},
 		Output:       m.plan.Output,
 
 		FirstContactTimeout: job.FirstContactTimeout,

@@ -2,20 +2,12 @@ package appmaster
 
 import (
 	"cmp"
-	"io"
 	"net"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
 	"tony/conf"
-)
-
-// Limits on Horovod's store. A rank writes a few hundred bytes for each of its peers.
-const (
-	maxRendezvousValue = 16 << 20
-	maxRendezvousBytes = 512 << 20
 )
 
 // round is a group of ranks that meet.
@@ -52,7 +44,7 @@ func (r *rendezvous) open(wanted round) (int, error) {
 		_ = r.server.Close() // its ranks are gone
 	}
 	r.current, r.port = wanted, listener.Addr().(*net.TCPAddr).Port
-	server := &http.Server{Handler: &keyValues{values: map[string][]byte{}}, ReadTimeout: time.Minute, MaxHeaderBytes: 4 << 10}
+	server := &http.Server{Handler: &keyValues{scopes: map[string]*scope{}}, ReadTimeout: time.Minute, MaxHeaderBytes: 4 << 10}
 	r.server = server
 	go func() { _ = server.Serve(listener) }() // it ends when closed
 	return r.port, nil
@@ -64,55 +56,4 @@ func (r *rendezvous) close() {
 	if r.server != nil {
 		_ = r.server.Close()
 	}
-}
-
-type keyValues struct {
-	mu     sync.Mutex
-	values map[string][]byte
-	size   int
-}
-
-func (s *keyValues) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch key := r.URL.Path; r.Method {
-	case http.MethodGet:
-		value, found := s.get(key)
-		if !found {
-			w.WriteHeader(http.StatusNotFound)
-			return
-		}
-		// Horovod's client wants the length, and a browser must not take the bytes for a page.
-		w.Header().Set("Content-Type", "application/octet-stream")
-		w.Header().Set("Content-Length", strconv.Itoa(len(value)))
-		_, _ = w.Write(value) // a rank that has gone will ask again
-	case http.MethodPut:
-		value, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRendezvousValue))
-		if err != nil || !s.put(key, value) {
-			w.WriteHeader(http.StatusRequestEntityTooLarge)
-		}
-	case http.MethodDelete:
-		// A rank says that it is done, but slower ones may still need its address.
-	default:
-		w.WriteHeader(http.StatusMethodNotAllowed)
-	}
-}
-
-func (s *keyValues) get(key string) ([]byte, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	value, found := s.values[key]
-	return value, found
-}
-
-func (s *keyValues) put(key string, value []byte) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	size := s.size + len(value) - len(s.values[key])
-	if _, found := s.values[key]; !found {
-		size += len(key) + itemOverhead
-	}
-	if size > maxRendezvousBytes {
-		return false
-	}
-	s.values[key], s.size = value, size
-	return true
 }

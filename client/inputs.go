@@ -134,6 +134,9 @@ func (c *Cluster) examine(in *input) error {
 	case err != nil:
 		return in.unreadable(err)
 	}
+	if err := conf.CheckResourceName(in.resource.Name); err != nil {
+		return fmt.Errorf("%s %s %w", in.label, in.resource.Source, err)
+	}
 	item := stage.File(path)
 	if in.resource.Archive = in.resource.Archive || info.IsDir(); !info.IsDir() && !info.Mode().IsRegular() {
 		err = fmt.Errorf("%s is not a regular file; copy it to one", path)

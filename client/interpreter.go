@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -28,10 +29,13 @@ type interpreterCheck struct {
 	// platform is the nodes', and local says that they are this machine.
 	platform string
 	local    bool
+	sources  string
+	setsPath bool
 }
 
 func (s *Submission) checkInterpreters() (warnings []string, err error) {
-	check := interpreterCheck{platform: "linux/" + nodeArchitecture(s.Job), local: s.cluster.hadoop == nil}
+	check := interpreterCheck{platform: "linux/" + nodeArchitecture(s.Job), local: s.cluster.hadoop == nil, sources: s.Job.SourceDir}
+	check.setsPath = slices.ContainsFunc(slices.Concat(s.Job.ContainerEnv, s.Job.ShellEnv), func(pair string) bool { return strings.HasPrefix(pair, "PATH=") })
 	if check.local && runtime.GOOS == "darwin" {
 		check.platform = "macOS"
 	} else if check.local {
@@ -50,13 +54,19 @@ func (s *Submission) checkInterpreters() (warnings []string, err error) {
 
 func (c interpreterCheck) run() (warning string, err error) {
 	program := c.role.Command.Program()
+	if strings.ContainsAny(program, "$`'\"*?;&|<>(){}\t\n") {
+		return "", nil // only the node's shell knows what it means
+	}
 	if path.IsAbs(program) && conf.IsPython(program) {
 		if _, err := os.Stat(program); (c.local && err != nil) || (!c.local && macFolders.MatchString(program)) {
 			return "", fmt.Errorf("the nodes have no %s; name an interpreter that they have, or ship one with --python_venv", program)
 		}
 	}
-	if c.env == nil || c.env.manifest == nil || strings.ContainsAny(program, "$`'\"*?;&|<>(){}\t\n") {
+	if c.env == nil || c.env.manifest == nil {
 		return "", nil
+	}
+	if err := c.checkClientPath(path.Clean(program)); err != nil {
+		return "", err
 	}
 	found := c.env.manifest.Interpreters()
 	name, explicit := strings.CutPrefix(path.Clean(program), conf.PythonEnvDir+"/")
@@ -65,8 +75,14 @@ func (c interpreterCheck) run() (warning string, err error) {
 		return "", c.missing(name, found)
 	case explicit && conf.IsPython(name):
 		return c.judge(name)
-	case len(found) == 0 || (!explicit && (len(c.role.Command.Words) == 0 || strings.Contains(program, "/"))):
+	case len(found) == 0 || (!explicit && strings.Contains(program, "/")):
 		return "", nil
+	case !explicit && (len(c.role.Command.Words) == 0 || strings.Count(found[0], "/") > 2):
+		// Shell text keeps the node's PATH, and so does a bin that lies too deep to be found.
+		if conf.IsPython(program) && !c.setsPath {
+			warning = fmt.Sprintf("%s is the nodes' own, and not that of %s; for that one, write %s/%s", program, c.env.resource.Source, conf.PythonEnvDir, found[0])
+		}
+		return warning, nil
 	case !explicit:
 		name = path.Join(path.Dir(found[0]), program) // the environment's bin comes first on the PATH
 	}
@@ -80,6 +96,15 @@ func (c interpreterCheck) run() (warning string, err error) {
 		return fmt.Sprintf("%s has no %s, so the nodes' own is used; it has %s", c.env.resource.Source, program, found[0]), err
 	}
 	return "", nil
+}
+
+// checkClientPath catches an environment that is named as it lies among the sources, which leave it out.
+func (c interpreterCheck) checkClientPath(program string) error {
+	folder, err := filepath.Rel(c.sources, c.env.resource.Source)
+	if inside, named := strings.CutPrefix(program, folder+"/"); named && err == nil && c.sources != "" && folder != conf.PythonEnvDir && filepath.IsLocal(folder) {
+		return fmt.Errorf("tasks find %s as ./%s; write %[2]s/%s in place of %s", c.env.resource.Source, conf.PythonEnvDir, inside, program)
+	}
+	return nil
 }
 
 func (c interpreterCheck) missing(name string, found []string) error {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tony/conf"
+	"tony/internal/api"
 	"tony/internal/stage"
 	"tony/internal/store"
 )
@@ -79,6 +80,8 @@ func (in *input) locate(ctx context.Context, c *Cluster) error {
 		return fmt.Errorf("%s %s is a folder, which the nodes cannot fetch; pack it as a zip or tar.gz", in.label, in.resource.Source)
 	case info.IsDir():
 		return in.listFolder(path)
+	case conf.CheckResourceName(in.resource.Name) != nil && in.resource.Name != api.BinaryName:
+		return fmt.Errorf("%s %s %w", in.label, in.resource.Source, conf.CheckResourceName(in.resource.Name))
 	case in.resource.Archive:
 		if in.item, in.manifest, err = stage.Remote(ctx, path, info); err != nil {
 			return in.unreadable(err)

@@ -66,7 +66,7 @@ func (s *Submission) WriteDebugFiles(dir string) (paths []string, err error) {
 		}
 		target, err := filepath.Abs(filepath.Join(dir, "tony_src_"+s.ID+".zip"))
 		if err == nil {
-			err = store.Copy(context.Background(), store.Local(file.Name()), store.Local(target), true)
+			_, err = store.Copy(context.Background(), store.Local(file.Name()), store.Local(target), true)
 		}
 		if err != nil {
 			return nil, err

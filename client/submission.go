@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"time"
 
@@ -159,6 +160,9 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 	plan := api.Plan{
 		ID: s.ID, User: c.user, Job: s.Job, Hadoop: c.hadoop, Secret: link.NewSecret(),
 		Dir: s.Dir, History: s.historyRoot.URI(), Output: s.Output, Attached: options.Watch,
+	}
+	if c.hadoop == nil {
+		plan.Origin, _ = os.Getwd() // without it, each task's own folder serves
 	}
 	if plan.Bundle, err = s.bundle(); err != nil {
 		return nil, err

@@ -3,9 +3,7 @@ package conf
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -86,20 +84,4 @@ func (r Request) python(v *values) string {
 		return Quote(r.Command[0])
 	}
 	return cmp.Or(v.text(key), `"$(command -v python || echo python3)"`)
-}
-
-// remarks warns where the job does not run what the command line suggests.
-func (r Request) remarks(v *values, job Job) (warnings []string) {
-	if r.TaskParams != "" && r.Executes == "" {
-		warnings = append(warnings, "--task_params has no effect without --executes")
-	}
-	if job.SingleNode {
-		warnings = append(warnings, "the job has no roles, so its command runs once, as am:0; for workers, pass --workers N or set tony.worker.instances")
-	}
-	key := func(role Role) string { return "tony." + role.Name + ".command" }
-	if (len(r.Command) > 0 || r.Executes != "") && !slices.ContainsFunc(job.Roles, func(role Role) bool { return v.shellText(key(role)) == "" }) {
-		own := v.config.properties[key(job.Roles[0])]
-		warnings = append(warnings, fmt.Sprintf("no task runs the command that you typed, because %s (from %s) replaces it", own.Name, own.Source))
-	}
-	return warnings
 }

@@ -22,8 +22,8 @@ func TestEveryOldKeyWarnsAndNamesAKnownSuccessor(t *testing.T) {
 		successor := "tony." + strings.Replace(key.New, "ROLE", "worker", 1)
 		_, known := knownKeys(config)
 		_, isKnown := known[successor]
-		if len(config.renamed) != 1 || (key.New != "" && (!isKnown || !config.isSet(successor) || !strings.Contains(config.renamed[0], successor))) {
-			t.Errorf("%s gives %q", key.Old, config.renamed)
+		if len(config.warnings) != 1 || (key.New != "" && (!isKnown || !config.isSet(successor) || !strings.Contains(config.warnings[0], successor))) {
+			t.Errorf("%s gives %q", key.Old, config.warnings)
 		}
 	}
 }
@@ -150,5 +150,40 @@ func TestAnyPlacementThatParsesIsWhole(t *testing.T) {
 		if p, err := parsePlacement(text, 0); err == nil && !whole(p) {
 			t.Fatalf("%q gives %+v", text, p)
 		}
+	})
+}
+
+func TestAnEmptyFlagBringsBackTheValueInTonYsCode(t *testing.T) {
+	job := load(t, request("ps.instances=1", "worker.memory=8g", "worker.memory=", "am.retry-count=", "application.framework=",
+		"application.untracked.jobtypes=", "application.stop-on-failure-jobtypes="))
+	same(t, []any{job.Roles[0].Size.MemoryMB, job.Framework, job.Roles[1].Kind, job.Roles[1].StopOnFailure}, []any{2048, TensorFlow, Untracked, false})
+	_, err := Load(nil, request("worker.instances="))
+	wantError(t, err, "whole number")
+}
+
+func TestWhatIsProbablyASlipGetsOneWarning(t *testing.T) {
+	for settings, want := range map[string]string{
+		"worker.memory=16": "did you mean 16g?",
+		"chief.gpus=2":     "tony.chief.instances is not set",
+		"application.stop-on-failure-jobtypes=ps,evalutor": "names evalutor",
+		"am.command=prepare":                                            "enable-preprocess",
+		"application.framework=pytorch ps.instances=1":                  "get no RANK",
+		"application.untracked.jobtypes=worker tensorboard.instances=1": "the tasks of worker end",
+	} {
+		if got := load(t, request(strings.Fields(settings)...)).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("%s: got %q", settings, got)
+		}
+	}
+}
+
+func TestTheClassPathsFileWinsAndMisspeltTagsAreNamed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	t.Setenv("CLASSPATH", "job")
+	write(t, ".", "tony.xml", document("tony.yarn.queue=stray"))
+	write(t, "job", "tony.xml", "<configuration><propery><name>a</name></propery><property><name>b</name><vlaue>1</vlaue></property></configuration>")
+	same(t, load(t, request()).Warnings, []string{
+		"./tony.xml is not read, because $CLASSPATH leads to job/tony.xml",
+		"job/tony.xml: a is not set, because of the unknown tag <propery>",
+		"job/tony.xml: b is not set, because of the unknown tag <vlaue>",
 	})
 }

@@ -26,9 +26,10 @@ type Property struct {
 // Config is a set of properties. The zero value is empty and ready to use.
 type Config struct {
 	properties map[string]Property
-	// site is what the site's own file says, and renamed warns of each old key. Layer sets both.
-	site    []Property
-	renamed []string
+	// site is what the site's own file says.
+	site []Property
+	// warnings tell of what the files and flags seem to say, and do not.
+	warnings []string
 }
 
 // Set stores a property, even over a final one.

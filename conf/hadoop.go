@@ -60,6 +60,11 @@ func FindHadoopDir() (string, error) {
 	return "", errors.New("no Hadoop cluster is configured: set HADOOP_CONF_DIR to the folder with core-site.xml and yarn-site.xml, or pass --local to use this machine")
 }
 
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
 func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()

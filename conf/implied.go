@@ -1,7 +1,6 @@
 package conf
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ func implyWorker(c *Config) {
 
 // implyTensorBoard declares the sidecar, before the roles are read.
 func implyTensorBoard(v *values) {
-	const source, sidecarsKey = "tony.application.tensorboard-log-dir", "tony.application.sidecar.jobtypes"
+	const source = "tony.application.tensorboard-log-dir"
 	v.config.Set(Property{Name: "tony.tensorboard.instances", Value: "1", Source: source})
 	if !v.config.has("tony.tensorboard.vcores") {
 		v.config.Set(Property{Name: "tony.tensorboard.vcores", Value: "2", Source: source})
@@ -80,13 +79,21 @@ func (j *Job) dropHorovodDriver(v *values) {
 	}
 }
 
-// trackSomething has a job of only untracked roles and sidecars wait for those.
+// trackSomething has a job without tracked roles wait for its untracked ones or, failing those, its sidecars.
 func (j *Job) trackSomething(v *values) {
-	if slices.ContainsFunc(j.Roles, func(r Role) bool { return r.Kind == Tracked && r.Stage != Preprocessing }) {
-		return
+	for _, kind := range []RoleKind{Tracked, Untracked, Sidecar} {
+		var names []string
+		for i, role := range j.Roles {
+			if role.Kind == kind && role.Stage != Preprocessing {
+				j.Roles[i].Kind, j.Roles[i].StopOnFailure = Tracked, role.StopOnFailure || kind == Untracked
+				names = append(names, role.Name)
+			}
+		}
+		if len(names) > 0 && kind != Tracked {
+			v.warnings = append(v.warnings, fmt.Sprintf("every role is untracked or a sidecar, so the job runs until you kill it, or the tasks of %s end", strings.Join(names, " and ")))
+		}
+		if len(names) > 0 {
+			return
+		}
 	}
-	for i, role := range j.Roles {
-		j.Roles[i].Kind, j.Roles[i].StopOnFailure = Tracked, cmp.Or(role.StopOnFailure, role.Kind == Untracked)
-	}
-	v.warnings = append(v.warnings, fmt.Sprintf("every role is untracked or a sidecar, so the job runs until %s ends or you kill it", j.Roles[0].Name))
 }

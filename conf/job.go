@@ -106,7 +106,7 @@ func Load(hadoop *Hadoop, r Request) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
-	return readJob(&values{config: config, warnings: config.renamed}, r)
+	return readJob(&values{config: config, warnings: config.warnings}, r)
 }
 
 func readJob(v *values, r Request) (Job, error) {

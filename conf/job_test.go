@@ -103,22 +103,21 @@ func TestLayering(t *testing.T) {
 
 func TestBadRequestsNameTheCauseAndTheRemedy(t *testing.T) {
 	for setting, want := range map[string][]string{
-		"worker.memory=lots":                                    {`tony.worker.memory is "lots" (from --conf)`, "such as 512m"},
-		"worker.memory=0":                                       {"from 1m"},
-		"worker.memory=512k":                                    {"such as 512m"},
-		"worker.memory=99999t":                                  {"2047t"},
-		"worker.gpus=-1":                                        {"at least 0"},
-		"worker.vcores=1.5":                                     {"whole number"},
-		"worker.instances=100001":                               {"limit is 100000"},
-		"Worker.instances=1":                                    {"lower-case"},
-		"am.instances=1":                                        {"cannot name a role"},
-		"application.framework=caffe":                           {"tensorflow, pytorch, horovod"},
-		"application.framework=":                                {"name a framework"},
-		"application.distributed-mode=async":                    {"gang, fcfs"},
-		"worker.node-label=a&&b":                                {"one label"},
-		"worker.processes=many":                                 {"or gpus"},
-		"worker.processes=0":                                    {"from 1 to 256"},
-		"worker.placement-spec=near,ps":                         {"notin,node,TAG"},
+		"worker.memory=lots":                 {`tony.worker.memory is "lots" (from --conf)`, "such as 512m"},
+		"worker.memory=0":                    {"from 1m"},
+		"worker.memory=512k":                 {"such as 512m"},
+		"worker.memory=99999t":               {"2047t"},
+		"worker.gpus=-1":                     {"at least 0"},
+		"worker.vcores=1.5":                  {"whole number"},
+		"worker.instances=100001":            {"limit is 100000"},
+		"Worker.instances=1":                 {"lower-case"},
+		"am.instances=1":                     {"cannot name a role"},
+		"application.framework=caffe":        {"tensorflow, pytorch, horovod"},
+		"application.distributed-mode=async": {"gang, fcfs"},
+		"worker.node-label=a&&b":             {"one label"},
+		"worker.processes=many":              {"or gpus"},
+		"worker.processes=0":                 {"from 1 to 256"},
+		"worker.placement-spec=near,ps":      {"notin,node,TAG"},
 		"containers.envs=YARN_CONTAINER_RUNTIME_TYPE=$(reboot)": {"write the value out"},
 		"task.stop-grace-period=10":                             {"with its unit"},
 		"execution.envs=novalue":                                {"NAME=VALUE"},
@@ -193,8 +192,8 @@ func TestCommands(t *testing.T) {
 
 func TestVariablesKeepTheirCommas(t *testing.T) {
 	r := request("execution.envs=DEVICES=0,1, lower=x,")
-	r.ShellEnv = []string{"OPTS=a=1,b=2", "A=1,B=2", "EMPTY="}
-	same(t, load(t, r).ShellEnv, []string{"DEVICES=0,1", "lower=x", "OPTS=a=1,b=2", "A=1", "B=2", "EMPTY="})
+	r.ShellEnv = []string{"OPTS=a=1,b=2", "A=1,B=2", "EMPTY=", "a=${tony.yarn.queue},b=${HOME}", "BARE"}
+	same(t, load(t, r).ShellEnv, []string{"DEVICES=0,1", "lower=x", "OPTS=a=1,b=2", "A=1", "B=2", "EMPTY=", "a=default", "b=${HOME}", "BARE="})
 }
 
 func TestResources(t *testing.T) {

@@ -11,7 +11,11 @@ import (
 	"strings"
 )
 
-const defaultSiteDir = "/export/apps/tony/conf"
+const (
+	defaultSiteDir = "/export/apps/tony/conf"
+	siteFile       = "tony-site.xml"
+	jobFile        = "tony.xml"
+)
 
 // appendingKeys are the lists that a flag adds to, where any other key is replaced.
 var appendingKeys = []string{"tony.containers.envs", "tony.execution.envs", "tony.containers.resources"}
@@ -64,7 +68,7 @@ func Layer(hadoop *Hadoop, r Request) (*Config, error) {
 		siteDir = defaultSiteDir
 	}
 	var site Config
-	if err := site.addFileIfPresent(filepath.Join(siteDir, "tony-site.xml")); err != nil {
+	if err := site.addFileIfPresent(filepath.Join(siteDir, siteFile)); err != nil {
 		return nil, err
 	}
 	c.site = site.Properties()
@@ -77,10 +81,24 @@ func Layer(hadoop *Hadoop, r Request) (*Config, error) {
 			p.Value = strings.TrimPrefix(lists[p.Name]+","+p.Value, ",")
 			lists[p.Name] = p.Value
 		}
-		c.Set(p)
+		if c.Set(p); p.Value == "" && p.Source == "--conf" {
+			c.unset(p.Name)
+		}
 	}
-	c.renamed = c.renameOldKeys()
+	c.warnings = slices.Concat(c.warnings, site.warnings, c.renameOldKeys())
 	return c, nil
+}
+
+// unset follows TonY, where an empty flag brings back the value in its code. That is the default,
+// but for two lists.
+func (c *Config) unset(key string) {
+	if key != sidecarsKey && key != stopOnFailureKey && !instancesKey.MatchString(key) {
+		delete(c.properties, key)
+		var defaults Config
+		if defaults.setDefaults(""); defaults.has(key) {
+			c.Set(defaults.properties[key])
+		}
+	}
 }
 
 // HasRemoteFile reports whether ConfFile has to be fetched into ConfText.
@@ -103,10 +121,18 @@ func (c *Config) addJobFile(r Request) error {
 		}
 		return err
 	}
-	for _, dir := range append([]string{"."}, filepath.SplitList(os.Getenv("CLASSPATH"))...) {
-		if _, err := os.Stat(filepath.Join(dir, "tony.xml")); err == nil {
-			return c.AddFile(filepath.Join(dir, "tony.xml"))
+	var found []string
+	for _, dir := range append(filepath.SplitList(os.Getenv("CLASSPATH")), ".") {
+		if _, err := os.Stat(filepath.Join(dir, jobFile)); err == nil {
+			found = append(found, filepath.Join(dir, jobFile))
 		}
 	}
-	return nil
+	if len(found) == 0 {
+		return nil
+	}
+	first, _ := os.Stat(found[0])
+	if here, err := os.Stat(jobFile); err == nil && !os.SameFile(first, here) {
+		c.warnings = append(c.warnings, fmt.Sprintf("./%s is not read, because $CLASSPATH leads to %s", jobFile, found[0]))
+	}
+	return c.AddFile(found[0])
 }

@@ -33,11 +33,11 @@ func (r Request) sharedResources(v *values) []Resource {
 	listed := readResources(v, key)
 	var classpath []Resource
 	for _, entry := range splitList(r.HDFSClasspath) {
-		resource, err := parseResource(entry)
+		resource, err := parseResource(entry, true)
 		if err != nil {
 			v.fail(fmt.Errorf("--hdfs_classpath: %q %w", entry, err))
 		}
-		resource.Remote, resource.Optional = true, true
+		resource.Optional = true
 		classpath = append(classpath, resource)
 		v.config.Set(Property{Name: key, Value: strings.TrimPrefix(v.config.properties[key].Value+","+entry, ","), Source: "--hdfs_classpath"})
 	}
@@ -64,7 +64,7 @@ func SplitURI(location string) (scheme, authority, path string) {
 
 func readResources(v *values, key string) (resources []Resource) {
 	for _, entry := range v.list(key) {
-		r, err := parseResource(entry)
+		r, err := parseResource(entry, false)
 		clash := slices.IndexFunc(resources, func(other Resource) bool { return other.Name == r.Name })
 		switch {
 		case err != nil:
@@ -80,9 +80,9 @@ func readResources(v *values, key string) (resources []Resource) {
 }
 
 // parseResource reads SOURCE[::NAME][#archive].
-func parseResource(entry string) (Resource, error) {
+func parseResource(entry string, remote bool) (Resource, error) {
 	const suffix = "#archive"
-	var r Resource
+	r := Resource{Remote: remote}
 	if end := len(entry) - len(suffix); end >= 0 && strings.EqualFold(entry[end:], suffix) {
 		entry, r.Archive = entry[:end], true
 	}
@@ -90,8 +90,13 @@ func parseResource(entry string) (Resource, error) {
 	if r.Source, r.Name, named = strings.Cut(entry, "::"); !named {
 		r.Name = path.Base(r.Source)
 	}
-	if r.Source == "" || strings.Contains(r.Name, "::") {
+	switch {
+	case r.Source == "" || r.Name == "" || strings.Contains(r.Name, "::") || strings.HasSuffix(strings.ToLower(r.Source), suffix):
 		return r, errors.New("is not of the form SOURCE[::NAME][#archive]")
+	case r.Name == "." || r.Name == "..":
+		return r, errors.New("has no name of its own; give it one with ::NAME, or use --src_dir for a folder's contents")
+	case r.IsRemote() && !named:
+		return r, nil // it may be a folder, whose name does not matter
 	}
 	return r, CheckResourceName(r.Name)
 }

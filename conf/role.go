@@ -3,6 +3,7 @@ package conf
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,6 +15,12 @@ const (
 	maxRoles = 100
 	// maxProcesses bounds the ranks in one container.
 	maxProcesses = 256
+)
+
+const (
+	untrackedKey     = "tony.application.untracked.jobtypes"
+	sidecarsKey      = "tony.application.sidecar.jobtypes"
+	stopOnFailureKey = "tony.application.stop-on-failure-jobtypes"
 )
 
 // RoleKind says how a role bears on the job's end.
@@ -148,6 +155,9 @@ func (j *Job) readRole(v *values, name string, all shared) Role {
 		role.PythonEnv = role.Resources[at].Source
 		role.Resources = slices.Delete(role.Resources, at, at+1)
 	}
+	if zipped := filepath.Join(j.SourceDir, PythonEnvDir+".zip"); role.PythonEnv == "" && j.SourceDir != "" && isFile(zipped) {
+		role.PythonEnv = zipped // TonY unpacked that too
+	}
 	return role
 }
 
@@ -156,11 +166,11 @@ func (j *Job) readDeclaredRole(v *values, name string, all shared) Role {
 	prefix := "tony." + name + "."
 	role := j.readRole(v, name, all)
 	role.Instances = v.integer(prefix+"instances", 0)
-	role.StopOnFailure = slices.Contains(v.list("tony.application.stop-on-failure-jobtypes"), name)
-	if slices.Contains(v.list("tony.application.untracked.jobtypes"), name) {
+	role.StopOnFailure = slices.Contains(v.list(stopOnFailureKey), name)
+	if slices.Contains(v.list(untrackedKey), name) {
 		role.Kind = Untracked
 	}
-	if slices.Contains(v.list("tony.application.sidecar.jobtypes"), name) {
+	if slices.Contains(v.list(sidecarsKey), name) {
 		role.Kind = Sidecar
 	}
 	role.Placement, role.AllocationTags = readPlacement(v, name), readAllocationTags(v, name)

@@ -7,24 +7,38 @@ import (
 )
 
 // A comma starts the next variable only before NAME=, so that CUDA_VISIBLE_DEVICES=0,1 stays
-// whole. A flag usually holds one variable, so there the name must also be in capitals.
+// whole. A flag usually holds one variable, so there a name in capitals is followed only by another.
 var (
 	nextInList = regexp.MustCompile(`,[\s,]*([A-Za-z_][\w.]*=)`)
 	nextInFlag = regexp.MustCompile(`,\s*([A-Z_][A-Z0-9_]*=)`)
 	assignment = regexp.MustCompile(`^[A-Za-z_][\w.-]*=[^\x00]*$`)
+	bareName   = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 )
 
 // readVariables returns a key's NAME=VALUE pairs and then a flag's, and records both under the key.
 func readVariables(v *values, key, flag string, flagValues []string) []string {
-	pairs := splitVariables(strings.Trim(v.raw(key), ", \t\r\n"), nextInList)
+	// As in TonY, a name alone is set to nothing.
+	completed := func(text, source string) string {
+		if bareName.MatchString(text) {
+			v.warnings = append(v.warnings, fmt.Sprintf("%s has no value in %s, so it is set and empty", text, source))
+			return text + "="
+		}
+		return text
+	}
+	pairs := splitVariables(completed(strings.Trim(v.raw(key), ", \t\r\n"), key), nextInList)
 	if len(pairs) > 0 && !assignment.MatchString(pairs[0]) {
 		v.reject(key, "write NAME=VALUE pairs, separated by commas")
 	}
 	for _, value := range flagValues {
-		if !assignment.MatchString(value) {
+		value, err := v.config.expand(completed(value, flag), false)
+		if v.fail(err); !assignment.MatchString(value) {
 			v.fail(fmt.Errorf("%s %q is not a variable; write NAME=VALUE", flag, mask("", value)))
 		}
-		pairs = append(pairs, splitVariables(value, nextInFlag)...)
+		next := nextInList
+		if name, _, _ := strings.Cut(value, "="); bareName.MatchString(name) {
+			next = nextInFlag
+		}
+		pairs = append(pairs, splitVariables(value, next)...)
 	}
 	if len(flagValues) > 0 {
 		recorded, _ := maskWords(pairs) // once joined, a secret's end could pass for the next variable

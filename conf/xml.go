@@ -2,6 +2,7 @@ package conf
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -28,6 +30,7 @@ func (c *Config) AddFile(path string) error {
 		return err
 	}
 	c.merge(p.properties)
+	c.warnings = append(c.warnings, p.warnings...)
 	return nil
 }
 
@@ -37,6 +40,7 @@ func (c *Config) addText(data []byte, source string) error {
 		return err
 	}
 	c.merge(p.properties)
+	c.warnings = append(c.warnings, p.warnings...)
 	return nil
 }
 
@@ -49,6 +53,7 @@ func (c *Config) addFileIfPresent(path string) error {
 
 type xmlParser struct {
 	properties []Property
+	warnings   []string
 	bytesRead  int
 	includes   int
 }
@@ -93,6 +98,7 @@ func (p *xmlParser) parse(data []byte, source string, depth int) error {
 
 func (p *xmlParser) collect(parent *element, source string, depth int) error {
 	for _, e := range parent.children {
+		p.noteMisspeltTags(e, source)
 		var err error
 		switch e.name {
 		case "property":
@@ -111,6 +117,23 @@ func (p *xmlParser) collect(parent *element, source string, depth int) error {
 		}
 	}
 	return nil
+}
+
+// noteMisspeltTags only warns, since Hadoop passes over what it does not know.
+func (p *xmlParser) noteMisspeltTags(e *element, source string) {
+	name := strings.TrimSpace(e.field("name"))
+	misspelt := e.name
+	if e.name == "property" {
+		misspelt = ""
+		for _, child := range e.children {
+			if (name == "" || e.field("value") == "") && !slices.Contains([]string{"name", "value", "description", "final", "source", "tag"}, child.name) {
+				misspelt = child.name
+			}
+		}
+	}
+	if misspelt != "" && (name != "" || e.name == "property") {
+		p.warnings = append(p.warnings, fmt.Sprintf("%s: %s is not set, because of the unknown tag <%s>", source, cmp.Or(name, "a key"), misspelt))
+	}
 }
 
 func (p *xmlParser) include(e *element, source string, depth int) error {

@@ -79,11 +79,16 @@ func TestFrameworksTrainLocally(t *testing.T) {
 		check                     func(*command)
 	}{
 		{"tensorflow", "tensorflow", "tensorflow-multiworker", "--workers 2 -- python train.py", ranksAgree(2)},
-		{"parameter servers", "tensorflow", "tensorflow-ps", "--shell_env TF_GRPC_REUSE_PORT=true -- python train.py --checkpoints ..", parameterServerLearns},
+		{"parameter servers", "tensorflow", "tensorflow-ps", "--shell_env TF_GRPC_REUSE_PORT=true -- python train.py --checkpoints " + t.TempDir(), parameterServerLearns},
 		{"pytorch", "pytorch", "pytorch-ddp", "--workers 2 --processes 2 --framework pytorch -- python train.py", ranksAgree(4)},
 		{"torchrun", "pytorch", "pytorch-ddp", "--workers 2 --processes 2 --framework torchrun -- torchrun train.py", ranksAgree(4)},
 		{"horovod", "horovod", "horovod", "--workers 2 --framework horovod -- python train.py", ranksAgree(2)},
 		{"horovod with processes", "horovod", "horovod", "--workers 2 --processes 2 --framework horovod -- python train.py", ranksAgree(4)},
+		{"horovod twice", "horovod", "horovod", "--workers 2 --framework horovod -- sh " + writeFiles(t, "twice", "set -e; python train.py; sleep $((8 - 8*TASK_INDEX)); python train.py") + "/twice", func(c *command) {
+			if strings.Count(c.exits(0).stdout.String(), "rank 1 of 2") != 2 {
+				c.fail("the ranks did not meet twice")
+			}
+		}},
 		{"mxnet", "mxnet", "mxnet", "-- python train.py", func(c *command) {
 			trains(c) // the scheduler hands out ranks in the order of arrival
 			c.prints("rank 0 of 2")

@@ -75,6 +75,9 @@ func (e *executor) runCommand(order api.Order) api.Exit {
 func (e *executor) startRank(p api.Process, wholeLines bool) (r rank, err error) {
 	env := e.workdir.environment(p)
 	program, words, err := resolveCommand(p.Command, env)
+	if err == nil && len(p.Wrapper) > 0 {
+		program, words, err = resolveCommand(conf.Command{Words: slices.Concat(p.Wrapper, []string{program}, words[1:])}, env)
+	}
 	if err != nil {
 		return r, err
 	}

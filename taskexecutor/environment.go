@@ -26,10 +26,12 @@ const (
 
 type environment map[string]string
 
-var variableReference = regexp.MustCompile(`\$(?:[A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
+// variableReference matches $NAME, ${NAME}, ${NAME:-default} and YARN's {{NAME}}.
+var variableReference = regexp.MustCompile(`\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*(:-[^${}]*)?\}|\{\{[A-Z_][A-Z0-9_]*\}\}`)
 
 // baseEnvironment mends the container's variables, and adds those that depend on the node.
-func baseEnvironment(inherited []string, dir string, ticket api.Ticket) environment {
+func (w *workdir) baseEnvironment(inherited []string) environment {
+	dir, ticket := w.path, w.ticket
 	env := environment{"PYTHONUNBUFFERED": "1"} // or output would reach the terminal in blocks, minutes late
 	env.set(inherited...)
 	// Hadoop sets this for its JVMs, and it slows other programs.
@@ -39,10 +41,10 @@ func baseEnvironment(inherited []string, dir string, ticket api.Ticket) environm
 	if home := env["HOME"]; filepath.Clean(home) == "/home" || unix.Access(home, unix.W_OK) != nil || ticket.Task.Role == conf.MasterRole {
 		env["HOME"] = dir
 	}
-	env["TONY_OUTPUT_DIR"], env[api.StorageVariable] = filepath.Join(dir, resultsName), filepath.Join(dir, storageName)
+	env[resultsVariable], env[api.StorageVariable] = filepath.Join(dir, resultsName), filepath.Join(dir, storageName)
 	// The job's own variables may say where Hadoop is.
 	located := maps.Clone(env)
-	located.setExpanded(ticket.ContainerEnv)
+	located.setExpanded(ticket.ContainerEnv, w.logDir)
 	if classpath := hadoopClasspath(located, dir, ticket); classpath != "" {
 		env["CLASSPATH"] = strings.TrimSuffix(classpath+":"+env["CLASSPATH"], ":")
 	}
@@ -57,12 +59,12 @@ func (w *workdir) environment(p api.Process) environment {
 		env["TONY_CONF_LENGTH"], env["TONY_CONF_TIMESTAMP"] = fmt.Sprint(info.Size()), fmt.Sprint(info.ModTime().UnixMilli())
 	}
 	env.set(p.Defaults...)
-	env.setExpanded(w.ticket.ContainerEnv)
+	env.setExpanded(w.ticket.ContainerEnv, w.logDir)
 	env.set(p.Env...)
 	for _, name := range p.Resolve {
 		env[name] = addressOf(env[name])
 	}
-	if bin := pythonBin(w.path); bin != "" && len(p.Command.Words) > 0 {
+	if bin := pythonBin(w.path); bin != "" && len(p.Command.Words)+len(p.Wrapper) > 0 {
 		env["PATH"] = bin + ":" + env["PATH"]
 	}
 	env["PATH"] += ":" + filepath.Join(w.path, filepath.Dir(api.BinaryName)) // for tony fs
@@ -86,9 +88,14 @@ func (env environment) set(pairs ...string) {
 	}
 }
 
-func (env environment) setExpanded(pairs []string) {
+// setExpanded does what YARN and its launch script would, short of running commands.
+func (env environment) setExpanded(pairs []string, logDir string) {
 	for _, pair := range pairs {
-		env.set(variableReference.ReplaceAllStringFunc(pair, func(name string) string { return env[strings.Trim(name, "${}")] }))
+		pair = strings.NewReplacer("<LOG_DIR>", logDir, "<CPS>", ":").Replace(pair)
+		env.set(variableReference.ReplaceAllStringFunc(pair, func(reference string) string {
+			name, fallback, _ := strings.Cut(strings.Trim(reference, "${}"), ":-")
+			return cmp.Or(env[name], fallback)
+		}))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"os"
 	"syscall"
 	"time"
 
@@ -47,7 +48,10 @@ func Run(ctx context.Context, options Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	e := &executor{ticket: ticket, workdir: workdir{ticket: ticket}, master: link.NewClient(ticket.Access)}
+	if ticket.Storage.Hadoop == nil {
+		_ = os.Remove(options.Credentials) // it holds the job's variables, and no node will clean up after a local job
+	}
+	e := &executor{ticket: ticket, workdir: workdir{ticket: ticket, logDir: options.LogDir}, master: link.NewClient(ticket.Access)}
 	if e.output, err = openOutput(options.LogDir); err != nil {
 		return 0, err
 	}
@@ -139,8 +143,14 @@ func (e *executor) runEpoch(epoch int) api.Exit {
 		held.release()
 		return api.Exit{Code: api.NoCode, Stopped: true}
 	}
-	held.handOver(e.workdir.environment(order.Processes[0]))
-	exit := e.runCommand(order)
+	env := e.workdir.environment(order.Processes[0])
+	held.handOver(env)
+	var exit api.Exit
+	if err := e.workdir.makeResults(env); err != nil {
+		exit = failedToStart(err)
+	} else {
+		exit = e.runCommand(order)
+	}
 	held.release()
 	exit.PortLost = exit.Code != 0 && lostPort(held.Ports, exit.Stderr)
 	return exit

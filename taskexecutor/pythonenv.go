@@ -80,19 +80,25 @@ func unshare(shared, mirrored, name string) error {
 	return err
 }
 
-// binFolders finds an environment's bin, at its top or inside an enclosing folder.
+// binFolders finds an environment's bin, at its top or inside an enclosing folder. Those that hold an interpreter come first.
 func binFolders(env string) []string {
-	if found, _ := fs.Glob(os.DirFS(env), "bin"); len(found) > 0 {
-		return found
+	top, _ := fs.Glob(os.DirFS(env), "bin")
+	inner, _ := fs.Glob(os.DirFS(env), "*/bin")
+	var with, without []string
+	for _, bin := range append(top, inner...) {
+		if pythons, _ := fs.Glob(os.DirFS(filepath.Join(env, bin)), "python*"); len(pythons) > 0 {
+			with = append(with, bin)
+		} else {
+			without = append(without, bin)
+		}
 	}
-	found, _ := fs.Glob(os.DirFS(env), "*/bin")
-	return found
+	return append(with, without...)
 }
 
-// pythonBin returns the folder that comes first on the PATH of a command given as words, if there is just one.
+// pythonBin returns the folder that comes first on the PATH of a command given as words, or "".
 func pythonBin(dir string) string {
 	env := filepath.Join(dir, conf.PythonEnvDir)
-	if found := binFolders(env); len(found) == 1 {
+	if found := binFolders(env); len(found) > 0 {
 		return filepath.Join(env, found[0])
 	}
 	return ""

@@ -2,7 +2,9 @@ package taskexecutor
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -15,10 +17,10 @@ import (
 // so that the others need not wait for the upload; anything else depends on the upload's success.
 func (e *executor) reportExit(epoch int, exit api.Exit) {
 	tell := func(r *api.Report) { r.Epoch, r.Phase, r.Exit = epoch, api.Exited, new(exit) }
-	dir, task := filepath.Join(e.workdir.path, resultsName), e.ticket.Task
+	dir, task := e.workdir.results, e.ticket.Task
 	var note string
-	switch entries, _ := os.ReadDir(dir); {
-	case len(entries) == 0 || exit.Error != "":
+	switch entries, err := os.ReadDir(dir); {
+	case (len(entries) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist))) || exit.Error != "":
 	case e.ticket.Output == "" && e.ticket.Storage.Hadoop == nil:
 		note = fmt.Sprintf("%s left its results in %s; tony.application.output would collect them", task, dir)
 	case e.ticket.Output == "":
@@ -30,7 +32,10 @@ func (e *executor) reportExit(epoch int, exit api.Exit) {
 				tell(r)
 			}
 		})
-		err := e.upload(dir)
+		skipped, err := e.upload(dir)
+		if len(skipped) > 0 {
+			note = fmt.Sprintf("warning: of the results of %s, %s", task, store.DescribeSkipped(skipped))
+		}
 		if slog.Info("uploaded the results", "error", err); err != nil && failed {
 			note = fmt.Sprintf("warning: the results of %s could not be uploaded: %v", task, err)
 		} else if err != nil {
@@ -43,13 +48,17 @@ func (e *executor) reportExit(epoch int, exit api.Exit) {
 	})
 }
 
-func (e *executor) upload(dir string) error {
+func (e *executor) upload(dir string) (skipped []string, err error) {
 	stores := store.New(e.ticket.Storage.Hadoop, e.ticket.Storage.User)
 	defer stores.Close()
 	root, err := stores.Resolve(e.ticket.Output)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// Hadoop allows no colon in a name.
-	return store.Copy(context.Background(), store.Local(dir), root.Join(fmt.Sprintf("%s-%d", e.ticket.Task.Role, e.ticket.Task.Index)), true)
+	target := root.Join(fmt.Sprintf("%s-%d", e.ticket.Task.Role, e.ticket.Task.Index))
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		target = target.Join(filepath.Base(dir)) // the task has put a file in the folder's place
+	}
+	return store.Copy(context.Background(), store.Local(dir), target, true)
 }

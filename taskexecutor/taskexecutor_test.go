@@ -59,14 +59,14 @@ func create(t *testing.T, dir string, names ...string) {
 
 func TestEnvironment(t *testing.T) {
 	dir := t.TempDir()
-	create(t, dir, "venv/py/bin/python")
-	w := workdir{path: dir, ticket: api.Ticket{ContainerEnv: []string{"A=$HOME/${KEEP}/$5", "B=weak", "C=mine"}}}
-	w.base = baseEnvironment([]string{"HOME=/home/", "MALLOC_ARENA_MAX=4", "KEEP=k"}, dir, w.ticket)
+	create(t, dir, "venv/py/bin/python", "venv/cuda/bin/nvcc")
+	w := workdir{path: dir, logDir: "/logs", ticket: api.Ticket{ContainerEnv: []string{"A=$HOME/${KEEP}/$5", "D={{KEEP}}<CPS>${NONE:-d}<LOG_DIR>", "B=weak", "C=mine"}}}
+	w.base = w.baseEnvironment([]string{"HOME=/home/", "MALLOC_ARENA_MAX=4", "KEEP=k"})
 	got := w.environment(api.Process{
 		Command: conf.Command{Words: []string{"python"}}, Defaults: []string{"C=default", "HOST=localhost"}, Env: []string{"B=$HOME"}, Resolve: []string{"HOST"},
 	})
 	want := environment{
-		"HOME": dir, "PATH": dir + "/venv/py/bin:" + defaultPath + ":" + dir + "/.tony", "KEEP": "k", "A": dir + "/k/$5", "B": "$HOME", "C": "mine", "HOST": "127.0.0.1",
+		"HOME": dir, "PATH": dir + "/venv/py/bin:" + defaultPath + ":" + dir + "/.tony", "KEEP": "k", "A": dir + "/k/$5", "B": "$HOME", "C": "mine", "D": "k:d/logs", "HOST": "127.0.0.1",
 		"PYTHONUNBUFFERED": "1", "TONY_OUTPUT_DIR": dir + "/.tony/output", "TONY_STORAGE": dir + "/.tony/storage.json",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

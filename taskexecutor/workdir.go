@@ -2,15 +2,19 @@ package taskexecutor
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"tony/internal/api"
 	"tony/internal/stage"
 )
+
+const resultsVariable = "TONY_OUTPUT_DIR"
 
 // Names within the working directory.
 const (
@@ -23,9 +27,10 @@ type workdir struct {
 	path   string
 	ticket api.Ticket
 	// base is the environment before any of the job's variables.
-	base environment
-	// ownsConf says that tony-final.xml is ours, and not one of the job's files.
-	ownsConf bool
+	base   environment
+	logDir string
+	// results is the folder that is uploaded.
+	results string
 }
 
 func absent(name string) bool {
@@ -34,12 +39,12 @@ func absent(name string) bool {
 }
 
 // prepare fills the folder. Where names clash, resources win, then the environment, the sources,
-// and last the configuration files.
+// and last the site files. tony-final.xml is always ours.
 func (w *workdir) prepare() (err error) {
 	if w.path, err = os.Getwd(); err != nil {
 		return err
 	}
-	w.base = baseEnvironment(os.Environ(), w.path, w.ticket)
+	w.base = w.baseEnvironment(os.Environ())
 	hasEnv := !absent(api.PythonEnvName)
 	if hasEnv {
 		if err := linkPythonEnv(w.path); err != nil {
@@ -57,18 +62,25 @@ func (w *workdir) prepare() (err error) {
 		}
 	}
 	if len(w.ticket.Bundle) > 0 {
-		w.ownsConf = absent(api.FinalConfName)
+		w.tidy()
 		if err := stage.UnpackStream(bytes.NewReader(w.ticket.Bundle), "."); err != nil {
 			return fmt.Errorf("write the configuration files: %w", err)
 		}
 	}
 	storage, err := json.Marshal(w.ticket.Storage)
-	return errors.Join(err, os.MkdirAll(resultsName, 0o755), os.WriteFile(storageName, storage, 0o600))
+	return errors.Join(err, os.WriteFile(storageName, storage, 0o600))
 }
 
-// tidy removes the one file that may hold secrets, since a local job's folders outlast it.
-func (w *workdir) tidy() {
-	if w.ownsConf {
-		_ = os.Remove(api.FinalConfName) // the task may have been quicker
+// tidy removes a file that may hold secrets, since a local job's folders outlast it.
+func (w *workdir) tidy() { _ = os.Remove(api.FinalConfName) }
+
+// makeResults makes the folder that $TONY_OUTPUT_DIR names, which a job may have changed.
+func (w *workdir) makeResults(env environment) error {
+	if w.results = cmp.Or(env[resultsVariable], resultsName); !filepath.IsAbs(w.results) {
+		w.results = filepath.Join(w.path, w.results)
 	}
+	if !absent(w.results) {
+		return nil
+	}
+	return os.MkdirAll(w.results, 0o755)
 }

@@ -17,11 +17,12 @@ type container struct {
 	action api.Action
 
 	// What its executor has reported in this epoch.
-	heard bool
-	phase api.Phase
-	ports api.Ports
-	exit  *api.Exit
-	note  string
+	heard  bool
+	phase  api.Phase
+	ports  api.Ports
+	exit   *api.Exit
+	note   string
+	saving bool
 	// interrupted is when the executor said that something outside had signalled it.
 	interrupted time.Time
 
@@ -99,10 +100,14 @@ func (e Reported) apply(m *Machine) {
 	}
 }
 
-// maxRemarks keeps a thousand tasks from all saying the same.
-const maxRemarks = 5
+const (
+	// maxRemarks keeps a thousand tasks from all saying the same.
+	maxRemarks = 5
+	// killedUploadLimit leaves the master time to end a killed job before its client loses patience.
+	killedUploadLimit = 20 * time.Second
+)
 
-// heedUpload waits for results that are on their way out of a container, however long they take.
+// heedUpload waits for results that are on their way out of a container, unless the job was killed.
 func (m *Machine) heedUpload(c *container, r api.Report) {
 	if r.Note != "" && r.Note != c.note {
 		c.note = r.Note
@@ -110,7 +115,7 @@ func (m *Machine) heedUpload(c *container, r api.Report) {
 			m.note(r.Note)
 		}
 	}
-	if !r.Saving {
+	if c.saving = r.Saving; !r.Saving || (!m.killedAt.IsZero() && m.now.Sub(m.killedAt) > m.job.StopGrace+killedUploadLimit) {
 		return
 	}
 	if q := c.progress.queue; q != nil {
@@ -193,7 +198,9 @@ func (m *Machine) discard(c *container) {
 	if c.discarded {
 		return
 	}
-	c.discarded = true
+	if c.discarded = true; c.saving {
+		m.note(fmt.Sprintf("warning: %s was killed before all its results were uploaded", c.task.id))
+	}
 	m.detach(c)
 	m.expect(c)
 	c.silence.stop()

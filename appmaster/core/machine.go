@@ -34,6 +34,7 @@ type Machine struct {
 	epoch, attempt int
 	portRetries    int
 	lastEpoch      bool
+	killedAt       time.Time
 	modelParams    *string
 	// verdict is set from stopping on. Its cause is sought among the failures near blameAround.
 	verdict     api.Result

@@ -60,7 +60,7 @@ func (m *Machine) fail(c *container, code int, why explanation) {
 
 // failToSave also takes back a success, since a server that is stopped at the end may hold the model.
 func (m *Machine) failToSave(c *container, exit api.Exit) {
-	why := explanation{"its results could not be uploaded: " + exit.SaveError, "check that you may write to tony.application.output, and that it has room"}
+	why := explanation{"its results could not be uploaded: " + exit.SaveError, "check that you may write to tony.application.output, that it has room, and that no older file is in the way"}
 	if m.state == stopping && m.verdict.State == api.StateSucceeded && c.task.role.Kind != conf.Sidecar {
 		m.verdict = api.Result{State: api.StateFailed, Reason: "the results of " + c.task.id.String() + " are lost", Failure: c.failure(why)}
 	}
@@ -108,6 +108,9 @@ func (m *Machine) stopIfDone() {
 
 func (m *Machine) giveVerdict() {
 	tracked, failed := m.counts.tracked, m.counts.trackedFailed
+	if !m.job.SingleNode {
+		tracked -= m.job.Role(conf.MasterRole).Instances // preprocessing is no part of the job's success
+	}
 	tally := fmt.Sprintf("%d of %d tracked tasks failed", failed, tracked)
 	switch {
 	case failed == 0:

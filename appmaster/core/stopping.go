@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 
 	"tony/conf"
@@ -60,7 +61,7 @@ func (m *Machine) conclude() {
 		m.attempt++
 		m.restart(fmt.Sprintf("warning: attempt %d of %d failed, so the job starts again (tony.am.retry-count): %s", m.attempt, m.job.Retries+1, m.verdict.Summary()))
 	default:
-		m.state, m.deadlines.state, m.deadlines.job = leaving, never, never
+		m.state, m.deadlines.state = leaving, never
 		for _, t := range m.tasks {
 			if t.container != nil {
 				m.dismiss(t.container)
@@ -98,7 +99,10 @@ func (m *Machine) stopForGood(verdict api.Result) {
 	m.stop(verdict)
 }
 
-func (e Kill) apply(m *Machine) { m.stopForGood(api.Result{State: api.StateKilled, Reason: e.Reason}) }
+func (e Kill) apply(m *Machine) {
+	m.killedAt = cmp.Or(m.killedAt, m.now)
+	m.stopForGood(api.Result{State: api.StateKilled, Reason: e.Reason})
+}
 
 func (e ClusterFailed) apply(m *Machine) {
 	m.stopForGood(api.Result{State: api.StateFailed, Reason: "the ResourceManager stopped serving the job", Failure: &api.Failure{

@@ -31,7 +31,7 @@ func (c *Cluster) runExecutor(ctx context.Context, id string, launch appmaster.L
 	if err := os.WriteFile(credentials, launch.Credentials, 0o600); err != nil {
 		return err
 	}
-	defer os.Remove(credentials) // the ticket holds the job's variables
+	defer os.Remove(credentials) // if the executor did not live to
 	log, err := os.Create(filepath.Join(logs, "stderr"))
 	if err != nil {
 		return err

@@ -16,6 +16,9 @@ import (
 	"tony/internal/watch"
 )
 
+// echoWindow lets the same interrupt arrive twice, as it does from timeout, which also signals the process group.
+const echoWindow = 200 * time.Millisecond
+
 // outputStalled ends the watch of a job that has been killed.
 type outputStalled struct{ status client.Status }
 
@@ -29,6 +32,7 @@ func attend(interrupted context.Context, stopCatching func(), c *cli.Context, jo
 	defer giveUp(nil)
 	defer context.AfterFunc(interrupted, func() {
 		const reason = "killed by an interrupt of tony submit"
+		time.Sleep(echoWindow)
 		again, stop := signal.NotifyContext(watching, os.Interrupt, syscall.SIGTERM)
 		stopCatching()
 		say("killing %s; interrupt again to skip the tasks' grace period", job.ID())

@@ -1,19 +1,15 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -58,7 +54,8 @@ func fsSubcommand(name, usage, args string, least int, act func(files, []string)
 				return errors.New("a path is empty, as from a shell variable that is not set")
 			}
 			f := files{Context: c}
-			f.stores, f.noCluster = openStores(c)
+			f.storage, f.noCluster = findStorage(c)
+			f.stores = store.New(f.storage.Hadoop, f.storage.User)
 			defer f.stores.Close()
 			return act(f, words)
 		},
@@ -68,14 +65,13 @@ func fsSubcommand(name, usage, args string, least int, act func(files, []string)
 // files runs one fs command.
 type files struct {
 	*cli.Context
-	stores *store.Stores
+	storage api.Storage
+	stores  *store.Stores
 	// noCluster says why only file: URIs can be used, if that is so.
 	noCluster error
 }
 
-func openStores(c *cli.Context) (*store.Stores, error) {
-	var storage api.Storage
-	var err error
+func findStorage(c *cli.Context) (storage api.Storage, err error) {
 	switch path := os.Getenv(api.StorageVariable); {
 	case c.Bool("local") || c.Lineage()[1].Bool("local"):
 	case path != "":
@@ -88,12 +84,16 @@ func openStores(c *cli.Context) (*store.Stores, error) {
 			storage.Hadoop, err = conf.LoadHadoopFor(conf.Request{})
 		}
 	}
-	return store.New(storage.Hadoop, storage.User), err
+	return storage, err
 }
 
 func (f files) resolve(location string) (store.Path, error) {
-	if scheme, _, _ := conf.SplitURI(location); f.noCluster != nil && scheme != "file" {
+	scheme, _, _ := conf.SplitURI(location)
+	if f.noCluster != nil && scheme != "file" {
 		return store.Path{}, f.noCluster
+	}
+	if scheme == "" && !path.IsAbs(location) {
+		location = path.Join(f.storage.Origin, location)
 	}
 	return f.stores.Resolve(location)
 }
@@ -159,84 +159,6 @@ func printFile(e entry) error {
 	}
 	if err != nil {
 		return explainFile(e.Path, err)
-	}
-	return nil
-}
-
-func (f files) get(words []string) error {
-	if len(words) == 1 {
-		words = append(words, ".")
-	}
-	return f.copy(words, f.resolve, onThisMachine)
-}
-
-func (f files) put(words []string) error { return f.copy(words, onThisMachine, f.resolve) }
-
-// copy follows cp -r: what is copied goes into the target if that is a folder, and otherwise becomes it.
-func (f files) copy(words []string, from, to func(string) (store.Path, error)) (err error) {
-	// An interrupt must not leave half a file behind.
-	ctx, stop := signal.NotifyContext(f.Context.Context, os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop)
-	defer func() {
-		if errors.Is(err, fs.ErrExist) && !f.Bool("force") {
-			err = fmt.Errorf("%w; pass --force to replace it", err)
-		}
-	}()
-	sources, last := words[:len(words)-1], words[len(words)-1]
-	target, err := to(last)
-	if err != nil {
-		return err
-	}
-	if slices.Equal(sources, []string{"-"}) {
-		return target.Receive(ctx, os.Stdin, 0o644, f.Bool("force"))
-	}
-	found, err := find(sources, from)
-	if err != nil {
-		return err
-	}
-	info, err := target.Stat()
-	into := (err == nil && info.IsDir()) || strings.HasSuffix(last, "/")
-	if len(found) > 1 && !into {
-		return fmt.Errorf("%s is not a folder, and there are %d things to copy; end it with / to have it made", target.URI(), len(found))
-	}
-	for _, source := range found {
-		destination := target
-		if into {
-			destination = target.Join(filepath.Base(source.Name))
-		}
-		if strings.HasPrefix(destination.URI()+"/", strings.TrimSuffix(source.URI(), "/")+"/") {
-			return fmt.Errorf("%s cannot be copied into itself; name another target", source.URI())
-		}
-		if err := store.Copy(ctx, source.Path, destination, f.Bool("force")); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f files) remove(locations []string) error {
-	var doomed []entry
-	for _, location := range locations {
-		found, err := find([]string{location}, f.resolve)
-		if err != nil && (!errors.Is(err, fs.ErrNotExist) || !f.Bool("force")) {
-			return err
-		}
-		doomed = append(doomed, found...)
-	}
-	home, _ := f.resolve(".")
-	for _, e := range doomed {
-		if e.Name == "/" || strings.HasPrefix(home.URI()+"/", e.URI()+"/") {
-			return fmt.Errorf("%s is, or holds, your home or working folder, which tony does not delete; name what is inside it", e.URI())
-		}
-		if e.info.IsDir() && !f.Bool("recursive") {
-			return fmt.Errorf("%s is a folder; pass -r to delete it with all that is in it", e.URI())
-		}
-	}
-	for _, e := range doomed {
-		if err := e.RemoveAll(); err != nil {
-			return explainFile(e.Path, err)
-		}
 	}
 	return nil
 }

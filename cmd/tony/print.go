@@ -107,6 +107,7 @@ type plannedRole struct {
 	MemoryMB  int    `json:"memoryMB"`
 	VCores    int    `json:"vcores"`
 	GPUs      int    `json:"gpus"`
+	Processes int    `json:"processes"`
 	Command   string `json:"command"`
 }
 
@@ -125,8 +126,12 @@ func printPlan(s *client.Submission, asJSON bool) error {
 		nil, {"ROLE", "TASKS", "EACH", "COMMAND"},
 	}
 	for _, r := range s.Job.Roles {
-		plan.Roles = append(plan.Roles, plannedRole{r.Name, r.Instances, r.Size.MemoryMB, r.Size.VCores, r.Size.GPUs, r.Command.String()})
-		rows = append(rows, []string{r.Name, strconv.Itoa(r.Instances), r.Size.String(), r.Command.String()})
+		plan.Roles = append(plan.Roles, plannedRole{r.Name, r.Instances, r.Size.MemoryMB, r.Size.VCores, r.Size.GPUs, r.Processes, r.Command.String()})
+		each := r.Size.String()
+		if r.Processes > 1 {
+			each += fmt.Sprintf(", %d processes", r.Processes)
+		}
+		rows = append(rows, []string{r.Name, strconv.Itoa(r.Instances), each, r.Command.String()})
 	}
 	if asJSON {
 		return printJSON(plan)

@@ -111,7 +111,7 @@ func announce(s *client.Submission, debug bool) {
 		say("portal: %s/jobs/%s", s.Job.PortalURL, s.ID)
 	}
 	if s.Output != "" {
-		say("results: %s", s.Output)
+		say("what tasks write to $TONY_OUTPUT_DIR goes to %s", s.Output)
 	}
 	if !debug {
 		return

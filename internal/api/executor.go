@@ -70,6 +70,8 @@ type Storage struct {
 	User string
 	// Hadoop is nil for a local job.
 	Hadoop *conf.Hadoop
+	// Origin is where a local job was submitted. Relative paths start there, as on a cluster they do in the home.
+	Origin string `json:",omitempty"`
 }
 
 // Action is what an executor should be doing. Within an epoch it only moves forward.
@@ -95,6 +97,8 @@ type Order struct {
 // Process is one of a task's ranks.
 type Process struct {
 	Command conf.Command
+	// Wrapper, if set, is run with the command as its last arguments.
+	Wrapper []string `json:",omitempty"`
 	// Defaults and Env are NAME=VALUE pairs, weaker and stronger than the ticket's ContainerEnv.
 	Defaults, Env []string
 	// Resolve names variables that hold a host, which the node replaces by its IP address.

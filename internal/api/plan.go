@@ -38,6 +38,8 @@ type Plan struct {
 	// Bundle goes into each Ticket. Output is the URI under which tasks' results go, or empty.
 	Bundle []byte
 	Output string
+	// Origin is as in Storage.
+	Origin string
 	// Attached says that a client is about to watch, so output is forwarded from the start.
 	Attached bool
 }

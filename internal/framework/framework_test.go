@@ -121,6 +121,23 @@ func TestTorchrun(t *testing.T) {
 	check(t, one(t, launch(t, conf.PyTorch, "worker:1", "worker.instances=2", "worker.command=torchrun --standalone a.py")), "PET_NNODES=")
 }
 
+func TestTorchrunIsRecognisedOnlyAsAProgram(t *testing.T) {
+	for text, want := range map[string]bool{
+		"cd a&&torchrun x": true, "python -m torch.distributed.run x": true, "bash -ec 'torchrun x'": true, "python venv/bin/torchrun x": true,
+		"python x --name torchrun": false, "python x --out=runs/torchrun": false, "python my_torchrun": false,
+	} {
+		if callsTorchrun(conf.Role{Command: conf.Command{Shell: text}}) != want {
+			t.Errorf("%s is misread", text)
+		}
+	}
+}
+
+func TestEveryFrameworkCopesWithOnlyASidecar(t *testing.T) {
+	for _, framework := range conf.Frameworks() {
+		check(t, launch(t, framework, "tensorboard:0", "application.tensorboard-log-dir=logs")[0], "TB_PORT=6006 RAY_ADDRESS= MASTER_ADDR=")
+	}
+}
+
 func TestLightning(t *testing.T) {
 	check(t, one(t, launch(t, conf.Lightning, "worker:1", twoByTwo...)), "MASTER_ADDR=w MASTER_PORT=1 NODE_RANK=1 PL_TRAINER_NUM_NODES=2 PL_TRAINER_DEVICES=2 LOCAL_RANK= RANK=")
 }

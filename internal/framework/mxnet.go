@@ -13,7 +13,7 @@ var mxNet = contract{fill: fillMXNet, leader: mxNetLeader, check: checkMXNet}
 const scheduler = "scheduler"
 
 func mxNetLeader(job conf.Job, stage conf.Stage) string {
-	if job.Role(scheduler).Stage > stage {
+	if role := job.Role(scheduler); role.Instances == 0 || role.Stage > stage {
 		return ""
 	}
 	return scheduler

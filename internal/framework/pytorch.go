@@ -2,6 +2,7 @@ package framework
 
 import (
 	"regexp"
+	"strings"
 
 	"tony/conf"
 	"tony/internal/api"
@@ -9,9 +10,20 @@ import (
 
 var pyTorch = contract{fill: fillPyTorch, leader: firstRanked, launches: callsTorchrun}
 
-var torchrunCall = regexp.MustCompile(`(^|[\s/;&|(])(torchrun|torch\.distributed\.(run|launch))(\s|$)`)
+var torchrunWord = regexp.MustCompile(`(^|[/;&|('"])(torchrun|torch\.distributed\.(run|launch))$`)
 
-func callsTorchrun(role conf.Role) bool { return torchrunCall.MatchString(role.Command.String()) }
+// callsTorchrun passes over the word where it is only an option's value, as in --name torchrun.
+func callsTorchrun(role conf.Role) bool {
+	previous := ""
+	for word := range strings.FieldsSeq(role.Command.String()) {
+		isValue := len(previous) > len("-m") && strings.HasPrefix(previous, "-") && !strings.ContainsAny(previous, "=;")
+		if torchrunWord.MatchString(word) && (!isValue || strings.HasPrefix(word, "'")) && !strings.HasPrefix(word, "-") {
+			return true
+		}
+		previous = word
+	}
+	return false
+}
 
 // fillPyTorch serves torch.distributed's env:// method, and TonY's INIT_METHOD and WORLD. Tasks
 // outside the collective get its address, and no rank.

@@ -3,7 +3,6 @@ package framework
 import (
 	_ "embed"
 	"errors"
-	"slices"
 
 	"tony/conf"
 	"tony/internal/api"
@@ -26,10 +25,10 @@ func checkRay(job conf.Job) error {
 
 // fillRay makes each ranked task of the training stage a node. The first is the head, and runs the command.
 func fillRay(s seat, p *api.Process) {
-	if s.role.Stage != conf.Training {
+	w, exists := s.world()
+	if !exists || s.role.Stage != conf.Training {
 		return
 	}
-	w, _ := s.world()
 	p.Defaults = append(p.Defaults, pairs(
 		"RAY_ADDRESS", w.leader.address(), "RAY_AUTH_MODE", "token", "RAY_AUTH_TOKEN", s.Token, "RAY_USAGE_STATS_ENABLED", 0,
 		"RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S", 0, // or each node would sit out its grace period at the job's end
@@ -47,12 +46,9 @@ func fillRay(s seat, p *api.Process) {
 	)...)
 	p.Resolve = append(p.Resolve, "TONY_RAY_HOST")
 	node := []string{"bash", "-c", "python=(" + s.job.Python + ")\n" + rayScript, "ray-node"}
-	switch {
-	case w.node > 0:
+	if w.node == 0 {
+		p.Wrapper = node
+	} else {
 		p.Command = conf.Command{Words: node}
-	case p.Command.Shell != "":
-		p.Command = conf.Command{Words: append(node, "bash", "-c", p.Command.Shell)}
-	default:
-		p.Command = conf.Command{Words: slices.Concat(node, p.Command.Words)}
 	}
 }

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"archive/tar"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -74,6 +75,8 @@ func (in *inspector) inspectTar(ctx context.Context, packed io.Reader) error {
 		before := read
 		header, err := archive.Next()
 		switch {
+		case err != nil && !errors.Is(err, io.EOF) && before == 0 && (errors.Is(err, tar.ErrHeader) || isWhole(stream)):
+			return refusal{errors.New("it is compressed, but holds no tar archive; pack it as a tar.gz, or ship it as a plain file")}
 		case errors.Is(err, io.EOF) && read-before < tarBlock:
 			return io.ErrUnexpectedEOF // it stops between two entries, without the closing block
 		case errors.Is(err, io.EOF):
@@ -89,6 +92,13 @@ func (in *inspector) inspectTar(ctx context.Context, packed io.Reader) error {
 			return err
 		}
 	}
+}
+
+// isWhole reports whether a gzip stream has ended with its checksum.
+func isWhole(stream io.Reader) bool {
+	_, compressed := stream.(*gzip.Reader)
+	_, err := stream.Read(make([]byte, 1))
+	return compressed && errors.Is(err, io.EOF)
 }
 
 // Inspect checks an archive, and describes it. Of any other item it returns nothing.

@@ -60,6 +60,9 @@ func nodeCanUnzip(open opener) (can bool) {
 func visitEntry(f *zip.File, visit func(*tar.Header, io.Reader) error) error {
 	content := &zipEntry{file: f}
 	defer content.close()
+	if encrypted := f.Flags&1 != 0; encrypted || (f.Method != zip.Store && f.Method != zip.Deflate) {
+		return refusal{fmt.Errorf("entry %s has a password, or is not compressed with deflate; pack the archive with plain zip -ry", f.Name)}
+	}
 	mode := f.Mode()
 	if creator := f.CreatorVersion >> 8; creator != 3 && creator != 19 {
 		mode |= 0o111 // only Unix and macOS record modes, and any of the files may be a program

@@ -1,59 +1,94 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
+	"slices"
+	"sync"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	parallelCopies = 4
-	// maxCopyDepth ends a copy that follows a link round in a circle.
-	maxCopyDepth = 40
-)
+const parallelCopies = 4
 
-// Copy copies a file, or a folder's contents, to a path that need not exist yet. It follows links,
-// and passes over sockets, pipes and devices. A file that is already there is an error that
-// matches [fs.ErrExist], unless replace is set.
-func Copy(ctx context.Context, from, to Path, replace bool) error {
-	files, ctx := errgroup.WithContext(ctx)
-	files.SetLimit(parallelCopies)
-	var walk func(from, to Path, depth int) error
-	walk = func(from, to Path, depth int) error {
-		info, err := from.Stat()
-		switch {
-		case errors.Is(err, fs.ErrNotExist) && depth > 0:
-			return nil // a link to nothing
-		case err != nil || ctx.Err() != nil:
-			return errors.Join(err, ctx.Err())
-		case info.Mode().IsRegular():
-			files.Go(func() error { return copyFile(ctx, from, to, info.Mode(), replace) })
+// Copy copies a file, or a folder's contents, to a path that need not exist yet. A file that is
+// already there is an error that matches [fs.ErrExist], unless replace is set. One failure does not
+// keep the other files back.
+//
+// It follows links. What cannot be copied by its nature is returned as skipped: within a folder, a
+// link to nothing or to a folder above it, a socket, a pipe or a device.
+func Copy(ctx context.Context, from, to Path, replace bool) (skipped []string, err error) {
+	c := &copier{ctx: ctx, replace: replace}
+	c.files.SetLimit(parallelCopies)
+	c.walk(from, to, nil)
+	_ = c.files.Wait() // they report through fail
+	if c.failures > 1 {
+		c.first = fmt.Errorf("%w, and %d more failed", c.first, c.failures-1)
+	}
+	return c.skipped, cmp.Or(ctx.Err(), c.first)
+}
+
+// DescribeSkipped tells a user of what Copy skipped.
+func DescribeSkipped(skipped []string) string {
+	text := skipped[0] + " is left out, being a link to nothing or to its own folder, or a special file"
+	if len(skipped) > 1 {
+		text += fmt.Sprintf("; so are %d more", len(skipped)-1)
+	}
+	return text
+}
+
+type copier struct {
+	ctx     context.Context
+	replace bool
+	files   errgroup.Group
+	skipped []string
+
+	mu       sync.Mutex
+	first    error
+	failures int
+}
+
+func (c *copier) fail(err error) {
+	if err != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.first, c.failures = cmp.Or(c.first, err), c.failures+1
+	}
+}
+
+func (c *copier) walk(from, to Path, parents []fs.FileInfo) {
+	info, err := from.Stat()
+	inside := len(parents) > 0
+	switch {
+	case c.ctx.Err() != nil:
+	case inside && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP)):
+		c.skipped = append(c.skipped, from.Name)
+	case err != nil:
+		c.fail(err)
+	case info.Mode().IsRegular() || (!inside && !info.IsDir()):
+		c.files.Go(func() error {
+			c.fail(copyFile(c.ctx, from, to, info.Mode(), c.replace))
 			return nil
-		case !info.IsDir():
-			return nil
-		case depth == maxCopyDepth:
-			return fmt.Errorf("%s is more than %d folders deep; look for a link that leads back to its own folder", from.Name, maxCopyDepth)
-		}
+		})
+	case !info.IsDir() || slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
+		c.skipped = append(c.skipped, from.Name)
+	default:
 		entries, err := from.ReadDir(".")
-		if err == nil {
-			err = to.MkdirAll(0o755)
+		if c.fail(err); len(entries) == 0 {
+			c.fail(to.MkdirAll(0o755)) // any other is made with its first file
 		}
-		for i := 0; i < len(entries) && err == nil; i++ {
-			err = walk(from.Join(entries[i].Name()), to.Join(entries[i].Name()), depth+1)
+		for _, entry := range entries {
+			c.walk(from.Join(entry.Name()), to.Join(entry.Name()), append(parents, info))
 		}
-		return err
 	}
-	walkErr := walk(from, to, 0)
-	if err := files.Wait(); err != nil {
-		return err
-	}
-	return walkErr
 }
 
 func copyFile(ctx context.Context, from, to Path, mode fs.FileMode, replace bool) error {

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"tony/internal/store"
+)
+
+func (f files) get(words []string) error {
+	if len(words) == 1 {
+		words = append(words, ".")
+	}
+	if slices.Contains(words, "-") {
+		return errors.New("tony fs get writes only files; tony fs cat prints one")
+	}
+	return f.copy(words, f.resolve, onThisMachine)
+}
+
+func (f files) put(words []string) error { return f.copy(words, onThisMachine, f.resolve) }
+
+// copy follows cp -r: what is copied goes into the target if that is a folder, and otherwise becomes it.
+func (f files) copy(words []string, from, to func(string) (store.Path, error)) (err error) {
+	// An interrupt must not leave half a file behind.
+	ctx, stop := signal.NotifyContext(f.Context.Context, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	defer func() {
+		if errors.Is(err, fs.ErrExist) && !f.Bool("force") {
+			err = fmt.Errorf("%w; pass --force to replace it", err)
+		}
+	}()
+	sources, last := words[:len(words)-1], words[len(words)-1]
+	target, err := to(last)
+	if err != nil {
+		return err
+	}
+	info, err := target.Stat()
+	into := (err == nil && info.IsDir()) || strings.HasSuffix(last, "/")
+	if slices.Equal(sources, []string{"-"}) {
+		if into {
+			return fmt.Errorf("%s is a folder, and stdin has no name; name the file", last)
+		}
+		return target.Receive(ctx, os.Stdin, 0o644, f.Bool("force"))
+	}
+	found, err := find(sources, from)
+	if err != nil {
+		return err
+	}
+	if len(found) > 1 && !into {
+		return fmt.Errorf("%s is not a folder, and there are %d things to copy; end it with / to have it made", target.URI(), len(found))
+	}
+	destinations, taken := make([]store.Path, len(found)), map[string]bool{}
+	for i, source := range found {
+		if destinations[i] = target; into {
+			destinations[i] = target.Join(filepath.Base(source.Name))
+		}
+		switch uri := destinations[i].URI(); {
+		case strings.HasPrefix(uri+"/", strings.TrimSuffix(source.URI(), "/")+"/"):
+			return fmt.Errorf("%s cannot be copied into itself; name another target", source.URI())
+		case taken[uri]:
+			return fmt.Errorf("two of the things to copy would both become %s; copy the folders that hold them", uri)
+		default:
+			taken[uri] = true
+		}
+	}
+	for i, source := range found {
+		skipped, copyErr := store.Copy(ctx, source.Path, destinations[i], f.Bool("force"))
+		if err = cmp.Or(err, copyErr); len(skipped) > 0 {
+			say("warning: %s", store.DescribeSkipped(skipped))
+		}
+	}
+	return err
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"tony/internal/store"
+)
+
+func (f files) remove(locations []string) error {
+	var doomed []entry
+	for _, location := range locations {
+		found, err := find([]string{location}, f.resolve)
+		if err != nil && (!errors.Is(err, fs.ErrNotExist) || !f.Bool("force")) {
+			return err
+		}
+		doomed = append(doomed, found...)
+	}
+	for _, e := range doomed {
+		if f.holdsHome(e) {
+			return fmt.Errorf("%s is, or holds, your home or working folder, which tony does not delete; name what is inside it", e.URI())
+		}
+		if e.info.IsDir() && !f.Bool("recursive") {
+			return fmt.Errorf("%s is a folder; pass -r to delete it with all that is in it", e.URI())
+		}
+	}
+	for _, e := range doomed {
+		if err := e.RemoveAll(); err != nil {
+			return explainFile(e.Path, err)
+		}
+	}
+	return nil
+}
+
+// holdsHome is not fooled by another name for the same NameNode, or by a link.
+func (f files) holdsHome(e entry) bool {
+	if e.Prefix != store.Local("").Prefix {
+		home, _ := f.resolve(".")
+		return e.Name == "/" || strings.HasPrefix(home.Name+"/", e.Name+"/")
+	}
+	doomed, _ := os.Lstat(e.Name)
+	here, _ := os.Getwd()
+	for _, dir := range []string{here, os.Getenv("HOME"), f.storage.Origin} {
+		dir, _ = filepath.EvalSymlinks(dir) // one that is not there needs no guard
+		for previous := ""; dir != previous; previous, dir = dir, filepath.Dir(dir) {
+			if info, err := os.Stat(dir); err == nil && os.SameFile(doomed, info) {
+				return true
+			}
+		}
+	}
+	return false
+}
