@@ -224,7 +224,8 @@
     <property>
       <name>tony.application.dependency.ROLE.timeout.after.GROUP</name>
       <description>
-        Seconds that the role may go on after every task of the group has ended. Then the job fails; with 0, at once.
+        Seconds that the role may go on after every task of the group has ended. Then the job
+        fails; with 0, at once.
       </description>
     </property>
     <property>

@@ -26,7 +26,7 @@ type input struct {
 	// files is what containers download, once that is known. A remote folder gives several.
 	files    []api.File
 	isFolder bool
-	// envInside is the URI of a venv.zip in that folder.
+	// envInside is the URI of a venv.zip among those files.
 	envInside string
 	warning   string
 }
@@ -136,6 +136,9 @@ func (c *Cluster) examine(in *input) error {
 	}
 	if err := conf.CheckResourceName(in.resource.Name); err != nil {
 		return fmt.Errorf("%s %s %w", in.label, in.resource.Source, err)
+	}
+	if in.resource.Optional && in.resource.Name == conf.PythonEnvZip {
+		in.envInside = in.resource.Source
 	}
 	item := stage.File(path)
 	if in.resource.Archive = in.resource.Archive || info.IsDir(); !info.IsDir() && !info.Mode().IsRegular() {

@@ -88,7 +88,9 @@ func (in *input) locate(ctx context.Context, c *Cluster) error {
 		}
 		fallthrough
 	default:
-		in.setFile(path, info)
+		if in.setFile(path, info); in.resource.Name == conf.PythonEnvZip && !in.resource.Archive {
+			in.envInside = path.URI()
+		}
 	}
 	return nil
 }
@@ -115,7 +117,7 @@ func (in *input) listFolder(path store.Path) error {
 		if err := conf.CheckResourceName(entry.Name()); err != nil {
 			return fmt.Errorf("a file in %s %w, listing the folder's files one by one", in.resource.Source, err)
 		}
-		if entry.Name() == conf.PythonEnvDir+".zip" {
+		if entry.Name() == conf.PythonEnvZip {
 			in.envInside = file.URI()
 		}
 		in.files = append(in.files, describe(entry.Name(), file, info, false))

@@ -7,8 +7,12 @@ import (
 	"strings"
 )
 
-// PythonEnvDir is where a task finds the Python environment, within its working directory.
-const PythonEnvDir = "venv"
+const (
+	// PythonEnvDir is where a task finds the Python environment, within its working directory.
+	PythonEnvDir = "venv"
+	// PythonEnvZip is the name under which, as in TonY, any file is that environment.
+	PythonEnvZip = PythonEnvDir + ".zip"
+)
 
 // Command is what a task runs: either shell text or a list of words.
 type Command struct {

@@ -22,9 +22,10 @@ type Resource struct {
 	Remote, Optional bool
 }
 
-// isPythonEnv finds the resources that TonY's jobs use in place of the flag.
+// isPythonEnv finds the resources that TonY's jobs use in place of the flag. One that may be
+// missing is left to the client.
 func (r Resource) isPythonEnv() bool {
-	return (r.Name == PythonEnvDir+".zip" && !r.Archive) || (r.Name == PythonEnvDir && r.Archive)
+	return !r.Remote && ((r.Name == PythonEnvZip && !r.Archive) || (r.Name == PythonEnvDir && r.Archive))
 }
 
 // sharedResources returns what every container gets, and records the class path's entries with it.

@@ -155,7 +155,7 @@ func (j *Job) readRole(v *values, name string, all shared) Role {
 		role.PythonEnv = role.Resources[at].Source
 		role.Resources = slices.Delete(role.Resources, at, at+1)
 	}
-	if zipped := filepath.Join(j.SourceDir, PythonEnvDir+".zip"); role.PythonEnv == "" && j.SourceDir != "" && isFile(zipped) {
+	if zipped := filepath.Join(j.SourceDir, PythonEnvZip); role.PythonEnv == "" && j.SourceDir != "" && isFile(zipped) {
 		role.PythonEnv = zipped // TonY unpacked that too
 	}
 	return role
