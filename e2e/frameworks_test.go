@@ -90,7 +90,7 @@ func TestFrameworksTrainLocally(t *testing.T) {
 			}
 		}},
 		{"mxnet", "mxnet", "mxnet", "-- python train.py", func(c *command) {
-			trains(c) // the scheduler hands out ranks in the order of arrival
+			trains(c)
 			c.prints("rank 0 of 2")
 			c.prints("rank 1 of 2")
 		}},

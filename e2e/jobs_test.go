@@ -16,7 +16,7 @@ import (
 // trains checks that the loss falls, and that two workers with different data end with the same weights.
 func trains(c *command) {
 	c.user.t.Helper()
-	lossFalls(c, "worker:0")
+	lossFalls(c, `worker:\d`) // MXNet gives rank 0, which prints them, to the first to arrive
 	if c.prints(`^\[worker:0\] weights (.+)`) != c.prints(`^\[worker:1\] weights (.+)`) {
 		c.fail("the workers did not share their gradients")
 	}
