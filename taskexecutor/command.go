@@ -31,14 +31,22 @@ func (rankEnded) Error() string { return "a process ended" }
 
 // runCommand runs the order's processes until all have succeeded, one has failed, the time is up,
 // or the order changes.
-func (e *executor) runCommand(order api.Order) api.Exit {
+func (e *executor) runCommand(order api.Order, ports *heldPorts) api.Exit {
+	envs := make([]environment, len(order.Processes))
+	for i, p := range order.Processes {
+		envs[i] = e.workdir.environment(p)
+	}
+	ports.handOver(envs[0])
+	if err := e.workdir.makeResults(envs[0]); err != nil {
+		return failedToStart(err)
+	}
 	running, end := context.WithCancelCause(context.Background())
 	defer end(nil)
 	logged, _ := e.output.written.Get()
 	var ranks []rank
 	var succeeded atomic.Int32
 	for i, p := range order.Processes {
-		r, err := e.startRank(p, len(order.Processes) > 1)
+		r, err := e.startRank(p, envs[i], len(order.Processes) > 1)
 		if err != nil {
 			e.endRanks(ranks, 0)
 			return failedToStart(err)
@@ -72,8 +80,7 @@ func (e *executor) runCommand(order api.Order) api.Exit {
 	return exit
 }
 
-func (e *executor) startRank(p api.Process, wholeLines bool) (r rank, err error) {
-	env := e.workdir.environment(p)
+func (e *executor) startRank(p api.Process, env environment, wholeLines bool) (r rank, err error) {
 	program, words, err := resolveCommand(p.Command, env)
 	if err == nil && len(p.Wrapper) > 0 {
 		program, words, err = resolveCommand(conf.Command{Words: slices.Concat(p.Wrapper, []string{program}, words[1:])}, env)

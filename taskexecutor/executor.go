@@ -143,14 +143,7 @@ func (e *executor) runEpoch(epoch int) api.Exit {
 		held.release()
 		return api.Exit{Code: api.NoCode, Stopped: true}
 	}
-	env := e.workdir.environment(order.Processes[0])
-	held.handOver(env)
-	var exit api.Exit
-	if err := e.workdir.makeResults(env); err != nil {
-		exit = failedToStart(err)
-	} else {
-		exit = e.runCommand(order)
-	}
+	exit := e.runCommand(order, held)
 	held.release()
 	exit.PortLost = exit.Code != 0 && lostPort(held.Ports, exit.Stderr)
 	return exit
