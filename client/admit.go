@@ -63,12 +63,11 @@ func (c capacity) admit(job *conf.Job) error {
 	if len(c.nodes) == 0 {
 		return errors.New("the cluster has no running node; check its NodeManagers, and submit again")
 	}
-	job.Master.MemoryMB = min(job.Master.MemoryMB, c.maximum.MemoryMB)
-	job.Master.VCores = min(job.Master.VCores, c.maximum.VCores)
-	for i, role := range job.Roles {
+	job.Master = c.cutDown(job.Master)
+	for i := range job.Roles {
+		role := &job.Roles[i]
 		if role.Name == conf.MasterRole {
-			role.Size.MemoryMB, role.Size.VCores = min(role.Size.MemoryMB, c.maximum.MemoryMB), min(role.Size.VCores, c.maximum.VCores)
-			job.Roles[i].Size = role.Size
+			role.Size = c.cutDown(role.Size)
 		}
 		if err := c.checkLabelled(role.Name, role.Size, role.NodeLabel, job.NodeLabel); err != nil {
 			return err
@@ -79,6 +78,11 @@ func (c capacity) admit(job *conf.Job) error {
 		job.Warnings = append(job.Warnings, c.shortfalls(slices.DeleteFunc(slices.Clone(job.Roles), func(r conf.Role) bool { return r.Stage != conf.Training }))...)
 	}
 	return c.checkLabelled(conf.MasterRole, job.Master, job.MasterLabel, job.NodeLabel)
+}
+
+func (c capacity) cutDown(size conf.Size) conf.Size {
+	size.MemoryMB, size.VCores = min(size.MemoryMB, c.maximum.MemoryMB), min(size.VCores, c.maximum.VCores)
+	return size
 }
 
 // checkLabelled is check on the nodes that have the role's label or, without one, the job's.

@@ -108,13 +108,17 @@ func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
 	h := &Hadoop{Dir: dir, SiteFiles: map[string]string{}}
 	h.config.Set(Property{Name: "dfs.user.home.dir.prefix", Value: "/user", Source: "hdfs-default.xml"})
 	names := []string{"core-site.xml", "hdfs-site.xml", "yarn-site.xml"}
-	for _, locate := range []func(string) string{func(name string) string { return filepath.Join(dir, name) }, func(name string) string { return extra[name] }} {
+	own := map[string]string{}
+	for _, name := range names {
+		own[name] = filepath.Join(dir, name)
+	}
+	for _, files := range []map[string]string{own, extra} {
 		for _, name := range names {
-			if _, err := os.Stat(locate(name)); errors.Is(err, fs.ErrNotExist) {
+			if _, err := os.Stat(files[name]); errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			h.SiteFiles[name] = locate(name)
-			if err := h.config.AddFile(locate(name)); err != nil {
+			h.SiteFiles[name] = files[name]
+			if err := h.config.AddFile(files[name]); err != nil {
 				return nil, err
 			}
 		}

@@ -83,7 +83,7 @@ func readDependencies(v *values, job Job) (dependencies []Dependency) {
 			v.warn(p.Name, "has no effect, because "+groupKey+" names no roles")
 		case len(d.After) > 0 && !absent(d.Role):
 			dependencies = append(dependencies, d)
-		case !v.config.has("tony."+d.Role+".instances") && !slices.Contains(usualRoles, d.Role):
+		case v.config.isStray(d.Role):
 			v.warn(p.Name, "has no effect, because the job has no role "+d.Role)
 		}
 	}

@@ -48,17 +48,16 @@ var roleSetting = regexp.MustCompile(`^tony\.([^.]+)\.(memory|vcores|gpus|proces
 
 // remarkOnRoleNames passes over the site's file, which serves jobs of every shape.
 func remarkOnRoleNames(v *values) {
-	undeclared := func(role string) bool { return !v.config.has("tony." + role + ".instances") }
 	for _, p := range v.config.Properties() {
 		if p.Source == defaultsSource || strings.HasSuffix(p.Source, siteFile) {
 			continue
 		}
-		if match := roleSetting.FindStringSubmatch(p.Name); match != nil && slices.Contains(usualRoles, match[1]) && undeclared(match[1]) {
+		if match := roleSetting.FindStringSubmatch(p.Name); match != nil && slices.Contains(usualRoles, match[1]) && !v.config.declares(match[1]) {
 			v.warn(p.Name, fmt.Sprintf("has no effect, because tony.%s.instances is not set", match[1]))
 		}
 		if slices.Contains([]string{untrackedKey, sidecarsKey, stopOnFailureKey}, p.Name) || strings.HasPrefix(p.Name, groupPrefix) {
 			for _, name := range v.list(p.Name) {
-				if undeclared(name) && !slices.Contains(usualRoles, name) {
+				if v.config.isStray(name) {
 					v.warn(p.Name, fmt.Sprintf("names %s, and the job has no such role", name))
 				}
 			}

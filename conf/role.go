@@ -192,6 +192,13 @@ func (j *Job) readDeclaredRole(v *values, name string, all shared) Role {
 	return role
 }
 
+func (c *Config) declares(role string) bool { return c.has("tony." + role + ".instances") }
+
+// isStray reports whether a name that should be a role's is probably a slip.
+func (c *Config) isStray(role string) bool {
+	return !c.declares(role) && !slices.Contains(usualRoles, role)
+}
+
 func declaredRoles(v *values) (names []string) {
 	for _, p := range v.config.Properties() {
 		match := instancesKey.FindStringSubmatch(p.Name)

@@ -25,18 +25,16 @@ const (
 
 // AddFile merges a Hadoop XML file into the configuration. A file with an error changes nothing.
 func (c *Config) AddFile(path string) error {
-	var p xmlParser
-	if err := p.parseFile(path, 0); err != nil {
-		return err
-	}
-	c.merge(p.properties)
-	c.warnings = append(c.warnings, p.warnings...)
-	return nil
+	return c.addParsed(func(p *xmlParser) error { return p.parseFile(path, 0) })
 }
 
 func (c *Config) addText(data []byte, source string) error {
+	return c.addParsed(func(p *xmlParser) error { return p.parse(data, source, 0) })
+}
+
+func (c *Config) addParsed(parse func(*xmlParser) error) error {
 	var p xmlParser
-	if err := p.parse(data, source, 0); err != nil {
+	if err := parse(&p); err != nil {
 		return err
 	}
 	c.merge(p.properties)

@@ -106,22 +106,14 @@ type entry struct {
 	info fs.FileInfo
 }
 
-// find looks up every location before anything is done to any. A file that has the very name beats a wildcard.
+// find looks up every location before anything is done to any.
 func find(locations []string, resolve func(string) (store.Path, error)) (found []entry, err error) {
 	for _, location := range locations {
 		p, err := resolve(location)
 		if err != nil {
 			return nil, err
 		}
-		matches := []string{p.Name}
-		if _, err := p.Stat(); errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(p.Name, "*?[") {
-			root := p
-			root.Name = "/"
-			if globbed, _ := fs.Glob(root, p.Name[1:]); len(globbed) > 0 {
-				matches = globbed
-			}
-		}
-		for _, name := range matches {
+		for _, name := range matches(p) {
 			p.Name = path.Join("/", name)
 			info, err := p.Stat()
 			if err != nil {
@@ -131,6 +123,21 @@ func find(locations []string, resolve func(string) (store.Path, error)) (found [
 		}
 	}
 	return found, nil
+}
+
+// matches expands a path's wildcards, unless a file has that very name.
+func matches(p store.Path) []string {
+	name := p.Name
+	if !strings.ContainsAny(name, "*?[") {
+		return []string{name}
+	}
+	if _, err := p.Stat(); errors.Is(err, fs.ErrNotExist) {
+		p.Name = "/"
+		if globbed, _ := fs.Glob(p, name[1:]); len(globbed) > 0 {
+			return globbed
+		}
+	}
+	return []string{name}
 }
 
 func explainFile(p store.Path, err error) error {

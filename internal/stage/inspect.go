@@ -50,14 +50,24 @@ func (in *inspector) add(header *tar.Header, content io.Reader) error {
 	case !filepath.IsLocal(name) || (header.Typeflag == tar.TypeLink && !filepath.IsLocal(header.Linkname)):
 		return refusal{fmt.Errorf("entry %s: %w", header.Name, errOutside)}
 	}
-	for _, written := range []string{name, path.Clean(header.Linkname)} {
-		for dir := path.Dir(written); dir != "." && (written == name || header.Typeflag == tar.TypeLink); dir = path.Dir(dir) {
-			if in.manifest.Links[dir] != "" {
-				return refusal{fmt.Errorf("entry %s lies behind the link %s: %w", header.Name, dir, errOutside)}
-			}
-		}
+	link := in.linkAbove(name)
+	if link == "" && header.Typeflag == tar.TypeLink {
+		link = in.linkAbove(path.Clean(header.Linkname))
+	}
+	if link != "" {
+		return refusal{fmt.Errorf("entry %s lies behind the link %s: %w", header.Name, link, errOutside)}
 	}
 	return in.manifest.add(name, header, content)
+}
+
+// linkAbove returns the symbolic link that a name within the archive passes through, or "".
+func (in *inspector) linkAbove(name string) string {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if in.manifest.Links[dir] != "" {
+			return dir
+		}
+	}
+	return ""
 }
 
 // inspectTar reads a tar or tar.gz stream to its end. A node's tar can take a cut-off one without complaint.
