@@ -146,7 +146,7 @@ func (c *command) says(patterns ...string) {
 // id is the first thing that submit says.
 func (c *command) id() string {
 	c.user.t.Helper()
-	return c.await(&c.stderr, `\Aapplication_\d+_\d+\n`)[:strings.IndexByte(c.stderr.String(), '\n')]
+	return c.await(&c.stderr, `\A(application_\d+_\d+)\n`)
 }
 
 func (c *command) pid(pattern string) int {

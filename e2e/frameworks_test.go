@@ -29,12 +29,6 @@ func isolated(t *testing.T) {
 	}
 }
 
-func tool(t *testing.T, name string) string {
-	dir, err := lab.Tool(name)
-	check(t, err)
-	return dir
-}
-
 // example submits one of the examples. args holds more flags, then -- and the command.
 func (u user) example(name string, args ...string) *command {
 	isolated(u.t)

@@ -95,6 +95,12 @@ func hdfs(t *testing.T, location string) store.Path {
 	return path
 }
 
+func tool(t *testing.T, name string) string {
+	dir, err := lab.Tool(name)
+	check(t, err)
+	return dir
+}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -3,8 +3,6 @@ package e2e
 import (
 	"strings"
 	"testing"
-
-	"tony/e2e/lab"
 )
 
 const firstNode, secondNode = "127.0.0.11", "127.0.0.12"
@@ -65,10 +63,9 @@ func TestLabelsAndPlacementSpecs(t *testing.T) {
 		u.run(0, "submit", "--workers", "1", "--conf", "tony.am.node-label=fast", "--executes", "echo $AM_HOST $NM_HOST").prints(secondNode + " " + firstNode)
 	})
 
-	restart := func() { check(t, cluster(t).Restart(t.Context(), lab.ResourceManager)) }
 	u.t = t
-	defer restart()
+	defer restartResourceManager(t)
 	defer editConf(t, "yarn-site.xml", "<value>scheduler<", "<value>placement-processor<")()
-	restart()
+	restartResourceManager(t)
 	checkConstraints(t, u)
 }

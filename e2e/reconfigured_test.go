@@ -19,6 +19,10 @@ func editConf(t *testing.T, file, from, to string) (undo func()) {
 	return func() { check(t, os.WriteFile(path, original, 0o644)) }
 }
 
+func restartResourceManager(t *testing.T) {
+	check(t, cluster(t).Restart(t.Context(), lab.ResourceManager))
+}
+
 // This test restarts the ResourceManager as a stock one, which counts only memory, so it is not parallel.
 func TestAClusterThatDoesNotCountGPUs(t *testing.T) {
 	u := yarnUser(t)
@@ -35,11 +39,10 @@ func TestAClusterThatDoesNotCountGPUs(t *testing.T) {
 	u.run(255, "submit", "--workers", "1", "--conf", "tony.am.gpus=1", "--conf", "tony.am.startup-timeout=500", "--", "true").
 		says("KILLED: the application master did not start within 500ms")
 
-	restart := func() { check(t, cluster(t).Restart(t.Context(), lab.ResourceManager)) }
-	defer restart()
+	defer restartResourceManager(t)
 	defer editConf(t, "capacity-scheduler.xml", "DominantResourceCalculator", "DefaultResourceCalculator")()
 	defer editConf(t, "resource-types.xml", "<value>yarn.io/gpu<", "<value><")()
-	restart()
+	restartResourceManager(t)
 
 	// Its master registers and asks again, and now the scheduler drops the GPUs without a word.
 	u.run(255, "wait", waiting).says("asked for 2g, 1 vcore, 4 GPUs and was granted 2g, 1 vcore on")

@@ -85,8 +85,7 @@ func TestPyTorchTrainsFromAShippedEnvironment(t *testing.T) {
 	t.Parallel()
 	u := yarnUser(t)
 	u.extraTime = 7 * time.Minute // the nodes unpack 11,000 files
-	pytorch, err := lab.Tool("pytorch")
-	check(t, err)
+	pytorch := tool(t, "pytorch")
 	for _, launcher := range []string{"python", "torchrun"} {
 		trains(u.start("submit", "--workers", "2", "--memory", "4g", "--framework", "pytorch", "--shell_env", "GLOO_SOCKET_IFNAME=lo", "--output", "models/"+launcher,
 			"--src_dir", "../examples/pytorch-ddp", "--python_venv", pytorch+"/pytorch.tar.gz", "--", launcher, "train.py"))
