@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [frameworks]
+  build-tags: [frameworks, clusters]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, revive, unconvert, unparam, wastedassign]

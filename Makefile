@@ -5,7 +5,7 @@ BINARY ?= bin/tony
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-quick test-frameworks lint cluster bench bench-staging docs proto clean
+.PHONY: build demo test test-quick test-clusters test-frameworks lint cluster bench bench-staging docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -17,12 +17,18 @@ demo: build
 # Installing comes first, so that downloads do not count against the tests' time limit.
 test:
 	@.ci/install hadoop >/dev/null
+	@.ci/install kerberos >/dev/null
 	@.ci/install pytorch >/dev/null
 	go test -count=1 -p 1 -timeout 20m ./...
 
 # Everything that needs no Hadoop.
 test-quick:
 	go test -short ./...
+
+# A cluster of its own for each release, scheduler, way to log in and failover.
+test-clusters:
+	@for tool in hadoop hadoop2.9 hadoop2.10 hadoop3.3 hadoop3.5 java8 kerberos; do .ci/install $$tool >/dev/null || exit; done
+	go test -count=1 -v -tags clusters -timeout 40m -run 'TestClusters$(ONLY)' ./e2e
 
 # Frameworks listen on every interface, and some look for a cloud, so they get a network of their own.
 test-frameworks: build
@@ -32,7 +38,7 @@ test-frameworks: build
 		exec ../bin/frameworks.test -test.v -test.timeout 40m -test.run "TestFrameworks.*$(ONLY)"'
 
 lint:
-	go vet -tags frameworks ./...
+	go vet -tags frameworks,clusters ./...
 	GOOS=darwin go build -o /dev/null ./cmd/tony
 	PATH="$$(.ci/install linters)/bin:$$PATH" && \
 		golangci-lint run && \
@@ -42,7 +48,7 @@ lint:
 
 cluster: build
 	@go build -o bin/cluster ./e2e/cluster
-	@exec bin/cluster
+	@exec bin/cluster $(WITH)
 
 bench:
 	go run ./e2e/bench
@@ -55,7 +61,7 @@ docs:
 
 proto:
 	go build -o bin/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
-	"$$(.ci/install protoc)/bin/protoc" --plugin=bin/protoc-gen-go --go_out=. --go_opt=module=tony yarnrpc/internal/pb/*.proto
+	"$$(.ci/install protoc)/bin/protoc" --plugin=bin/protoc-gen-go --go_out=. --go_opt=module=tony internal/pb/*.proto
 
 clean:
 	rm -rf bin

@@ -10,11 +10,12 @@ import (
 // layers lists the product's packages. Each may import only those on earlier lines.
 var layers = []string{
 	"",
-	"conf internal/watch internal/process",
-	"internal/api",
-	"internal/link internal/framework internal/hadoopauth internal/store internal/localjob",
-	"internal/stage yarnrpc/internal/pb",
-	"yarnrpc/internal/ipc",
+	"conf internal/watch internal/process internal/pb",
+	"internal/api internal/kerberos internal/endpoint",
+	"internal/link internal/framework internal/hadoopauth internal/localjob",
+	"internal/ipc",
+	"internal/store",
+	"internal/stage",
 	"yarnrpc history appmaster/core",
 	"appmaster taskexecutor client",
 	"appmaster/yarn appmaster/local",
@@ -22,9 +23,10 @@ var layers = []string{
 }
 
 var soleImporters = map[string]string{
-	"github.com/urfave/cli/v2":      "tony/cmd/tony",
-	"github.com/colinmarc/hdfs/v2":  "tony/internal/store",
-	"github.com/linkedin/goavro/v2": "tony/history",
+	"github.com/urfave/cli/v2":              "tony/cmd/tony",
+	"github.com/colinmarc/hdfs/v2":          "tony/internal/store",
+	"github.com/jcmturner/gokrb5/v8/client": "tony/internal/kerberos",
+	"github.com/linkedin/goavro/v2":         "tony/history",
 }
 
 func layer(path string) int {

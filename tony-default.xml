@@ -450,6 +450,49 @@
     </property>
   </configuration>
 
+  <configuration title="Security and network">
+    <property>
+      <name>tony.application.keytab</name>
+      <description>
+        A local keytab to log in with. The master gets a copy, and replaces the job's tokens before
+        they expire.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.principal</name>
+      <description>Whom to log in as, if the keytab holds several principals.</description>
+    </property>
+    <property>
+      <name>tony.other.namenodes</name>
+      <description>
+        Comma-separated file systems that tasks use, beyond those that the job's settings name. On a
+        Kerberized cluster the job gets a token for each.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.view-acls</name>
+      <description>
+        Who may see the job's logs and configuration, beside its owner: comma-separated users and
+        @groups, or * for everyone.
+      </description>
+    </property>
+    <property>
+      <name>tony.port-range</name>
+      <description>
+        The ports that the master and the tasks may listen on, such as 41000-41099,42000. By
+        default the master takes any, and tasks 20000-32767.
+      </description>
+    </property>
+    <property>
+      <name>tony.network-interface</name>
+      <description>
+        Where the master and the tasks are reached, in place of their NodeManager's host name: an
+        interface such as eth1 or ib*, or a network such as 10.2.0.0/16. Of several, separated by
+        commas, each node takes the first that it has.
+      </description>
+    </property>
+  </configuration>
+
   <configuration title="Hadoop's files">
     <property>
       <name>tony.application.hdfs-conf-path</name>
@@ -590,15 +633,11 @@
 
   <configuration title="Accepted: security" unread="silent">
     <description>
-      Security follows the cluster's own setting, and simple authentication needs no tokens.
+      Security follows the cluster's own hadoop.security.authentication.
     </description>
     <property>
       <name>tony.application.security.enabled</name>
       <description>Whether TonY fetched tokens.</description>
-    </property>
-    <property>
-      <name>tony.other.namenodes</name>
-      <description>More file systems to fetch tokens for.</description>
     </property>
   </configuration>
 

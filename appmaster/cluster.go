@@ -13,8 +13,8 @@ import (
 type Cluster interface {
 	// Self says where the master runs.
 	Self() Self
-	// Register announces the master's control port.
-	Register(ctx context.Context, port int) error
+	// Register announces where the master is reached.
+	Register(ctx context.Context, at Endpoint) error
 	// Allocate is the master's heartbeat. It returns an error only when it has given up for good.
 	Allocate(ctx context.Context, demand core.Demand, release []core.Container) (Update, error)
 	// Start runs an executor. It returns before the executor's files are in place.
@@ -28,9 +28,19 @@ type Cluster interface {
 // ErrDismissed is what Allocate returns once the cluster has ended the job and given its own verdict.
 var ErrDismissed = errors.New("the cluster has ended the job")
 
+// ErrVoidGrant is what Start returns for a container that should be asked for again.
+var ErrVoidGrant = errors.New("the grant no longer holds")
+
+// Endpoint is where a master is reached.
+type Endpoint struct {
+	Host string
+	// Port is the control port. WebPort is 0 for a local job.
+	Port, WebPort int
+}
+
 // Self is the master's own place in a cluster.
 type Self struct {
-	// Host is the name by which others reach the master.
+	// Host is the cluster's name for the master's node.
 	Host string
 	// Interface is the address to listen on, or empty for all.
 	Interface string
@@ -46,6 +56,6 @@ type Update struct {
 // Launch is what an executor needs in order to start.
 type Launch struct {
 	Files []api.File
-	// Credentials is a Hadoop token file that holds the executor's ticket.
+	// Credentials is a Hadoop token file that holds the job's tokens and the executor's ticket.
 	Credentials []byte
 }

@@ -3,12 +3,12 @@ package appmaster
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"time"
 
 	"tony/appmaster/core"
 	"tony/internal/api"
-	"tony/internal/hadoopauth"
 )
 
 const (
@@ -21,30 +21,33 @@ func (m *master) start(ctx context.Context, launch core.Launch) {
 	c := launch.Container
 	slog.Info("starting", "task", launch.Task, "container", c.ID, "host", c.Host)
 	err := m.callNode(ctx, startLimit, func(ctx context.Context) error {
-		ticket, err := json.Marshal(m.ticket(launch))
+		tokens := m.tokens.get()
+		ticket, err := json.Marshal(m.ticket(launch, tokens.version))
 		if err != nil {
 			return err
 		}
-		// The master's own tokens stay with it.
-		credentials := hadoopauth.Credentials{Secrets: map[string][]byte{api.TicketAlias: ticket}}
+		credentials := tokens.Clone()
+		credentials.Secrets[api.TicketAlias] = ticket
 		return m.cluster.Start(ctx, c, Launch{Files: m.plan.Files[c.Role], Credentials: credentials.Marshal()})
 	})
 	if err != nil {
-		m.post(ctx, core.StartFailed{Container: c.ID, Error: err.Error()})
+		m.post(ctx, core.StartFailed{Container: c.ID, Error: err.Error(), Void: errors.Is(err, ErrVoidGrant)})
 	}
 }
 
-func (m *master) ticket(launch core.Launch) api.Ticket {
+func (m *master) ticket(launch core.Launch, tokensVersion int) api.Ticket {
 	job := m.plan.Job
 	return api.Ticket{
-		Access:       m.secret.Access(m.address(), launch.Container.ID),
-		Epoch:        launch.Epoch,
-		Task:         launch.Task,
-		ContainerEnv: job.ContainerEnv,
-		Classpath:    job.Classpath,
-		Bundle:       m.plan.Bundle,
-		Storage:      api.Storage{User: m.plan.User, Hadoop: m.plan.Hadoop, Origin: m.plan.Origin},
-		Output:       m.plan.Output,
+		Access:        m.secret.Access(m.address(), launch.Container.ID),
+		Epoch:         launch.Epoch,
+		Task:          launch.Task,
+		ContainerEnv:  job.ContainerEnv,
+		Classpath:     job.Classpath,
+		Bundle:        m.plan.Bundle,
+		Storage:       api.Storage{User: m.plan.User, Hadoop: m.plan.Hadoop, Origin: m.plan.Origin},
+		Output:        m.plan.Output,
+		Network:       job.Network,
+		TokensVersion: tokensVersion,
 
 		FirstContactTimeout: job.FirstContactTimeout,
 		ExecutionTimeout:    job.ExecutionTimeout,

@@ -11,10 +11,14 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"tony/appmaster/core"
 	"tony/internal/api"
+	"tony/internal/endpoint"
+	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
 	"tony/internal/link"
 	"tony/internal/store"
 )
@@ -23,16 +27,18 @@ const (
 	// eventBacklog lets handlers hand over events while the loop is busy.
 	eventBacklog = 1024
 	// finishLimit bounds the wait for the cluster to record the job's end.
-	finishLimit = 2 * time.Minute
+	finishLimit  = 2 * time.Minute
+	cleanUpLimit = 10 * time.Second
 )
 
 // master joins the parts. Only the goroutine in loop touches machine and allocator.
 type master struct {
-	plan    api.Plan
-	secret  link.Secret
-	cluster Cluster
-	port    int
-	redact  func(string) string
+	plan     api.Plan
+	secret   link.Secret
+	cluster  Cluster
+	endpoint Endpoint
+	tokens   *tokenKeeper
+	redact   func(string) string
 
 	events     chan core.Event
 	machine    *core.Machine
@@ -41,6 +47,7 @@ type master struct {
 	feed       *feed
 	recorder   *recorder
 	rendezvous rendezvous
+	web        web
 	// nodeCalls holds a token for each Start or Stop under way.
 	nodeCalls chan struct{}
 }
@@ -56,53 +63,93 @@ func ReadPlan(path string) (api.Plan, error) {
 }
 
 // Run runs a job to its end. A job that fails is no error: that goes to the cluster and to history.
-func Run(ctx context.Context, plan api.Plan, cluster Cluster) error {
+// credentials are those of the master's container.
+func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoopauth.Credentials) error {
 	self := cluster.Self()
-	listener, err := net.Listen("tcp", net.JoinHostPort(self.Interface, "0"))
+	tokens, err := newTokenKeeper(plan, credentials)
 	if err != nil {
-		return fmt.Errorf("open the control port: %w", err)
+		return err
 	}
 	m := &master{
 		plan:      plan,
 		secret:    plan.Secret,
 		cluster:   cluster,
-		port:      listener.Addr().(*net.TCPAddr).Port,
+		tokens:    tokens,
 		redact:    plan.Job.Redactor(link.Secret(plan.Secret).TaskToken()),
 		events:    make(chan core.Event, eventBacklog),
 		allocator: newAllocator(cluster),
 		feed:      newFeed(plan.Attached),
+		web:       web{plan: plan},
 		nodeCalls: make(chan struct{}, maxNodeCalls),
-
-		rendezvous: rendezvous{address: net.JoinHostPort(self.Interface, "0")},
 	}
+	m.rendezvous.listen = m.listen
 	defer m.rendezvous.close()
 	running, ended := context.WithCancel(ctx)
 	defer ended()
-	shutDown, err := m.serve(running, listener)
-	if err != nil {
-		return err
-	}
+	shutDown, unreachable := m.openPorts(running)
 	defer shutDown()
-	if err := cluster.Register(ctx, m.port); err != nil {
-		return fmt.Errorf("register the application master: %w", err)
+	if err := cluster.Register(ctx, m.endpoint); err != nil {
+		return errors.Join(unreachable, fmt.Errorf("register the application master: %w", err))
 	}
 	slog.Info("registered", "job", plan.ID, "address", m.address())
 
-	stores := store.New(plan.Hadoop, plan.User)
-	defer stores.Close()
+	go tokens.run(running, m.note)
+	stores := sync.OnceValue(func() *store.Stores { return store.New(plan.Hadoop, tokens.identity(m.note), ipc.Unattended) })
+	defer func() { _ = stores().Close() }()
 	m.recorder = startRecorder(plan, stores, m.note)
 	m.recorder.add(api.Record{Time: time.Now(), Kind: api.JobStarted, Host: self.Host, Container: self.Container})
+	if unreachable != nil {
+		return m.finish(ctx, api.Result{State: api.StateFailed, Reason: "the application master cannot be reached: " + unreachable.Error()}, stores())
+	}
 	result, err := m.loop(running)
 	ended()
 	m.allocator.wait()
 	if err != nil {
 		return err
 	}
-	return m.finish(ctx, result, stores)
+	return m.finish(ctx, result, stores())
+}
+
+func (m *master) listen() (net.Listener, int, error) {
+	self := m.cluster.Self()
+	return endpoint.Listen(self.Host, self.Interface, m.plan.Job.Network.Ports)
+}
+
+// openPorts announces no port unless it has opened all. It returns shutDown even with an error.
+func (m *master) openPorts(running context.Context) (shutDown func(), err error) {
+	at := Endpoint{Host: m.cluster.Self().Host}
+	m.endpoint, shutDown = at, func() {}
+	if patterns := m.plan.Job.Network.Interfaces; len(patterns) > 0 {
+		chosen, err := endpoint.Find(at.Host, patterns)
+		if err != nil {
+			return shutDown, err
+		}
+		at.Host = chosen.Address.String()
+	}
+	var listener net.Listener
+	if m.plan.Hadoop != nil {
+		if listener, at.WebPort, err = m.listen(); err != nil {
+			return shutDown, err
+		}
+		shutDown = m.web.serve(listener)
+	}
+	if listener, at.Port, err = m.listen(); err != nil {
+		return shutDown, err
+	}
+	m.endpoint = at
+	closeWeb := shutDown
+	closeControl, err := m.serve(running, listener)
+	if err != nil {
+		return closeWeb, err
+	}
+	return func() {
+		closeWeb()
+		closeControl()
+	}, nil
 }
 
 func (m *master) address() string {
-	return net.JoinHostPort(m.cluster.Self().Host, strconv.Itoa(m.port))
+	return net.JoinHostPort(m.endpoint.Host, strconv.Itoa(m.endpoint.Port))
 }
 
 func (m *master) loop(ctx context.Context) (api.Result, error) {
@@ -177,12 +224,15 @@ func (m *master) post(ctx context.Context, e core.Event) {
 func (m *master) note(text string) {
 	slog.Info(text)
 	m.feed.note(text)
+	m.web.addLine(m.redact(text))
 }
 
 // finish completes the history before it tells anyone, so that whoever hears of the end can read it.
 func (m *master) finish(ctx context.Context, result api.Result, stores *store.Stores) error {
 	slog.Info("job ended", "state", result.State, "reason", result.Reason)
 	result.History = m.recorder.close(result)
+	// The job's end must not wait for a NameNode that is down.
+	defer time.AfterFunc(cleanUpLimit, func() { _ = stores.Close() }).Stop()
 	staged, err := stores.Resolve(m.plan.Staged())
 	if err == nil {
 		err = staged.RemoveAll()

@@ -20,8 +20,7 @@ type round struct {
 // speaks only plain HTTP without credentials, so the store has its own port, and holds nothing else.
 // Each round gets a new one, where no earlier address is left.
 type rendezvous struct {
-	// address is where to listen.
-	address string
+	listen func() (net.Listener, int, error)
 
 	mu      sync.Mutex
 	current round
@@ -36,14 +35,14 @@ func (r *rendezvous) open(wanted round) (int, error) {
 	if r.server != nil && cmp.Or(cmp.Compare(wanted.epoch, r.current.epoch), cmp.Compare(wanted.stage, r.current.stage)) <= 0 {
 		return r.port, nil
 	}
-	listener, err := net.Listen("tcp", r.address)
+	listener, port, err := r.listen()
 	if err != nil {
 		return 0, err
 	}
 	if r.server != nil {
 		_ = r.server.Close() // its ranks are gone
 	}
-	r.current, r.port = wanted, listener.Addr().(*net.TCPAddr).Port
+	r.current, r.port = wanted, port
 	server := &http.Server{Handler: &keyValues{scopes: map[string]*scope{}}, ReadTimeout: time.Minute, MaxHeaderBytes: 4 << 10}
 	r.server = server
 	go func() { _ = server.Serve(listener) }() // it ends when closed

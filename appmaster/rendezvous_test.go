@@ -3,13 +3,16 @@ package appmaster
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+
+	"tony/internal/endpoint"
 )
 
 func TestEachRoundMeetsAtAnEmptyStore(t *testing.T) {
-	r := rendezvous{address: "127.0.0.1:0"}
+	r := rendezvous{listen: func() (net.Listener, int, error) { return endpoint.Listen("here", "127.0.0.1", nil) }}
 	defer r.close()
 	direct := &http.Client{Transport: &http.Transport{}}
 	for _, step := range []struct {

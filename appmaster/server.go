@@ -48,7 +48,11 @@ func (m *master) routes(running context.Context) http.Handler {
 			exit.Stderr, exit.Error = excerpt(m.redact(exit.Stderr), m.plan.Job.StderrLines), m.redact(exit.Error)
 		}
 		m.post(running, core.Reported{Container: e.container, Report: report})
-		return api.Receipt{Watched: m.feed.watched()}
+		receipt := api.Receipt{Watched: m.feed.watched()}
+		if tokens := m.tokens.get(); tokens.version > report.TokensVersion {
+			receipt.Tokens, receipt.TokensVersion = tokens.Marshal(), tokens.version
+		}
+		return receipt
 	})
 	handle(mux, api.RouteOrder, m.asExecutor, func(r *http.Request, e *executor, _ struct{}) any {
 		return m.nextOrder(r.Context(), e, int(position(r)))
@@ -112,7 +116,7 @@ func (m *master) nextOrder(ctx context.Context, e *executor, after int) api.Orde
 	if order.Action != api.Run || order.Version() <= after {
 		return order
 	}
-	task := framework.Task{TaskID: e.task, Start: current.Start, JobID: m.plan.ID, MasterHost: m.cluster.Self().Host, MasterPort: m.port, Token: m.secret.TaskToken()}
+	task := framework.Task{TaskID: e.task, Start: current.Start, JobID: m.plan.ID, MasterHost: m.endpoint.Host, MasterPort: m.endpoint.Port, Token: m.secret.TaskToken()}
 	if framework.NeedsRendezvous(job) {
 		var err error
 		if task.RendezvousPort, err = m.rendezvous.open(round{order.Epoch, job.Role(e.task.Role).Stage}); err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestEachTokenOpensOnlyItsOwnRoutes(t *testing.T) {
-	m := &master{secret: link.NewSecret(), events: make(chan core.Event, 10), feed: newFeed(true)}
+	m := &master{secret: link.NewSecret(), events: make(chan core.Event, 10), feed: newFeed(true), tokens: &tokenKeeper{}}
 	m.executors.add(core.Launch{Container: core.Container{ID: "c1"}})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

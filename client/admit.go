@@ -13,6 +13,8 @@ import (
 	"tony/yarnrpc"
 )
 
+var errNoNodes = errors.New("the cluster has no running node; check its NodeManagers, and try again")
+
 // capacity is what a cluster can grant.
 type capacity struct {
 	types   []string
@@ -61,7 +63,7 @@ func (y *yarnManager) doubts(job conf.Job) (warnings []string) {
 
 func (c capacity) admit(job *conf.Job) error {
 	if len(c.nodes) == 0 {
-		return errors.New("the cluster has no running node; check its NodeManagers, and submit again")
+		return errNoNodes
 	}
 	job.Master = c.cutDown(job.Master)
 	for i := range job.Roles {

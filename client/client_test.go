@@ -82,7 +82,7 @@ func TestAnAbsentResourceManagerIsTriedAsOftenAsTheJobSays(t *testing.T) {
 			_ = conn.Close()
 		}
 	}()
-	y := &yarnManager{hadoop: &conf.Hadoop{}, rpc: yarnrpc.NewClient([]string{listener.Addr().String()}, "user")}
+	y := &yarnManager{hadoop: &conf.Hadoop{}, rpc: yarnrpc.NewClient(&conf.Hadoop{ResourceManagers: []string{listener.Addr().String()}}, yarnrpc.Identity{User: "user"})}
 	tries := func(retries int) int32 {
 		if _, err := y.admit(t.Context(), &conf.Job{ConnectRetries: retries}); !errors.Is(err, yarnrpc.ErrUnavailable) {
 			t.Fatal(err)

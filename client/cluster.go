@@ -13,6 +13,8 @@ import (
 	"tony/conf"
 	"tony/internal/api"
 	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
+	"tony/internal/kerberos"
 	"tony/internal/store"
 	"tony/yarnrpc"
 )
@@ -21,8 +23,10 @@ import (
 type Cluster struct {
 	manager manager
 	// hadoop is nil for this machine.
-	hadoop *conf.Hadoop
-	user   string
+	hadoop   *conf.Hadoop
+	identity hadoopauth.Identity
+	// keytab is set if jobs are to have it.
+	keytab *kerberos.Keytab
 	stores *store.Stores
 	// home holds the user's cache, job folders and, by default, history.
 	home string
@@ -33,7 +37,7 @@ type manager interface {
 	// admit checks that the job can run, and reserves an id. It may shrink the master to fit.
 	admit(ctx context.Context, job *conf.Job) (id string, err error)
 	// launch starts the master, and returns once the job is accepted.
-	launch(ctx context.Context, plan api.Plan, binary, planFile api.File) error
+	launch(ctx context.Context, plan api.Plan, binary, planFile api.File, rights delegation) error
 	// report gives what the manager itself knows, without tasks.
 	report(ctx context.Context, id string) (Status, error)
 	// list returns one user's jobs, or everyone's for "".
@@ -49,18 +53,18 @@ var ErrUnknownJob = errors.New("unknown job")
 // Open returns the YARN cluster that $HADOOP_CONF_DIR describes. It connects when first used.
 func Open() (*Cluster, error) { return OpenFor(conf.Request{}) }
 
-// OpenFor is Open for a request that may bring Hadoop files of its own.
+// OpenFor is Open for a request that may bring Hadoop files or a keytab of its own.
 func OpenFor(request conf.Request) (*Cluster, error) {
 	hadoop, err := conf.LoadHadoopFor(request)
 	if err != nil {
 		return nil, err
 	}
-	user, err := hadoopauth.UserName()
+	identity, keytab, err := hadoopauth.LogInFor(hadoop, request)
 	if err != nil {
 		return nil, err
 	}
-	manager := &yarnManager{hadoop: hadoop, rpc: yarnrpc.NewClient(hadoop.ResourceManagers, user)}
-	return &Cluster{manager: manager, hadoop: hadoop, user: user, stores: store.New(hadoop, user), home: ".tony"}, nil
+	manager := &yarnManager{hadoop: hadoop, identity: identity, rpc: yarnrpc.NewClient(hadoop, identity)}
+	return &Cluster{manager: manager, hadoop: hadoop, identity: identity, keytab: keytab, stores: store.New(hadoop, identity, ipc.Attended), home: ".tony"}, nil
 }
 
 // OpenLocal returns this machine as a cluster. Its jobs live in $TONY_HOME, by default ~/.tony.
@@ -73,7 +77,7 @@ func OpenLocal() (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{manager: localManager{filepath.Join(home, jobsDir)}, user: user, stores: store.New(nil, user), home: home}, nil
+	return &Cluster{manager: localManager{filepath.Join(home, jobsDir)}, identity: hadoopauth.Identity{User: user}, stores: store.OnThisMachine(), home: home}, nil
 }
 
 func localHome() (string, error) {
@@ -123,7 +127,7 @@ func (c *Cluster) Job(id string) (*Job, error) {
 
 // List returns the caller's jobs, or all users', newest first and without their tasks.
 func (c *Cluster) List(ctx context.Context, allUsers bool) ([]Status, error) {
-	user := c.user
+	user := c.identity.User
 	if allUsers {
 		user = ""
 	}

@@ -131,7 +131,7 @@ func (j *Job) ForceKill(ctx context.Context, reason string) (Status, error) {
 // tidy does what a master that was killed or crashed could not. It is best effort: the job's
 // result must reach a user who cannot reach HDFS.
 func (j *Job) tidy(s *Status) {
-	if s.User != j.cluster.user || s.concluded {
+	if s.User != j.cluster.identity.User || s.concluded {
 		return
 	}
 	if dir, err := j.historyDir(*s); err == nil && history.Seal(dir, s.State, s.Finished) == nil {

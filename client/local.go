@@ -33,13 +33,16 @@ func (localManager) admit(_ context.Context, job *conf.Job) (string, error) {
 	if slices.ContainsFunc(job.Roles, func(r conf.Role) bool { return r.Runtime.Docker() }) {
 		job.Warnings = append(job.Warnings, "a local job does not use Docker: its tasks run directly on this machine")
 	}
+	if len(job.Network.Interfaces) > 0 {
+		job.Network.Interfaces, job.Warnings = nil, append(job.Warnings, "a local job stays on loopback, so it ignores tony.network-interface")
+	}
 	if job.NodeLabel+job.MasterLabel != "" || slices.ContainsFunc(job.Roles, func(r conf.Role) bool { return r.NodeLabel != "" || r.Placement != nil }) {
 		job.Warnings = append(job.Warnings, "a local job has one node, so it ignores node labels and placement specs")
 	}
 	return yarnrpc.ApplicationID{ClusterStart: time.Now().UnixMilli(), Sequence: 1 + rand.Int32N(9999)}.String(), nil
 }
 
-func (l localManager) launch(_ context.Context, plan api.Plan, binary, planFile api.File) error {
+func (l localManager) launch(_ context.Context, plan api.Plan, binary, planFile api.File, _ delegation) error {
 	dir := filepath.Join(l.dir, plan.ID)
 	lock, err := localjob.Lock(dir)
 	if err != nil {

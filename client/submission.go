@@ -35,6 +35,8 @@ type Submission struct {
 	Dir string
 	// Output is the URI under which the tasks' results go, or empty.
 	Output string
+	// Notes, after Submit, tell of the job's tokens.
+	Notes []string
 
 	cluster     *Cluster
 	inputs      *inputs
@@ -74,8 +76,9 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 		s.roles = append(s.roles, role.Name)
 	}
 	// admit changes the job, so the other checks take what they need first.
-	historyLocation, output := s.Job.HistoryLocation, s.Job.Output
+	historyLocation, output, otherNameNodes := s.Job.HistoryLocation, s.Job.Output, s.Job.OtherNameNodes
 	var outputWarning string
+	var unreached []string
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.Go(func() (err error) {
 		s.ID, err = c.manager.admit(ctx, &s.Job)
@@ -88,7 +91,11 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 		if outputWarning, err = s.checkOutput(output); err != nil {
 			return err
 		}
-		return s.findInputs(ctx)
+		if err := s.findInputs(ctx); err != nil {
+			return err
+		}
+		unreached, err = c.reachFileSystems(otherNameNodes)
+		return err
 	})
 	if err := checks.Wait(); err != nil {
 		return nil, err
@@ -98,7 +105,7 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 		return nil, err
 	}
 	s.Dir, s.Output = dir.URI(), s.output.URI()
-	s.warn(append(c.missingHome(), outputWarning)...)
+	s.warn(slices.Concat(c.missingHome(), []string{outputWarning}, unreached)...)
 	return s, s.reviewInputs()
 }
 
@@ -158,8 +165,8 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 		return nil, err
 	}
 	plan := api.Plan{
-		ID: s.ID, User: c.user, Job: s.Job, Hadoop: c.hadoop, Secret: link.NewSecret(),
-		Dir: s.Dir, History: s.historyRoot.URI(), Output: s.Output, Attached: options.Watch,
+		ID: s.ID, User: c.identity.User, Job: s.Job, Hadoop: c.hadoop, Secret: link.NewSecret(),
+		Dir: s.Dir, History: s.historyRoot.URI(), Output: s.Output, Attached: options.Watch, FileSystems: c.stores.Opened(),
 	}
 	if c.hadoop == nil {
 		plan.Origin, _ = os.Getwd() // without it, each task's own folder serves
@@ -167,15 +174,19 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 	if plan.Bundle, err = s.bundle(); err != nil {
 		return nil, err
 	}
+	var rights delegation
+	if rights, s.Notes, err = c.delegate(); err != nil {
+		return nil, err
+	}
 	if err := s.claimOutput(); err != nil {
 		return nil, err
 	}
 	planFile, err := s.stage(ctx, &plan, dir, options.Progress)
 	if errors.Is(err, fs.ErrPermission) && c.hadoop != nil {
-		return nil, fmt.Errorf("cannot stage the job: %w; ask an administrator for an HDFS home folder owned by %s", err, c.user)
+		return nil, fmt.Errorf("cannot stage the job: %w; ask an administrator for an HDFS home folder owned by %s", err, c.identity.User)
 	}
 	if err == nil {
-		if err = c.manager.launch(ctx, plan, s.inputs.binary.files[0], planFile); err != nil {
+		if err = c.manager.launch(ctx, plan, s.inputs.binary.files[0], planFile, rights); err != nil {
 			// The request may have arrived although its answer did not.
 			killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), quickCall)
 			defer cancel()

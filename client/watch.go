@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tony/internal/api"
+	"tony/internal/kerberos"
 	"tony/internal/watch"
 	"tony/yarnrpc"
 )
@@ -47,7 +48,7 @@ func (j *Job) poll(ctx context.Context, note func(string), visit func(Status) (S
 				return final, nil
 			}
 			lastAnswer, away = time.Now(), false
-		case ctx.Err() != nil || !errors.Is(err, yarnrpc.ErrUnavailable) || time.Since(lastAnswer) > outagePatience:
+		case ctx.Err() != nil || (!errors.Is(err, yarnrpc.ErrUnavailable) && !errors.Is(err, kerberos.ErrNoKDC)) || time.Since(lastAnswer) > outagePatience:
 			return Status{}, err
 		case !away:
 			away = true

@@ -1,16 +1,20 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
 	"tony/internal/watch"
 	"tony/yarnrpc"
 )
@@ -25,21 +29,35 @@ const (
 )
 
 type yarnManager struct {
-	hadoop *conf.Hadoop
-	rpc    *yarnrpc.Client
+	hadoop   *conf.Hadoop
+	identity hadoopauth.Identity
+	rpc      *yarnrpc.Client
 }
 
 func (y *yarnManager) close() { y.rpc.Close() }
 
-// explain adds the remedy to a call's error.
-func (y *yarnManager) explain(err error) error {
-	if errors.Is(err, yarnrpc.ErrUnavailable) {
-		return fmt.Errorf("the ResourceManager is %w; check that it is running, and its address in %s/yarn-site.xml", err, y.hadoop.Dir)
+// quickly bounds a call, allowing for a failover, and for a KDC that has a dead replica.
+func (y *yarnManager) quickly(ctx context.Context) (context.Context, context.CancelFunc) {
+	if len(y.hadoop.ResourceManagers) > 1 || y.identity.Kerberos != nil {
+		return context.WithTimeout(ctx, quickCall+ipc.Attended.Outage)
 	}
-	return err
+	return context.WithTimeout(ctx, quickCall)
 }
 
-func (y *yarnManager) launch(ctx context.Context, plan api.Plan, binary, planFile api.File) error {
+// explain adds the remedy to a call's error.
+func (y *yarnManager) explain(err error) error {
+	switch {
+	case errors.Is(err, yarnrpc.ErrDenied):
+		return fmt.Errorf("%w; only a job's owner and the administrators may change it, and a queue's ACL says who may use it", err)
+	case !errors.Is(err, yarnrpc.ErrUnavailable):
+		return err
+	case len(y.hadoop.ResourceManagers) > 1:
+		return fmt.Errorf("no ResourceManager is active (%w); a standby refuses connections, so check that yarn.resourcemanager.ha.rm-ids in %s/yarn-site.xml lists them all, and see yarn rmadmin -getAllServiceState", err, y.hadoop.Dir)
+	}
+	return fmt.Errorf("the ResourceManager is %w; check that it is running and not a standby, and its address in %s/yarn-site.xml", err, y.hadoop.Dir)
+}
+
+func (y *yarnManager) launch(ctx context.Context, plan api.Plan, binary, planFile api.File, rights delegation) error {
 	ctx, cancel := context.WithTimeout(ctx, slowCall)
 	defer cancel()
 	id, err := yarnrpc.ParseApplicationID(plan.ID)
@@ -47,34 +65,41 @@ func (y *yarnManager) launch(ctx context.Context, plan api.Plan, binary, planFil
 		return err
 	}
 	job := plan.Job
-	err = y.rpc.Submit(ctx, yarnrpc.Submission{
+	submission := yarnrpc.Submission{
 		ID: id, Name: job.Name, Type: job.Type, Queue: job.Queue, Tags: job.Tags, Label: job.NodeLabel, MasterLabel: job.MasterLabel,
 		MaxAttempts: 1, // a second master could not adopt the first one's tasks
 		Resources:   yarnrpc.Resources(job.Master),
-		Master:      yarnrpc.Launch{Command: masterCommand, Environment: job.MasterRuntime, Files: []yarnrpc.File{yarnrpc.File(binary), yarnrpc.File(planFile)}},
-	})
-	if err != nil {
-		return y.explain(fmt.Errorf("YARN did not take the job: %w", err))
+		KeepTokens:  rights.borrowed,
+		Master: yarnrpc.Launch{
+			Command: masterCommand, Environment: job.MasterRuntime, Files: []yarnrpc.File{yarnrpc.File(binary), yarnrpc.File(planFile)},
+			Credentials: rights.Marshal(), Viewers: job.Viewers,
+		},
 	}
-	// The scheduler gives its answer only after the call has returned.
-	for start := time.Now(); ; {
+	// The scheduler gives its answer only after the call has returned. A failover before then loses the job.
+	for start, known := time.Now(), false; ; {
+		if !known {
+			if err := y.rpc.Submit(ctx, submission); err != nil {
+				return y.explain(fmt.Errorf("YARN did not take the job: %w", err))
+			}
+		}
 		report, err := y.rpc.Report(ctx, id)
-		switch {
+		switch known = !errors.Is(err, yarnrpc.ErrNotFound); {
+		case !known:
 		case err != nil:
 			return y.explain(err)
 		case report.State == "FAILED":
-			return fmt.Errorf("YARN rejected the job: %s", strings.TrimSpace(report.Diagnostics))
+			return fmt.Errorf("YARN rejected the job: %s", rights.explainRejection(report.Diagnostics))
 		case report.State != "NEW" && report.State != "NEW_SAVING" && report.State != "SUBMITTED":
 			return nil
 		}
 		if err := watch.Sleep(ctx, watch.PollPause(time.Since(start))); err != nil {
-			return err
+			return fmt.Errorf("YARN has not accepted the job (%w); the ResourceManager may be unable to renew its tokens, or to save it", err)
 		}
 	}
 }
 
 func (y *yarnManager) report(ctx context.Context, id string) (Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, quickCall)
+	ctx, cancel := y.quickly(ctx)
 	defer cancel()
 	parsed, err := yarnrpc.ParseApplicationID(id)
 	if err != nil {
@@ -130,10 +155,33 @@ func (y *yarnManager) list(ctx context.Context, user string) (jobs []Status, err
 }
 
 func (y *yarnManager) resourceTypes(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, quickCall)
+	ctx, cancel := y.quickly(ctx)
 	defer cancel()
 	types, err := y.rpc.ResourceTypes(ctx)
+	if errors.Is(err, yarnrpc.ErrTooOld) {
+		return nil, fmt.Errorf("the cluster runs Hadoop %s, and tony needs 2.10 or newer, where YARN can count GPUs; use a newer cluster", cmp.Or(y.version(ctx), "2.9 or older"))
+	}
 	return types, y.explain(err)
+}
+
+// version is empty if the ResourceManager's web port, which alone tells it, cannot be read.
+func (y *yarnManager) version(ctx context.Context) string {
+	var page struct {
+		ClusterInfo struct{ HadoopVersion string }
+	}
+	_ = y.fetchPage(ctx, "info", &page)
+	return page.ClusterInfo.HadoopVersion
+}
+
+func (y *yarnManager) fetchPage(ctx context.Context, name string, page any) (err error) {
+	for _, base := range y.hadoop.WebURLs {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		err = y.identity.CallWeb(ctx, hadoopauth.WebCall{Method: http.MethodGet, URL: base + "/ws/v1/cluster/" + name}, page)
+		if cancel(); err == nil {
+			break
+		}
+	}
+	return err
 }
 
 func (y *yarnManager) kill(ctx context.Context, id, diagnostics string) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,13 +12,17 @@ import (
 	"time"
 )
 
-// Hadoop is what tony needs to know of a cluster.
+// Hadoop is what tony needs to know of a cluster. It holds no secret.
 type Hadoop struct {
 	// Dir is the configuration folder.
 	Dir string
 	// ResourceManagers and Schedulers are the host:port addresses for clients and for masters.
 	ResourceManagers []string
 	Schedulers       []string
+	// WebURLs are the ResourceManagers' web addresses.
+	WebURLs []string
+	// WebProxies are the hosts from which YARN's proxy calls a master's web port.
+	WebProxies []string
 	// CreatesQueues is set when a queue that does not exist may still take a job.
 	CreatesQueues bool
 	// RetryInterval is the pause that Hadoop's clients make between tries to reach the ResourceManager.
@@ -30,13 +33,19 @@ type Hadoop struct {
 	Classpath []string
 	// SiteFiles gives the path of each file that tasks get a copy of.
 	SiteFiles map[string]string `json:"-"`
+	// LogDir is where nodes upload the logs of finished jobs, or empty if they do not.
+	LogDir string
 
 	DefaultFS string
 	// HomePrefix is the folder that holds users' homes.
 	HomePrefix string
 	// Nameservices gives the NameNode addresses behind each logical name.
-	Nameservices        map[string][]string
+	Nameservices map[string][]string
+	// MountTables gives each viewfs table by its name.
+	MountTables         map[string]MountTable
 	UseDatanodeHostname bool
+
+	Security Security
 
 	config Config
 }
@@ -75,12 +84,8 @@ var siteFileKeys = map[string]string{"hdfs-site.xml": "tony.application.hdfs-con
 
 // LoadHadoopFor reads the cluster that the environment names, under the files that a request adds.
 func LoadHadoopFor(r Request) (*Hadoop, error) {
-	if r.HasRemoteFile() {
-		r.ConfText = []byte("<configuration/>") // only the cluster can lead to it
-	}
 	extra := map[string]string{}
-	// A broken job file is for Load to report. It must not keep anyone from the cluster.
-	if config, err := Layer(nil, r); err == nil {
+	if config, ok := r.layerLocally(); ok {
 		v := &values{config: config}
 		for name, key := range siteFileKeys {
 			if path := localPath(v.text(key)); path != "" {
@@ -124,8 +129,7 @@ func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
 		}
 	}
 	v := &values{config: &h.config}
-	h.ResourceManagers = managerAddresses(v, "yarn.resourcemanager.address", "8032")
-	h.Schedulers = managerAddresses(v, "yarn.resourcemanager.scheduler.address", "8030")
+	h.readAddresses(v)
 	h.CreatesQueues = strings.Contains(v.text("yarn.resourcemanager.scheduler.class"), "FairScheduler") || mapsQueues(dir)
 	h.RetryInterval = 30 * time.Second
 	if ms, err := parseInteger(v.text("yarn.resourcemanager.connect.retry-interval.ms")); err == nil {
@@ -138,9 +142,12 @@ func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
 		h.DefaultFS = v.text("fs.default.name")
 	}
 	h.HomePrefix = v.text("dfs.user.home.dir.prefix")
-	h.Nameservices = nameservices(v)
-	h.UseDatanodeHostname = strings.EqualFold(v.text("dfs.client.use.datanode.hostname"), "true")
-	requireUnsecured(v)
+	h.Nameservices, h.MountTables = nameservices(v), mountTables(v)
+	h.UseDatanodeHostname = v.enabled("dfs.client.use.datanode.hostname")
+	if v.enabled("yarn.log-aggregation-enable") {
+		h.LogDir = cmp.Or(v.text("yarn.nodemanager.remote-app-log-dir"), "/tmp/logs")
+	}
+	h.Security = readSecurity(v)
 	switch {
 	case v.err != nil:
 		return nil, v.err
@@ -152,40 +159,16 @@ func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
 	return h, nil
 }
 
-func managerAddresses(v *values, key, defaultPort string) (addresses []string) {
-	suffixes := []string{""}
-	if strings.EqualFold(v.text("yarn.resourcemanager.ha.enabled"), "true") {
-		suffixes = nil
-		for _, id := range v.list("yarn.resourcemanager.ha.rm-ids") {
-			suffixes = append(suffixes, "."+id)
-		}
-	} else if !v.config.has("yarn.resourcemanager.hostname") {
-		v.config.Set(Property{Name: "yarn.resourcemanager.hostname", Value: "0.0.0.0", Source: "yarn-default.xml"})
+// Calculator returns the class name, without its package, with which the Capacity scheduler counts
+// resources. It is empty under another scheduler, and if the folder lacks the scheduler's file.
+func (h *Hadoop) Calculator() string {
+	var scheduler Config
+	class, _ := h.config.Get("yarn.resourcemanager.scheduler.class")
+	if (class != "" && !strings.Contains(class, "CapacityScheduler")) || scheduler.AddFile(filepath.Join(h.Dir, "capacity-scheduler.xml")) != nil {
+		return ""
 	}
-	for _, suffix := range suffixes {
-		address := v.text(key + suffix)
-		if address == "" {
-			address = v.text("yarn.resourcemanager.hostname" + suffix)
-		}
-		if address == "" {
-			continue
-		}
-		if _, _, err := net.SplitHostPort(address); err != nil {
-			address = net.JoinHostPort(address, defaultPort)
-		}
-		addresses = append(addresses, address)
-	}
-	return addresses
-}
-
-func nameservices(v *values) map[string][]string {
-	services := map[string][]string{}
-	for _, name := range v.list("dfs.nameservices") {
-		for _, id := range v.list("dfs.ha.namenodes." + name) {
-			services[name] = append(services[name], v.text("dfs.namenode.rpc-address."+name+"."+id))
-		}
-	}
-	return services
+	name, _ := scheduler.Get("yarn.scheduler.capacity.resource-calculator")
+	return cmp.Or(strings.TrimSpace(name[strings.LastIndex(name, ".")+1:]), "DefaultResourceCalculator")
 }
 
 // mapsQueues reports whether the Capacity scheduler rewrites or creates queue names.
@@ -199,14 +182,4 @@ func mapsQueues(dir string) bool {
 		return (automatic && strings.EqualFold(strings.TrimSpace(p.Value), "true")) ||
 			(strings.HasSuffix(p.Name, ".queue-mappings") && strings.TrimSpace(p.Value) != "")
 	})
-}
-
-func requireUnsecured(v *values) {
-	if strings.EqualFold(v.text("hadoop.security.authentication"), "kerberos") {
-		v.reject("hadoop.security.authentication", "this version of tony cannot log in with Kerberos; use a cluster with simple authentication")
-	}
-	levels := splitList(strings.ToLower(v.text("hadoop.rpc.protection")))
-	if len(levels) > 0 && !slices.Contains(levels, "authentication") {
-		v.reject("hadoop.rpc.protection", "this version of tony supports only the level authentication")
-	}
 }

@@ -29,10 +29,10 @@ func TestResourceManagerAddresses(t *testing.T) {
 }
 
 func TestAClusterThatCannotBeUsedIsRefused(t *testing.T) {
-	_, err := loadHadoop(t, "hadoop.security.authentication=Kerberos")
-	wantError(t, err, "Kerberos", "yarn-site.xml")
-	_, err = loadHadoop(t, "hadoop.rpc.protection=privacy")
-	wantError(t, err, "hadoop.rpc.protection")
+	_, err := loadHadoop(t, "hadoop.security.authentication=tbds")
+	wantError(t, err, "simple, kerberos", "yarn-site.xml")
+	_, err = loadHadoop(t, "hadoop.rpc.protection=private")
+	wantError(t, err, "hadoop.rpc.protection", "privacy")
 	_, err = LoadHadoop(t.TempDir())
 	wantError(t, err, "fs.defaultFS", "--local")
 }
@@ -42,4 +42,27 @@ func TestAWrongConfDirIsNotPassedOver(t *testing.T) {
 	t.Setenv("YARN_CONF_DIR", t.TempDir())
 	_, err := FindHadoopDir()
 	wantError(t, err, "$HADOOP_CONF_DIR is /no/such/folder")
+}
+
+func TestSecuritySettings(t *testing.T) {
+	h, err := loadHadoop(t, "hadoop.security.authentication= KERBEROS ", "hadoop.rpc.protection=Privacy, integrity", "dfs.data.transfer.protection=privacy,integrity", "yarn.admin.acl= ops,root")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := h.Security
+	same(t, []any{s.Kerberos, s.Protection, s.DataTransfer, s.Admins}, []any{true, []Protection{Privacy, Integrity}, Integrity, ACL{Groups: []string{"ops", "root"}}})
+}
+
+func TestTheLongestMountPointWins(t *testing.T) {
+	const table = "fs.viewfs.mounttable.a.b."
+	h, err := loadHadoop(t, table+"link./data/=hdfs://one/sets/", table+"link./data/v1.link=hdfs://two", table+"linkFallback=hdfs://three/rest", "fs.viewfs.mounttable.default.name.key=a.b")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]string{
+		"/data": "hdfs://one/sets/", "/data/x/../y": "hdfs://one/sets/y", "/data/v1.link/z": "hdfs://two/z", "/database": "hdfs://three/rest/database", "/": "hdfs://three/rest/",
+	} {
+		got, _ := h.MountTables[""].Target(name)
+		same(t, got, want)
+	}
 }

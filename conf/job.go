@@ -86,6 +86,11 @@ type Job struct {
 	ClientWait           time.Duration
 	ConnectRetries       int
 
+	// Viewers may see the job's logs and configuration, beside its owner.
+	Viewers        ACL
+	OtherNameNodes []string
+	Network        Network
+
 	StderrLines      int
 	HistoryLocation  string
 	PortalURL        string
@@ -126,6 +131,10 @@ func readJob(v *values, r Request) (Job, error) {
 		Output:            v.text("tony.application.output"),
 		TensorBoardLogDir: v.text("tony.application.tensorboard-log-dir"),
 
+		Viewers:        readViewers(v),
+		OtherNameNodes: v.list("tony.other.namenodes"),
+		Network:        readNetwork(v),
+
 		StderrLines:      v.integer("tony.task.executor.execution.error-message-max-depth", 0),
 		HistoryLocation:  v.text("tony.history.location"),
 		PortalURL:        strings.TrimRight(v.text("tony.portal.url"), "/"),
@@ -143,6 +152,7 @@ func readJob(v *values, r Request) (Job, error) {
 	for _, key := range siteFileKeys {
 		v.text(key) // LoadHadoopFor has used it
 	}
+	readKeytab(v) // and LoadKeytab this
 	if v.err != nil {
 		return Job{}, v.err
 	}

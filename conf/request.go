@@ -25,6 +25,8 @@ type Request struct {
 	// ConfFile replaces the search for tony.xml. If it is a remote URI, ConfText must hold its content.
 	ConfFile string
 	ConfText []byte
+	// SkipJobFile leaves the search out.
+	SkipJobFile bool
 	// Settings beat every file. Source names the flag, for messages.
 	Settings []Property
 
@@ -89,6 +91,16 @@ func Layer(hadoop *Hadoop, r Request) (*Config, error) {
 	return c, nil
 }
 
+// layerLocally gives the settings that lead to the cluster. A broken job file is for Load to
+// report, and must not keep anyone from the cluster.
+func (r Request) layerLocally() (*Config, bool) {
+	if r.HasRemoteFile() {
+		r.ConfText = []byte("<configuration/>") // only the cluster can lead to it
+	}
+	config, err := Layer(nil, r)
+	return config, err == nil
+}
+
 // unset follows TonY, where an empty flag brings back the value in its code. That is the default,
 // but for two lists.
 func (c *Config) unset(key string) {
@@ -120,6 +132,9 @@ func (c *Config) addJobFile(r Request) error {
 			return fmt.Errorf("%w; give --conf_file an XML file that you can read", err)
 		}
 		return err
+	}
+	if r.SkipJobFile {
+		return nil
 	}
 	var found []string
 	for _, dir := range append(filepath.SplitList(os.Getenv("CLASSPATH")), ".") {

@@ -114,6 +114,9 @@ func (v *values) duration(key string) time.Duration {
 
 func (v *values) boolean(key string) bool { return v.choice(key, "true", "false") == "true" }
 
+// enabled reads a switch of Hadoop's, which is off for any word but true.
+func (v *values) enabled(key string) bool { return strings.EqualFold(v.text(key), "true") }
+
 // choice reads one of several words in any letter case, or "" if the key is not set.
 func (v *values) choice(key string, options ...string) string {
 	word := strings.ToLower(v.text(key))

@@ -24,7 +24,7 @@ import (
 // borrowMaster submits an application whose master only hands over its token, so that the test can act for it.
 func borrowMaster(t *testing.T) (rm *yarnrpc.Client, id yarnrpc.ApplicationID, tokenFile string) {
 	t.Helper()
-	rm = yarnrpc.NewClient(hadoopConf(t).ResourceManagers, superuser(t))
+	rm = yarnrpc.NewClient(hadoopConf(t), cluster(t).Admin)
 	id, _, err := rm.NewApplication(t.Context())
 	check(t, err)
 	tokenFile = filepath.Join(t.TempDir(), "tokens")
@@ -86,7 +86,7 @@ func checkContract(t *testing.T, c appmaster.Cluster, dir store.Path) {
 			statuses[done.Container] = done.ExitStatus
 		}
 	}
-	check(t, c.Register(t.Context(), 1))
+	check(t, c.Register(t.Context(), appmaster.Endpoint{Host: "127.0.0.1", Port: 1}))
 	eventually(t, "the demand is met", func() bool { allocate(); return len(granted["worker"]) == 3 && len(granted["ps"]) == 1 })
 	exits, stopped, unused, broken := granted["worker"][0], granted["worker"][1], granted["worker"][2], granted["ps"][0]
 	if broken.Size != (conf.Size{MemoryMB: 2048, VCores: 2}) {
@@ -113,9 +113,9 @@ func checkContract(t *testing.T, c appmaster.Cluster, dir store.Path) {
 func TestAMasterOutlivesItsTokens(t *testing.T) {
 	t.Parallel()
 	rm, id, tokenFile := borrowMaster(t)
-	master, err := yarnrpc.NewMaster(hadoopConf(t).Schedulers, tokenFile)
+	master, err := yarnrpc.NewMaster(hadoopConf(t), tokenFile)
 	check(t, err)
-	check(t, master.Register(t.Context(), "127.0.0.1", 1))
+	check(t, master.Register(t.Context(), "127.0.0.1", 1, ""))
 	heartbeat := func(asks ...yarnrpc.Ask) yarnrpc.Allocation {
 		master.Close() // an open connection would hide a stale token
 		allocation, err := master.Allocate(t.Context(), yarnrpc.Request{Asks: asks})

@@ -20,7 +20,7 @@ var binary string
 var running *lab.Cluster
 
 var startCluster = sync.OnceValue(func() (err error) {
-	running, err = lab.Start(context.Background(), map[string]string{
+	running, err = lab.Start(context.Background(), lab.Options{Settings: map[string]string{
 		"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": "100",
 		"yarn.nodemanager.container-monitor.interval-ms":          "500",
 		// Both memory checks are on by default, but Hadoop 3.4 skips them unless this is false.
@@ -30,7 +30,7 @@ var startCluster = sync.OnceValue(func() (err error) {
 		"yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs":    "61",
 		"yarn.am.liveness-monitor.expiry-interval-ms":                        "20000",
 		"yarn.nm.liveness-monitor.expiry-interval-ms":                        "20000",
-	})
+	}})
 	return err
 })
 
@@ -73,9 +73,7 @@ func cluster(t *testing.T) *lab.Cluster {
 
 func hadoopConf(t *testing.T) *conf.Hadoop {
 	t.Helper()
-	hadoop, err := conf.LoadHadoop(cluster(t).ConfDir)
-	check(t, err)
-	return hadoop
+	return cluster(t).Hadoop
 }
 
 // superuser is whoever started the NameNode.
@@ -88,7 +86,7 @@ func superuser(t *testing.T) string {
 // hdfs finds a location on the cluster as its superuser. A file: URI is on this machine.
 func hdfs(t *testing.T, location string) store.Path {
 	t.Helper()
-	stores := store.New(hadoopConf(t), superuser(t))
+	stores := cluster(t).Stores()
 	t.Cleanup(func() { _ = stores.Close() })
 	path, err := stores.Resolve(location)
 	check(t, err)

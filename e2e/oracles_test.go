@@ -24,7 +24,7 @@ import (
 func java(t *testing.T, args ...string) string {
 	t.Helper()
 	needHadoop(t)
-	j, err := lab.FindJava()
+	j, err := lab.FindJava("")
 	check(t, err)
 	cmd := j.Command(t.TempDir(), args...)
 	var stderr strings.Builder
@@ -61,7 +61,8 @@ func TestOurProtosMatchHadoopsDescriptors(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "descriptors")
 	args := []string{"testdata/Descriptors.java", path}
 	for class := range strings.FieldsSeq(`yarn.proto.YarnProtos yarn.proto.YarnServiceProtos security.proto.SecurityProtos
-		ipc.protobuf.RpcHeaderProtos ipc.protobuf.IpcConnectionContextProtos ipc.protobuf.ProtobufRpcEngine2Protos`) {
+		ipc.protobuf.RpcHeaderProtos ipc.protobuf.IpcConnectionContextProtos ipc.protobuf.ProtobufRpcEngine2Protos
+		yarn.proto.YarnSecurityTokenProtos hdfs.protocol.proto.HdfsProtos hdfs.protocol.proto.ClientNamenodeProtocolProtos`) {
 		args = append(args, "org.apache.hadoop."+class)
 	}
 	java(t, args...)

@@ -5,19 +5,26 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"tony/e2e/lab"
 )
 
-// confWith copies the cluster's configuration, with one key changed.
-func confWith(t *testing.T, key, value string) string {
-	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS(cluster(t).ConfDir)))
+// confWith copies the shared cluster's configuration, with one key changed.
+func confWith(t *testing.T, key, value string) string { return changedConf(t, cluster(t), key, value) }
+
+// changedConf copies a cluster's configuration, and changes pairs of key and value.
+func changedConf(t *testing.T, c *lab.Cluster, pairs ...string) string {
+	dir, changes := t.TempDir(), map[string]string{}
+	for pair := range slices.Chunk(pairs, 2) {
+		changes[pair[0]] = pair[1]
+	}
+	check(t, os.CopyFS(dir, os.DirFS(c.ConfDir)))
 	path := filepath.Join(dir, "yarn-site.xml")
 	check(t, os.Rename(path, filepath.Join(dir, "real.xml")))
-	check(t, lab.WriteXML(filepath.Join(dir, "changed.xml"), map[string]string{key: value}))
+	check(t, lab.WriteXML(filepath.Join(dir, "changed.xml"), changes))
 	check(t, os.WriteFile(path, []byte(`<configuration><xi:include href="real.xml"/><xi:include href="changed.xml"/></configuration>`), 0o644))
 	return "HADOOP_CONF_DIR=" + dir
 }
@@ -57,8 +64,8 @@ func TestBadInputIsRefusedWithNothingLeftBehind(t *testing.T) {
 		{"", "--conf tony.node.architecture=" + otherArchitecture, "not built for " + otherArchitecture},
 		{confWith(t, rm, deadAddress(t, false)), "", `ResourceManager is unavailable: 127\S+ .*refused; check`},
 		{confWith(t, rm, deadAddress(t, true)), "", `ResourceManager is unavailable: 127\S+ no answer`},
-		{confWith(t, "fs.defaultFS", "hdfs://"+deadAddress(t, false)), "", "cannot reach the NameNode at 127.*refused"},
-		{confWith(t, "fs.defaultFS", "hdfs://"+deadAddress(t, true)), "", "cannot reach the NameNode at 127.*timeout"},
+		{confWith(t, "fs.defaultFS", "hdfs://"+deadAddress(t, false)), "", "cannot reach the NameNode .*127.*refused"},
+		{confWith(t, "fs.defaultFS", "hdfs://"+deadAddress(t, true)), "", "cannot reach the NameNode .*127.*no answer"},
 	} {
 		refused := u.with(strings.Fields(c.env)...).run(1, "submit", strings.Fields("--workers 1 "+c.args+" -- true")...)
 		if refused.says(`\Atony: .*` + c.want + `.*\n\z`); refused.stdout.String() != "" {

@@ -17,6 +17,7 @@ import (
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/hadoopauth"
 )
 
 const (
@@ -42,6 +43,9 @@ func (w *workdir) baseEnvironment(inherited []string) environment {
 		env["HOME"] = dir
 	}
 	env[resultsVariable], env[api.StorageVariable] = filepath.Join(dir, resultsName), filepath.Join(dir, storageName)
+	if ticket.Storage.Hadoop != nil {
+		env[hadoopauth.TokenFileVariable] = filepath.Join(dir, tokensName)
+	}
 	// The job's own variables may say where Hadoop is.
 	located := maps.Clone(env)
 	located.setExpanded(ticket.ContainerEnv, w.logDir)

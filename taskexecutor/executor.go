@@ -44,12 +44,9 @@ type executor struct {
 // Run serves a container until the master lets it go, and returns the command's exit code.
 // Cancelling ctx stands for a signal from outside: the command is stopped, and the master told so.
 func Run(ctx context.Context, options Options) (int, error) {
-	ticket, err := readTicket(options.Credentials)
+	ticket, err := takeTicket(options.Credentials)
 	if err != nil {
 		return 0, err
-	}
-	if ticket.Storage.Hadoop == nil {
-		_ = os.Remove(options.Credentials) // it holds the job's variables, and no node will clean up after a local job
 	}
 	e := &executor{ticket: ticket, workdir: workdir{ticket: ticket, logDir: options.LogDir}, master: link.NewClient(ticket.Access)}
 	if e.output, err = openOutput(options.LogDir); err != nil {
@@ -59,7 +56,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 		return 0, err
 	}
 	e.order.Set(api.Order{Epoch: ticket.Epoch})
-	e.report.Set(api.Report{Epoch: ticket.Epoch})
+	e.report.Set(api.Report{Epoch: ticket.Epoch, TokensVersion: ticket.TokensVersion})
 
 	linked, unlink := context.WithCancelCause(context.Background())
 	defer unlink(nil)
@@ -90,7 +87,8 @@ func Run(ctx context.Context, options Options) (int, error) {
 	return exit.Code, nil
 }
 
-func readTicket(path string) (ticket api.Ticket, err error) {
+// takeTicket removes the file, where a neighbouring task could find it, and leaves the task its tokens.
+func takeTicket(path string) (ticket api.Ticket, err error) {
 	credentials, err := hadoopauth.ReadCredentials(path)
 	if err != nil {
 		return ticket, err
@@ -98,7 +96,11 @@ func readTicket(path string) (ticket api.Ticket, err error) {
 	if err := json.Unmarshal(credentials.Secrets[api.TicketAlias], &ticket); err != nil {
 		return ticket, fmt.Errorf("%s holds no ticket, so no application master started this executor: %w", path, err)
 	}
-	return ticket, nil
+	if _ = os.Remove(path); ticket.Storage.Hadoop == nil {
+		return ticket, nil
+	}
+	delete(credentials.Secrets, api.TicketAlias)
+	return ticket, writeTokens(credentials.Marshal())
 }
 
 // orderSelfToLeave outranks anything that the master can say.
@@ -133,10 +135,11 @@ func failedToStart(err error) api.Exit { return api.Exit{Code: api.NoCode, Error
 // runEpoch holds ports, registers, waits at the barrier, and runs the command until it ends or
 // the order changes. When it returns, none of the command's processes is left.
 func (e *executor) runEpoch(epoch int) api.Exit {
-	held, err := holdPorts()
+	held, err := holdPorts(e.ticket.Network.Ports)
 	if err != nil {
 		return failedToStart(err)
 	}
+	held.Address = e.workdir.address
 	e.report.Update(func(r *api.Report) { r.Epoch, r.Phase, r.Ports, r.Exit = epoch, api.Registered, held.Ports, nil })
 	order, _ := e.awaitOrder(context.Background(), api.Order{Epoch: epoch, Action: api.Prepare})
 	if order.Epoch != epoch || order.Action != api.Run {

@@ -3,8 +3,8 @@ package taskexecutor
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,16 +13,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/endpoint"
 )
 
-// Ports come from below the range that Linux hands out by itself. So between our letting go of
+// defaultPorts lie below the range that Linux hands out by itself. So between our letting go of
 // one and the command's binding it, no outgoing connection can land on it.
-const (
-	firstPort = 20000
-	lastPort  = 32767
-	portTries = 200
-)
+var defaultPorts = conf.PortRanges{{20000, 32767}}
+
+// nodeHost is the name that YARN knows this node by. The node's own may belong to another interface.
+func nodeHost() string { return os.Getenv("NM_HOST") }
 
 // heldPorts keeps a task's ports from other programs.
 type heldPorts struct {
@@ -31,19 +32,25 @@ type heldPorts struct {
 	sockets map[string]int
 }
 
-func holdPorts() (held *heldPorts, err error) {
+func holdPorts(allowed conf.PortRanges) (held *heldPorts, err error) {
+	if len(allowed) == 0 {
+		allowed = defaultPorts
+	}
 	held = &heldPorts{sockets: map[string]int{}}
 	for variable, port := range map[string]*int{"TF_GRPC_REUSE_PORT": &held.Task, "TB_SERVER_REUSE_PORT": &held.TensorBoard} {
 		var socket int
-		for range portTries {
-			*port = firstPort + rand.N(lastPort-firstPort+1)
-			if socket, err = bind(*port); !errors.Is(err, syscall.EADDRINUSE) {
+		// In a narrow range, all that is left may be the ports on which the last job's connections linger.
+		for _, lingering := range []bool{false, true} {
+			if *port, err = endpoint.Take(nodeHost(), allowed, func(port int) (err error) {
+				socket, err = bind(port, lingering)
+				return err
+			}); !errors.Is(err, endpoint.ErrNoPort) {
 				break
 			}
 		}
 		if err != nil {
 			held.release()
-			return nil, fmt.Errorf("reserve a port between %d and %d: %w", firstPort, lastPort, err)
+			return nil, err
 		}
 		held.sockets[variable] = socket
 	}
@@ -64,13 +71,22 @@ func (h *heldPorts) release() { h.handOver(nil) }
 
 // bind holds a port on every interface without listening. A peer that starts first is refused and
 // tries again, where it would hang in the queue of a listener that never accepts.
-func bind(port int) (int, error) {
+func bind(port int, lingering bool) (int, error) {
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		return 0, err
 	}
 	syscall.CloseOnExec(socket)
-	if err := syscall.Bind(socket, &syscall.SockaddrInet4{Port: port}); err != nil {
+	if lingering {
+		// Left on, the option would let others bind the port too.
+		_ = unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1)
+		defer func() {
+			if err == nil {
+				_ = unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_REUSEADDR, 0)
+			}
+		}()
+	}
+	if err = syscall.Bind(socket, &syscall.SockaddrInet4{Port: port}); err != nil {
 		_ = syscall.Close(socket)
 		return 0, err
 	}

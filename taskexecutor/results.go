@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 
 	"tony/internal/api"
+	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
 	"tony/internal/store"
 )
 
@@ -49,7 +51,8 @@ func (e *executor) reportExit(epoch int, exit api.Exit) {
 }
 
 func (e *executor) upload(dir string) (skipped []string, err error) {
-	stores := store.New(e.ticket.Storage.Hadoop, e.ticket.Storage.User)
+	tokens, _ := hadoopauth.ReadCredentials(tokensName) // only a Kerberized cluster will miss them, and it says so
+	stores := store.New(e.ticket.Storage.Hadoop, hadoopauth.WithTokens(e.ticket.Storage.User, tokens), ipc.Unattended)
 	defer stores.Close()
 	root, err := stores.Resolve(e.ticket.Output)
 	if err != nil {

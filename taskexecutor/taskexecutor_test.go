@@ -18,7 +18,7 @@ import (
 )
 
 func TestAPortIsHeldUntilLaunch(t *testing.T) {
-	held, err := holdPorts()
+	held, err := holdPorts(nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +133,7 @@ func TestScriptsThatNameAPythonAreRecognised(t *testing.T) {
 }
 
 func TestTheFirstContactHasItsOwnLimit(t *testing.T) {
-	held, err := holdPorts() // which refuses connections
+	held, err := holdPorts(nil) // which refuses connections
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,8 +32,10 @@ func (e *executor) sendReports(ctx context.Context) error {
 			lastContact, patience = time.Now(), e.ticket.HeartbeatDeadline
 			e.heard.Set(report)
 			e.watched.Set(receipt.Watched)
+			e.takeTokens(receipt)
 		case time.Since(lastContact) >= patience:
-			return fmt.Errorf("no answer from the application master at %s for %s: %w", e.ticket.Address, patience, err)
+			return fmt.Errorf("%s has had no answer from the application master at %s for %s (%w); if a firewall or a wrong address is in the way, set tony.port-range or tony.network-interface",
+				nodeHost(), e.ticket.Address, patience, err)
 		default:
 			pause = min(pause, redialPause)
 		}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"tony/internal/api"
+	"tony/internal/endpoint"
 	"tony/internal/stage"
 )
 
@@ -31,6 +32,8 @@ type workdir struct {
 	logDir string
 	// results is the folder that is uploaded.
 	results string
+	// address is where the task is reached, if tony.network-interface picks one.
+	address string
 }
 
 func absent(name string) bool {
@@ -45,6 +48,9 @@ func (w *workdir) prepare() (err error) {
 		return err
 	}
 	w.base = w.baseEnvironment(os.Environ())
+	if err := w.pickInterface(); err != nil {
+		return err
+	}
 	hasEnv := !absent(api.PythonEnvName)
 	if hasEnv {
 		if err := linkPythonEnv(w.path); err != nil {
@@ -69,6 +75,19 @@ func (w *workdir) prepare() (err error) {
 	}
 	storage, err := json.Marshal(w.ticket.Storage)
 	return errors.Join(err, os.WriteFile(storageName, storage, 0o600))
+}
+
+// pickInterface also tells the collective libraries, which would otherwise choose for themselves.
+func (w *workdir) pickInterface() error {
+	if len(w.ticket.Network.Interfaces) == 0 {
+		return nil
+	}
+	chosen, err := endpoint.Find(nodeHost(), w.ticket.Network.Interfaces)
+	if err == nil {
+		w.address = chosen.Address.String()
+		w.base.set("GLOO_SOCKET_IFNAME="+chosen.Name, "HOROVOD_GLOO_IFACE="+chosen.Name, "NCCL_SOCKET_IFNAME=="+chosen.Name) // to NCCL, = means exactly
+	}
+	return err
 }
 
 // tidy removes a file that may hold secrets, since a local job's folders outlast it.

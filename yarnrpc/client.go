@@ -5,17 +5,39 @@ import (
 	"strings"
 	"time"
 
+	"tony/conf"
+	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
+	"tony/internal/pb"
 	"tony/internal/watch"
-	"tony/yarnrpc/internal/ipc"
-	"tony/yarnrpc/internal/pb"
 )
 
 // Client submits and inspects applications. It is safe for concurrent use.
 type Client struct{ rpc *ipc.Client }
 
-// NewClient returns a client for the ResourceManager at any of the given host:port addresses.
-func NewClient(addresses []string, user string) *Client {
-	return &Client{ipc.NewClient(protocolPrefix+"ApplicationClientProtocolPB", addresses, ipc.Identity{User: user})}
+// Identity is who calls a cluster. For an unsecured one, its User is enough.
+type Identity = hadoopauth.Identity
+
+// LogIn finds the caller's identity as the tony command does.
+func LogIn(hadoop *conf.Hadoop) (Identity, error) {
+	identity, _, err := hadoopauth.LogInFor(hadoop, conf.Request{})
+	return identity, err
+}
+
+// NewClient returns a client for whichever of a cluster's ResourceManagers is active.
+func NewClient(hadoop *conf.Hadoop, identity Identity) *Client {
+	var token *hadoopauth.Token
+	if hadoop.Security.Kerberos && identity.Credentials.Find(hadoopauth.ResourceManagerToken) != nil {
+		services := []string{""} // as the ResourceManager issues it
+		for _, address := range hadoop.ResourceManagers {
+			services = append(services, hadoopauth.Services(hadoop.Security, address)...)
+		}
+		token = identity.Credentials.Find(hadoopauth.ResourceManagerToken, services...)
+	}
+	return &Client{ipc.NewClient(ipc.Service{
+		Name: "ResourceManager", Protocol: protocolPrefix + "ApplicationClientProtocolPB", Addresses: hadoop.ResourceManagers,
+		Security: hadoop.Security, Principal: hadoop.Security.ResourceManager, Patience: ipc.Attended,
+	}, identity, token)}
 }
 
 // Close drops the connection.
@@ -42,6 +64,8 @@ type Submission struct {
 	Master      Launch
 	// Label is the node label of containers that name none, and MasterLabel the master's own.
 	Label, MasterLabel string
+	// KeepTokens stops the ResourceManager from cancelling the master's tokens at the end.
+	KeepTokens bool
 }
 
 // Submit hands an application to the ResourceManager.
@@ -60,7 +84,8 @@ func (c *Client) Submit(ctx context.Context, s Submission) error {
 		Resource:        s.Resources.proto(),
 		AmContainerSpec: master,
 
-		NodeLabelExpression: optional(s.Label),
+		NodeLabelExpression:      optional(s.Label),
+		CancelTokensWhenComplete: new(!s.KeepTokens),
 	}}
 	if s.MasterLabel != "" {
 		ask := Ask{ID: -1, Count: 1, Resources: s.Resources, Label: s.MasterLabel}

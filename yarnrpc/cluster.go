@@ -6,7 +6,7 @@ import (
 	"net"
 	"strconv"
 
-	"tony/yarnrpc/internal/pb"
+	"tony/internal/pb"
 )
 
 // Node is a running NodeManager.
@@ -56,6 +56,18 @@ func (c *Client) Queue(ctx context.Context, name string) (Queue, error) {
 		return Queue{}, fmt.Errorf("queue %q: %w", name, ErrNotFound)
 	}
 	return queueFrom(reply.QueueInfo), nil
+}
+
+// OpenQueues lists those to which the caller may submit.
+func (c *Client) OpenQueues(ctx context.Context) (names []string, err error) {
+	var reply pb.GetQueueUserAclsInfoResponse
+	err = call(ctx, c.rpc, "getQueueUserAcls", &pb.GetQueueUserAclsInfoRequest{}, &reply)
+	for _, queue := range reply.GetQueueUserAcls() {
+		if len(queue.GetUserAcls()) > 0 { // either right allows it
+			names = append(names, queue.GetQueueName())
+		}
+	}
+	return names, err
 }
 
 func queueFrom(p *pb.QueueInfo) Queue {

@@ -2,6 +2,6 @@
 // applications, and [Master] asks the ResourceManager for containers and starts them on
 // NodeManagers.
 //
-// Every call makes one pass over the addresses it knows and is safe to repeat. An error that
-// matches [ErrUnavailable] may pass, and the caller chooses how long to keep trying.
+// Every call is safe to repeat. A Client's outlast a failover, and a Master's try each
+// ResourceManager once. An error that matches [ErrUnavailable] may pass if the caller keeps trying.
 package yarnrpc

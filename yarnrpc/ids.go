@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"tony/yarnrpc/internal/pb"
+	"tony/internal/pb"
 )
 
 // ApplicationID identifies an application.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"tony/conf"
-	"tony/yarnrpc/internal/pb"
+	"tony/internal/pb"
 )
 
 // Launch tells a NodeManager what to run in a container.
@@ -22,6 +22,8 @@ type Launch struct {
 	Files       []File
 	// Credentials is a Hadoop token file, which the container finds at $HADOOP_TOKEN_FILE_LOCATION.
 	Credentials []byte
+	// Viewers may see the application and its logs, beside its owner, on a cluster that checks.
+	Viewers conf.ACL
 }
 
 // File is downloaded before a container starts, and linked into its working directory.
@@ -41,6 +43,7 @@ type File struct {
 
 func (l Launch) proto() (*pb.ContainerLaunchContext, error) {
 	p := &pb.ContainerLaunchContext{Command: []string{l.Command}, Tokens: l.Credentials}
+	p.Application_ACLs = []*pb.ApplicationACLMap{{AccessType: pb.ApplicationAccessType_APPACCESS_VIEW_APP.Enum(), Acl: new(l.Viewers.String())}}
 	for name, value := range l.Environment {
 		p.Environment = append(p.Environment, &pb.StringStringMap{Key: &name, Value: &value})
 	}

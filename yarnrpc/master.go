@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"strings"
 
+	"tony/conf"
 	"tony/internal/hadoopauth"
-	"tony/yarnrpc/internal/ipc"
-	"tony/yarnrpc/internal/pb"
+	"tony/internal/ipc"
+	"tony/internal/pb"
 )
 
 // Master is an application master's connection to YARN. Register, Allocate and Finish must not
@@ -19,32 +20,33 @@ type Master struct {
 	nodes      nodeManagers
 }
 
-// NewMaster returns a connection to the scheduler at any of the given host:port addresses.
+// NewMaster returns a connection to whichever of a cluster's schedulers is active.
 // tokenFile is the master container's $HADOOP_TOKEN_FILE_LOCATION.
-func NewMaster(addresses []string, tokenFile string) (*Master, error) {
+func NewMaster(hadoop *conf.Hadoop, tokenFile string) (*Master, error) {
 	credentials, err := hadoopauth.ReadCredentials(tokenFile)
 	if err != nil {
 		return nil, err
 	}
-	token, ok := credentials.TokenOfKind("YARN_AM_RM_TOKEN")
-	if !ok {
+	token := credentials.Find(hadoopauth.MasterToken)
+	if token == nil {
 		return nil, fmt.Errorf("%s has no token for the ResourceManager: only YARN can start an application master", tokenFile)
 	}
-	return &Master{rpc: ipc.NewClient(protocolPrefix+"ApplicationMasterProtocolPB", addresses, ipc.Identity{Token: &token})}, nil
+	// Only a token opens these protocols, so there is nothing to fall back to.
+	security := conf.Security{Protection: hadoop.Security.Protection}
+	scheduler := ipc.Service{Name: "ResourceManager", Protocol: masterProtocol, Addresses: hadoop.Schedulers, Security: security}
+	return &Master{rpc: ipc.NewClient(scheduler, Identity{}, token), nodes: nodeManagers{security: security}}, nil
 }
 
 // Close drops the connection.
 func (m *Master) Close() { m.rpc.Close() }
 
-// Register announces the master, and the address at which clients reach it.
-func (m *Master) Register(ctx context.Context, host string, port int) error {
+// Register announces the master, the address at which clients reach it, and its web page if it has one.
+func (m *Master) Register(ctx context.Context, host string, port int, trackingURL string) error {
 	var reply pb.RegisterApplicationMasterResponse
-	err := call(ctx, m.rpc, "registerApplicationMaster", &pb.RegisterApplicationMasterRequest{Host: &host, RpcPort: new(int32(port))}, &reply)
+	request := &pb.RegisterApplicationMasterRequest{Host: &host, RpcPort: new(int32(port)), TrackingUrl: optional(trackingURL)}
+	err := call(ctx, m.rpc, "registerApplicationMaster", request, &reply)
 	// This is what a repeated call gets when the first one's reply was lost.
-	if remote, ok := errors.AsType[*ipc.RemoteError](err); ok && strings.Contains(remote.Message, "already registered") {
-		return nil
-	}
-	if err != nil {
+	if remote, ok := errors.AsType[*ipc.RemoteError](err); err != nil && (!ok || !strings.Contains(remote.Message, "already registered")) {
 		return err
 	}
 	m.responseID = 0
@@ -113,7 +115,7 @@ func (m *Master) Allocate(ctx context.Context, r Request) (Allocation, error) {
 	}
 	m.responseID = reply.GetResponseId()
 	if reply.AmRmToken != nil {
-		m.rpc.SetToken(tokenFrom(reply.AmRmToken))
+		m.rpc.SetToken(hadoopauth.TokenFrom(reply.AmRmToken))
 	}
 	m.nodes.remember(reply.GetNmTokens())
 	return Allocation{
@@ -177,8 +179,4 @@ func containerFrom(p *pb.Container) Container {
 
 func completionFrom(p *pb.ContainerStatus) Completion {
 	return Completion{containerIDFrom(p.GetContainerId()), int(p.GetExitStatus()), p.GetDiagnostics()}
-}
-
-func tokenFrom(p *pb.Token) hadoopauth.Token {
-	return hadoopauth.Token{Identifier: p.GetIdentifier(), Password: p.GetPassword(), Kind: p.GetKind(), Service: p.GetService()}
 }

@@ -2,15 +2,22 @@ package yarnrpc
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"tony/conf"
 	"tony/internal/hadoopauth"
-	"tony/yarnrpc/internal/ipc"
-	"tony/yarnrpc/internal/pb"
+	"tony/internal/ipc"
+	"tony/internal/pb"
 )
+
+// nodePatience outlasts a NodeManager's restart.
+const nodePatience = 45 * time.Second
 
 // Start runs a command in a granted container. It returns before the files are downloaded.
 func (m *Master) Start(ctx context.Context, c Container, launch Launch) error {
@@ -21,7 +28,15 @@ func (m *Master) Start(ctx context.Context, c Container, launch Launch) error {
 	request := &pb.StartContainersRequest{StartContainerRequest: []*pb.StartContainerRequest{
 		{ContainerLaunchContext: launchContext, ContainerToken: c.token},
 	}}
-	return m.nodes.call(ctx, c.node, "startContainers", request, &pb.StartContainersResponse{})
+	err = m.nodes.call(ctx, c.node, "startContainers", request, &pb.StartContainersResponse{})
+	switch remote, ok := errors.AsType[*ipc.RemoteError](err); {
+	case !ok:
+	case strings.Contains(remote.Message, "already is running on this node"):
+		return nil // the first try's reply was lost
+	case remote.Class == "InvalidContainerException" || remote.Class == "InvalidToken":
+		return classified{err, ErrVoidGrant}
+	}
+	return err
 }
 
 // Stop kills a container, with only the cluster's own delay between SIGTERM and SIGKILL.
@@ -33,6 +48,8 @@ func (m *Master) Stop(ctx context.Context, c Container) error {
 // nodeManagers holds a token for each node. The scheduler sends each once, and again when it
 // changes its key. A connection lasts one call, so each call uses the newest token.
 type nodeManagers struct {
+	security conf.Security
+
 	mu     sync.Mutex
 	tokens map[string]hadoopauth.Token
 }
@@ -44,7 +61,7 @@ func (n *nodeManagers) remember(tokens []*pb.NMToken) {
 		n.tokens = map[string]hadoopauth.Token{}
 	}
 	for _, t := range tokens {
-		n.tokens[nodeAddress(t.GetNodeId())] = tokenFrom(t.GetToken())
+		n.tokens[nodeAddress(t.GetNodeId())] = hadoopauth.TokenFrom(t.GetToken())
 	}
 }
 
@@ -61,7 +78,10 @@ func (n *nodeManagers) call(ctx context.Context, node, method string, request pr
 	if !ok {
 		return fmt.Errorf("the ResourceManager sent no token for node %s", node)
 	}
-	rpc := ipc.NewClient(protocolPrefix+"ContainerManagementProtocolPB", []string{node}, ipc.Identity{Token: &token})
+	rpc := ipc.NewClient(ipc.Service{
+		Name: "NodeManager", Protocol: protocolPrefix + "ContainerManagementProtocolPB", Addresses: []string{node},
+		Security: n.security, Patience: ipc.Patience{Unproven: nodePatience, Outage: nodePatience},
+	}, Identity{}, &token)
 	defer rpc.Close()
 	if err := rpc.Call(ctx, method, request, reply); err != nil {
 		return err

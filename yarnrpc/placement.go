@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"tony/conf"
-	"tony/yarnrpc/internal/pb"
+	"tony/internal/pb"
 )
 
 // partitionKey is the node attribute under which a constraint names a node label.

@@ -1,6 +1,6 @@
 package yarnrpc
 
-import "tony/yarnrpc/internal/pb"
+import "tony/internal/pb"
 
 // GPUType is YARN's name for the GPU resource.
 const GPUType = "yarn.io/gpu"

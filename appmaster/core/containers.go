@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"tony/conf"
@@ -158,8 +159,20 @@ func (e Completed) apply(m *Machine) {
 	m.forget(c)
 }
 
+// maxVoidGrants ends the asking if a node goes on refusing.
+const maxVoidGrants = 3
+
 func (e StartFailed) apply(m *Machine) {
-	if c := m.containers[e.Container]; c != nil {
+	switch c := m.containers[e.Container]; {
+	case c == nil:
+	case e.Void && c.live() && !c.heard && m.state < stopping && c.task.voidGrants < maxVoidGrants:
+		t, r := c.task, c.task.role
+		t.voidGrants++
+		m.forget(c)
+		m.ready.Release = append(m.ready.Release, c.Container)
+		at, _ := slices.BinarySearchFunc(r.unplaced, t.id.Index, func(other *task, index int) int { return other.id.Index - index })
+		r.unplaced = slices.Insert(r.unplaced, at, t)
+	default:
 		m.loseAndDiscard(c, explanation{
 			"the node did not start the container: " + e.Error,
 			"submit again; if it happens again on this host, show the message to the cluster's administrator",

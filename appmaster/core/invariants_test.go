@@ -59,7 +59,10 @@ func (v *invariants) decided(r Ready) {
 		v.open[l.Container.ID] = true
 	}
 	for _, c := range r.Release {
-		delete(v.unanswered, c.ID)
+		if delete(v.unanswered, c.ID); v.open[c.ID] { // its grant was void
+			delete(v.open, c.ID)
+			v.placed[c.Role]--
+		}
 	}
 	for _, c := range r.Stop {
 		delete(v.open, c.ID)

@@ -26,6 +26,8 @@ type Allocated struct{ Container Container }
 type StartFailed struct {
 	Container string
 	Error     string
+	// Void says that the grant no longer holds, as after the ResourceManager's restart, so that another may do.
+	Void bool
 }
 
 // Completed says that the cluster saw a container end.

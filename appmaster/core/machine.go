@@ -76,6 +76,9 @@ type role struct {
 }
 
 type task struct {
+	// voidGrants counts the containers that it was given and that no node would start.
+	voidGrants int
+
 	id        api.TaskID
 	role      *role
 	container *container

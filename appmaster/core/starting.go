@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -65,7 +66,7 @@ func (m *Machine) advance() {
 
 func (m *Machine) registered(t *task) {
 	m.counts.registered++
-	t.member = &framework.Member{Host: t.container.Host, Ports: t.container.ports}
+	t.member = &framework.Member{Host: cmp.Or(t.container.ports.Address, t.container.Host), Ports: t.container.ports}
 	if !m.job.FCFS || m.state >= stopping {
 		return
 	}

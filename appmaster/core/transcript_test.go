@@ -124,8 +124,8 @@ func (p *player) play(line string) {
 		}
 	case "complete":
 		p.step(Completed{words[1], p.number(words[2]), text})
-	case "start-failed":
-		p.step(StartFailed{words[1], text})
+	case "start-failed", "void":
+		p.step(StartFailed{words[1], text, words[0] == "void"})
 	case "kill":
 		p.step(Kill{text})
 	case "cluster-failed":

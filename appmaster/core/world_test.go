@@ -152,7 +152,7 @@ func (w *world) carryOut(r Ready) {
 		w.nodes[c.ID], w.byTask[l.Task] = c, c
 		if w.rng.Float64() < w.refuseStarts {
 			w.faults++
-			w.send(StartFailed{c.ID, "refused"})
+			w.send(StartFailed{c.ID, "refused", w.rng.IntN(2) == 0})
 			continue
 		}
 		w.within(2*time.Second, func() {

@@ -65,9 +65,11 @@ func (c *Cluster) Self() appmaster.Self {
 }
 
 // Register implements [appmaster.Cluster].
-func (c *Cluster) Register(_ context.Context, port int) error {
+func (c *Cluster) Register(_ context.Context, at appmaster.Endpoint) error {
 	return c.updateRecord(func(r *localjob.Record) {
-		r.State, r.Address, r.PID = api.StateRunning, net.JoinHostPort(host, strconv.Itoa(port)), os.Getpid()
+		if r.State, r.PID = api.StateRunning, os.Getpid(); at.Port > 0 {
+			r.Address = net.JoinHostPort(at.Host, strconv.Itoa(at.Port))
+		}
 	})
 }
 

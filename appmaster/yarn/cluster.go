@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"strconv"
 	"sync"
 	"time"
 
@@ -28,7 +30,7 @@ const (
 type Cluster struct {
 	rpc  *yarnrpc.Master
 	self appmaster.Self
-	port int
+	at   appmaster.Endpoint
 	job  conf.Job
 	asks asks
 
@@ -38,7 +40,7 @@ type Cluster struct {
 
 // New returns the cluster of the master whose container has the given token file.
 func New(plan api.Plan, self appmaster.Self, tokenFile string) (*Cluster, error) {
-	rpc, err := yarnrpc.NewMaster(plan.Hadoop.Schedulers, tokenFile)
+	rpc, err := yarnrpc.NewMaster(plan.Hadoop, tokenFile)
 	if err != nil {
 		return nil, err
 	}
@@ -49,10 +51,14 @@ func New(plan api.Plan, self appmaster.Self, tokenFile string) (*Cluster, error)
 func (c *Cluster) Self() appmaster.Self { return c.self }
 
 // Register implements [appmaster.Cluster].
-func (c *Cluster) Register(ctx context.Context, port int) error {
-	c.port = port
+func (c *Cluster) Register(ctx context.Context, at appmaster.Endpoint) error {
+	c.at = at
 	c.asks.reset(c.job)
-	return retry(ctx, func() error { return c.rpc.Register(ctx, c.self.Host, port) })
+	var trackingURL string
+	if at.WebPort > 0 {
+		trackingURL = "http://" + net.JoinHostPort(at.Host, strconv.Itoa(at.WebPort)) + "/"
+	}
+	return retry(ctx, func() error { return c.rpc.Register(ctx, at.Host, at.Port, trackingURL) })
 }
 
 // Allocate implements [appmaster.Cluster].
@@ -119,11 +125,15 @@ func (c *Cluster) Start(ctx context.Context, container core.Container, launch ap
 	if !ok {
 		return fmt.Errorf("%s has already ended", container.ID)
 	}
-	spec := yarnrpc.Launch{Command: executorCommand, Environment: c.job.Role(container.Role).Runtime, Credentials: launch.Credentials}
+	spec := yarnrpc.Launch{Command: executorCommand, Environment: c.job.Role(container.Role).Runtime, Credentials: launch.Credentials, Viewers: c.job.Viewers}
 	for _, f := range launch.Files {
 		spec.Files = append(spec.Files, yarnrpc.File(f))
 	}
-	return c.rpc.Start(ctx, held, spec)
+	err := c.rpc.Start(ctx, held, spec)
+	if errors.Is(err, yarnrpc.ErrVoidGrant) {
+		return fmt.Errorf("%w: %w", appmaster.ErrVoidGrant, err)
+	}
+	return err
 }
 
 // Stop implements [appmaster.Cluster].
@@ -147,7 +157,7 @@ func (c *Cluster) whileRegistered(ctx context.Context, call func() error) error 
 		return err
 	}
 	slog.Warn("the ResourceManager restarted; registering again")
-	if err := c.Register(ctx, c.port); err != nil {
+	if err := c.Register(ctx, c.at); err != nil {
 		return err
 	}
 	return retry(ctx, call)

@@ -36,14 +36,19 @@ func masterCommand() *cli.Command {
 			}
 			if plan.Hadoop == nil {
 				syscall.CloseOnExec(localjob.LockDescriptor)
-				return appmaster.Run(c.Context, plan, local.New(plan))
+				return appmaster.Run(c.Context, plan, local.New(plan), hadoopauth.Credentials{})
 			}
-			self := appmaster.Self{Host: os.Getenv("NM_HOST"), Container: os.Getenv("CONTAINER_ID")}
-			cluster, err := yarn.New(plan, self, os.Getenv(hadoopauth.TokenFileVariable))
+			tokenFile := os.Getenv(hadoopauth.TokenFileVariable)
+			credentials, err := hadoopauth.ReadCredentials(tokenFile)
 			if err != nil {
 				return err
 			}
-			return appmaster.Run(c.Context, plan, cluster)
+			cluster, err := yarn.New(plan, appmaster.Self{Host: os.Getenv("NM_HOST"), Container: os.Getenv("CONTAINER_ID")}, tokenFile)
+			if err != nil {
+				return err
+			}
+			_ = os.Remove(tokenFile) // it may hold a keytab, and tasks on this node run as the same user
+			return appmaster.Run(c.Context, plan, cluster, credentials)
 		},
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"tony/conf"
 	"tony/internal/api"
 	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
 	"tony/internal/store"
 )
 
@@ -54,8 +55,10 @@ func fsSubcommand(name, usage, args string, least int, act func(files, []string)
 				return errors.New("a path is empty, as from a shell variable that is not set")
 			}
 			f := files{Context: c}
-			f.storage, f.noCluster = findStorage(c)
-			f.stores = store.New(f.storage.Hadoop, f.storage.User)
+			f.stores, f.origin, f.noCluster = findStorage(c)
+			if f.noCluster != nil {
+				f.stores = store.OnThisMachine()
+			}
 			defer f.stores.Close()
 			return act(f, words)
 		},
@@ -65,26 +68,37 @@ func fsSubcommand(name, usage, args string, least int, act func(files, []string)
 // files runs one fs command.
 type files struct {
 	*cli.Context
-	storage api.Storage
-	stores  *store.Stores
+	stores *store.Stores
+	// origin is where relative paths start, if not in the home.
+	origin string
 	// noCluster says why only file: URIs can be used, if that is so.
 	noCluster error
 }
 
-func findStorage(c *cli.Context) (storage api.Storage, err error) {
-	switch path := os.Getenv(api.StorageVariable); {
-	case c.Bool("local") || c.Lineage()[1].Bool("local"):
-	case path != "":
-		var data []byte
-		if data, err = os.ReadFile(path); err == nil {
-			err = json.Unmarshal(data, &storage)
-		}
-	default:
-		if storage.User, err = hadoopauth.UserName(); err == nil {
-			storage.Hadoop, err = conf.LoadHadoopFor(conf.Request{})
-		}
+// findStorage gives a task its job's file systems, and anyone else the cluster's.
+func findStorage(c *cli.Context) (_ *store.Stores, origin string, err error) {
+	if c.Bool("local") || c.Lineage()[1].Bool("local") {
+		return store.OnThisMachine(), "", nil
 	}
-	return storage, err
+	path := os.Getenv(api.StorageVariable)
+	if path == "" {
+		hadoop, err := conf.LoadHadoopFor(conf.Request{})
+		if err != nil {
+			return nil, "", err
+		}
+		identity, _, err := hadoopauth.LogInFor(hadoop, conf.Request{})
+		return store.New(hadoop, identity, ipc.Attended), "", err
+	}
+	var storage api.Storage
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &storage)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	identity, err := hadoopauth.WithTokenFile(storage.User)
+	return store.New(storage.Hadoop, identity, ipc.Attended), storage.Origin, err
 }
 
 func (f files) resolve(location string) (store.Path, error) {
@@ -93,12 +107,14 @@ func (f files) resolve(location string) (store.Path, error) {
 		return store.Path{}, f.noCluster
 	}
 	if scheme == "" && !path.IsAbs(location) {
-		location = path.Join(f.storage.Origin, location)
+		location = path.Join(f.origin, location)
 	}
 	return f.stores.Resolve(location)
 }
 
-func onThisMachine(location string) (store.Path, error) { return store.New(nil, "").Resolve(location) }
+func onThisMachine(location string) (store.Path, error) {
+	return store.OnThisMachine().Resolve(location)
+}
 
 // entry is a file or folder that exists.
 type entry struct {

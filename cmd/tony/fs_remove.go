@@ -44,7 +44,7 @@ func (f files) holdsHome(e entry) bool {
 	}
 	doomed, _ := os.Lstat(e.Name)
 	here, _ := os.Getwd()
-	for _, dir := range []string{here, os.Getenv("HOME"), f.storage.Origin} {
+	for _, dir := range []string{here, os.Getenv("HOME"), f.origin} {
 		dir, _ = filepath.EvalSymlinks(dir) // one that is not there needs no guard
 		for previous := ""; dir != previous; previous, dir = dir, filepath.Dir(dir) {
 			if info, err := os.Stat(dir); err == nil && os.SameFile(doomed, info) {

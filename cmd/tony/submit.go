@@ -107,6 +107,9 @@ func start(ctx context.Context, c *cli.Context, cluster *client.Cluster, request
 
 // announce tells of a job that has started, so nothing here may fail the command.
 func announce(s *client.Submission, debug bool) {
+	for _, note := range s.Notes {
+		say("%s", note)
+	}
 	if s.Job.PortalURL != "" {
 		say("portal: %s/jobs/%s", s.Job.PortalURL, s.ID)
 	}

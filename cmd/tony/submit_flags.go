@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -20,6 +21,8 @@ var shortFlags = []struct{ name, key, usage string }{
 	{"output", "tony.application.output", "`FOLDER` that each task's $TONY_OUTPUT_DIR is uploaded to"},
 	{"queue", "tony.yarn.queue", "`NAME` of the YARN queue"},
 	{"name", "tony.application.name", "`NAME` of the job"},
+	{"keytab", "tony.application.keytab", "`PATH` of a keytab to log in with, which lets the job outlive its tokens"},
+	{"principal", "tony.application.principal", "`NAME` to log in as, if the keytab holds several"},
 }
 
 // firstValue keeps the first of a repeated flag's values, as TonY does.
@@ -46,25 +49,34 @@ func unquote(text string) string {
 	return text
 }
 
-func submitFlags() []cli.Flag {
-	var flags []cli.Flag
+// keyFlags returns the short flags of the given names, or all.
+func keyFlags(names ...string) (flags []cli.Flag) {
 	for _, f := range shortFlags {
-		flags = append(flags, &cli.StringFlag{Name: f.name, Usage: f.usage + " (" + f.key + ")"})
+		if len(names) == 0 || slices.Contains(names, f.name) {
+			flags = append(flags, &cli.StringFlag{Name: f.name, Usage: f.usage + " (" + f.key + ")"})
+		}
 	}
+	return flags
+}
+
+func repeated(name, usage string) cli.Flag {
+	return &cli.StringSliceFlag{Name: name, Usage: usage, KeepSpace: true}
+}
+
+func confFlag() cli.Flag { return repeated("conf", "`KEY=VALUE`, stronger than any file") }
+
+func submitFlags() []cli.Flag {
 	once := func(name, usage string, aliases ...string) cli.Flag {
 		return &cli.GenericFlag{Name: name, Aliases: aliases, Usage: usage, Value: &firstValue{}}
 	}
-	repeated := func(name, usage string) cli.Flag {
-		return &cli.StringSliceFlag{Name: name, Usage: usage, KeepSpace: true}
-	}
-	return append(flags,
+	return append(keyFlags(),
 		once("src_dir", "`PATH` of a folder or archive whose contents each task starts in", "src"),
 		once("python_venv", "`PATH` or URI of a Python environment, which tasks find as ./venv"),
 		once("executes", "shell `TEXT` to run, in place of a command after --"),
 		once("python_binary_path", "`PATH` of the interpreter for --executes, absolute or within the environment"),
 		once("task_params", "`TEXT` appended to --executes"),
 		once("conf_file", "`PATH` or URI of the job's XML file, in place of ./tony.xml"),
-		repeated("conf", "`KEY=VALUE`, stronger than any file"),
+		confFlag(),
 		repeated("shell_env", "`NAME=VALUE` for the command"),
 		repeated("container_env", "`NAME=VALUE` for the command, with $VARIABLES expanded on the node"),
 		repeated("resources", "comma-separated `LIST` of files, folders and URIs for every task, each as SOURCE[::NAME][#archive]"),
@@ -78,15 +90,17 @@ func submitFlags() []cli.Flag {
 	)
 }
 
-func readRequest(c *cli.Context) (conf.Request, error) {
-	each := func(name string) (values []string) {
-		for _, value := range c.StringSlice(name) {
-			values = append(values, unquote(value))
-		}
-		return values
+func eachValue(c *cli.Context, flag string) (values []string) {
+	for _, value := range c.StringSlice(flag) {
+		values = append(values, unquote(value))
 	}
-	r := conf.Request{
+	return values
+}
+
+func readRequest(c *cli.Context) (conf.Request, error) {
+	return conf.Request{
 		ConfFile:      c.String("conf_file"),
+		Settings:      readSettings(c),
 		Command:       c.Args().Slice(),
 		Executes:      c.String("executes"),
 		PythonBinary:  c.String("python_binary_path"),
@@ -94,20 +108,21 @@ func readRequest(c *cli.Context) (conf.Request, error) {
 		SourceDir:     c.String("src_dir"),
 		PythonEnv:     c.String("python_venv"),
 		HDFSClasspath: c.String("hdfs_classpath"),
-		ShellEnv:      each("shell_env"),
-		ContainerEnv:  each("container_env"),
-	}
-	if err := checkWords(c); err != nil {
-		return r, err
-	}
+		ShellEnv:      eachValue(c, "shell_env"),
+		ContainerEnv:  eachValue(c, "container_env"),
+	}, checkWords(c)
+}
+
+// readSettings collects the flags that set keys, the weakest first.
+func readSettings(c *cli.Context) (settings []conf.Property) {
 	set := func(flag, key, value string) {
-		r.Settings = append(r.Settings, conf.Property{Name: key, Value: value, Source: "--" + flag})
+		settings = append(settings, conf.Property{Name: key, Value: value, Source: "--" + flag})
 	}
-	for _, setting := range each("conf") {
+	for _, setting := range eachValue(c, "conf") {
 		key, value, _ := strings.Cut(setting, "=")
 		set("conf", key, value)
 	}
-	for _, list := range each("resources") {
+	for _, list := range eachValue(c, "resources") {
 		set("resources", "tony.containers.resources", list)
 	}
 	if flag := "sidecar_tensorboard_log_dir"; c.IsSet(flag) {
@@ -118,7 +133,7 @@ func readRequest(c *cli.Context) (conf.Request, error) {
 			set(f.name, f.key, c.String(f.name))
 		}
 	}
-	return r, nil
+	return settings
 }
 
 // repeatedFlags warns of each value that an earlier one displaced.

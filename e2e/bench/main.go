@@ -30,7 +30,7 @@ func main() {
 }
 
 func run(ctx context.Context, rounds int, staging bool) error {
-	cluster, err := lab.Start(ctx, nil)
+	cluster, err := lab.Start(ctx, lab.Options{})
 	if err != nil {
 		return err
 	}

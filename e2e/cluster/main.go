@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -22,19 +23,30 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	fmt.Fprintln(os.Stderr, "Starting Hadoop.")
-	cluster, err := lab.Start(ctx, nil)
+	var options lab.Options
+	flag.StringVar(&options.Release, "release", "", "2.9, 2.10, 3.3 or 3.5, in place of 3.4")
+	flag.StringVar((*string)(&options.Kerberos), "kerberos", "", "secure the cluster: authentication, integrity or privacy")
+	flag.BoolVar(&options.Fair, "fair", false, "use the Fair scheduler")
+	flag.BoolVar(&options.HA, "ha", false, "add standbys, a second name space and viewfs")
+	flag.BoolVar(&options.KMS, "kms", false, "add a KMS, which needs -kerberos")
+	flag.Parse()
+	cluster, err := lab.Start(ctx, options)
 	if err != nil {
 		return err
 	}
 	defer cluster.Stop()
+	variables := "HADOOP_CONF_DIR=" + cluster.ConfDir
+	if k := cluster.KDC; k != nil {
+		variables += " KRB5_CONFIG=" + k.Config + " KRB5CCNAME=" + k.Cache("alice")
+	}
 	fmt.Printf(`Hadoop is running: two nodes, each with %d counted GPUs. Its web page is %s.
 In another terminal:
 
-  export HADOOP_CONF_DIR=%s
+  export %s
   bin/tony submit --workers 2 --gpus 2 --src_dir examples/linear-regression -- python3 train.py
 
 Ctrl-C stops the cluster and deletes its files.
-`, lab.GPUsPerNode, cluster.WebURL, cluster.ConfDir)
+`, lab.GPUsPerNode, cluster.WebURL, variables)
 	<-ctx.Done()
 	return nil
 }

@@ -1,76 +1,84 @@
 // Package lab runs a real Hadoop cluster on loopback: a NameNode, a DataNode, a ResourceManager,
-// and two NodeManagers that each count four GPUs. It works on Linux.
+// and two NodeManagers that each count four GPUs. Options add a KDC, standbys and a KMS. It works on Linux.
 package lab
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"tony/conf"
 	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
 	"tony/internal/store"
 	"tony/internal/watch"
+	"tony/yarnrpc"
 )
 
 const (
 	// GPUsPerNode are counted by the scheduler, and no device stands behind them.
 	GPUsPerNode = 4
-	nodes       = 2
 	startLimit  = 5 * time.Minute
 )
 
-// Daemon names one of the cluster's processes.
-type Daemon string
-
-// The daemons, in the order in which they start.
-const (
-	NameNode        Daemon = "namenode"
-	ResourceManager Daemon = "resourcemanager"
-	DataNode        Daemon = "datanode"
-	NodeManager1    Daemon = "nodemanager1"
-	NodeManager2    Daemon = "nodemanager2"
-)
-
-var daemonArgs = map[Daemon][]string{
-	NameNode:        {"org.apache.hadoop.hdfs.server.namenode.NameNode"},
-	ResourceManager: {"org.apache.hadoop.yarn.server.resourcemanager.ResourceManager"},
-	DataNode:        {"org.apache.hadoop.hdfs.server.datanode.DataNode"},
-	NodeManager1:    {"-Dnode=1", "org.apache.hadoop.yarn.server.nodemanager.NodeManager"},
-	NodeManager2:    {"-Dnode=2", "org.apache.hadoop.yarn.server.nodemanager.NodeManager"},
+// Options describes a cluster. Its settings are Hadoop's defaults wherever those can work.
+type Options struct {
+	// Release is 2.9, 2.10, 3.3 or 3.5, or empty for 3.4.
+	Release string
+	// Kerberos, unless empty, secures the cluster at that level, and turns its ACLs on.
+	Kerberos conf.Protection
+	Fair     bool
+	// HA gives the ResourceManager and the NameNode a standby each. It also adds a second
+	// NameNode's name space, which a viewfs table mounts at /data.
+	HA bool
+	// KMS and WeakKey need Kerberos.
+	KMS bool
+	// WeakKey gives the ResourceManager only an RC4 key, as an old Active Directory would.
+	WeakKey bool
+	OneNode bool
+	// Settings go to the site file that their names suggest.
+	Settings map[string]string
 }
 
-// Cluster is a running cluster. Its methods must not be called concurrently with Restart or Stop.
+// Cluster is a running cluster. Its methods must not be called concurrently with those that start or end a daemon.
 type Cluster struct {
+	Options
 	Java Java
 	// Dir holds everything, and ConfDir is the value for $HADOOP_CONF_DIR.
 	Dir     string
 	ConfDir string
-	// WebURL is the ResourceManager's.
+	// WebURL is the first ResourceManager's.
 	WebURL string
+	// OtherFS is the URI of the second name space.
+	OtherFS string
+	Hadoop  *conf.Hadoop
+	// Admin is the superuser of HDFS and YARN.
+	Admin hadoopauth.Identity
+	// KDC is nil without Kerberos.
+	KDC *KDC
 
-	nameNodeURL string
-	lock        *os.File
-	daemons     map[Daemon]*exec.Cmd
+	kmsAddress string
+	ports      portPicker
+	lock       *os.File
+	daemons    map[Daemon]*exec.Cmd
 	// failed ends when a daemon exits unasked.
 	failed context.Context
 	fail   context.CancelCauseFunc
 }
 
-// Start brings up a cluster. Its settings are Hadoop's defaults wherever those can work, and
-// yarnSite adds to them.
-func Start(ctx context.Context, yarnSite map[string]string) (_ *Cluster, err error) {
-	c := &Cluster{daemons: map[Daemon]*exec.Cmd{}}
+// Start brings up a cluster, with a home on HDFS for each user.
+func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
+	c := &Cluster{Options: options, daemons: map[Daemon]*exec.Cmd{}}
 	c.failed, c.fail = context.WithCancelCause(context.Background())
-	if c.Java, err = FindJava(); err != nil {
+	if c.Java, err = FindJava(options.Release); err != nil {
 		return nil, err
 	}
 	if c.Dir, c.lock, err = claimDir(); err != nil {
@@ -82,83 +90,63 @@ func Start(ctx context.Context, yarnSite map[string]string) (_ *Cluster, err err
 		}
 	}()
 	c.ConfDir = filepath.Join(c.Dir, "conf")
-	if err := c.configure(yarnSite); err != nil {
+	if c.Kerberos == "" {
+		c.Admin.User, err = hadoopauth.UserName()
+	} else {
+		err = c.startKDC(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
-	format := c.Java.Command(c.ConfDir, daemonArgs[NameNode][0], "-format", "-nonInteractive")
-	if out, err := format.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("format HDFS: %w\n%s", err, out)
+	if err := c.configure(); err != nil {
+		return nil, err
 	}
-	for _, name := range []Daemon{NameNode, ResourceManager, DataNode, NodeManager1, NodeManager2} {
-		if err := c.start(name); err != nil {
-			return nil, err
-		}
+	if c.Hadoop, err = conf.LoadHadoop(c.ConfDir); err != nil {
+		return nil, err
+	}
+	if err := c.startDaemons(ctx); err != nil {
+		return nil, err
 	}
 	if err := c.awaitReady(ctx); err != nil {
 		return nil, err
 	}
-	return c, c.makeHome()
+	return c, c.makeHomes()
 }
 
-// makeHome gives the caller a home folder on HDFS, as an administrator would.
-func (c *Cluster) makeHome() error {
-	hadoop, err := conf.LoadHadoop(c.ConfDir)
-	if err != nil {
-		return err
-	}
-	user, err := hadoopauth.UserName()
-	if err != nil {
-		return err
-	}
-	stores := store.New(hadoop, user)
+// Stores opens the cluster's file systems as its superuser.
+func (c *Cluster) Stores() *store.Stores { return store.New(c.Hadoop, c.Admin, ipc.Attended) }
+
+// makeHomes does what an administrator would.
+func (c *Cluster) makeHomes() error {
+	stores := c.Stores()
 	defer stores.Close()
 	home, err := stores.Resolve(".")
-	if err != nil {
+	if err == nil {
+		err = home.MkdirAll(0o755)
+	}
+	if err != nil || c.KDC == nil {
 		return err
 	}
-	return home.MkdirAll(0o755)
-}
-
-func (c *Cluster) logPath(name Daemon) string { return filepath.Join(c.Dir, string(name)+".log") }
-
-// Log returns all that a daemon has logged.
-func (c *Cluster) Log(name Daemon) string {
-	text, _ := os.ReadFile(c.logPath(name))
-	return string(text)
-}
-
-func (c *Cluster) start(name Daemon) error {
-	log, err := os.OpenFile(c.logPath(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
+	// Each makes their own, and so owns it.
+	if err := home.Join("..", "..", "opening").MkdirAll(0o777); err != nil {
 		return err
 	}
-	defer log.Close()
-	cmd := c.Java.Command(c.ConfDir, daemonArgs[name]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, log, log
-	// The kernel ends the daemons however this process dies.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	c.daemons[name] = cmd
-	go func() {
-		if _ = cmd.Wait(); cmd.ProcessState.Exited() {
-			text := c.Log(name)
-			c.fail(fmt.Errorf("the %s exited:\n%s", name, text[max(0, len(text)-4000):]))
+	for _, name := range []string{"alice", "bob"} {
+		identity, err := c.KDC.LogIn(name)
+		if err != nil {
+			return err
 		}
-	}()
+		own := store.New(c.Hadoop, identity, ipc.Attended)
+		defer own.Close()
+		made, err := own.Resolve(home.Join("..", "..", "opening", name).URI())
+		if err == nil {
+			err = errors.Join(made.MkdirAll(0o755), home.Store.Rename(made.Name, home.Join("..", name).Name))
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return nil
-}
-
-// Restart kills a daemon, starts it again, and waits for the cluster to be whole.
-func (c *Cluster) Restart(ctx context.Context, name Daemon) error {
-	if err := c.daemons[name].Process.Kill(); err != nil {
-		return err
-	}
-	if err := c.start(name); err != nil {
-		return err
-	}
-	return c.awaitReady(ctx)
 }
 
 // Stop ends the daemons and their containers, and removes the cluster's files.
@@ -170,44 +158,60 @@ func (c *Cluster) Stop() {
 	_ = c.lock.Close()
 }
 
-func (c *Cluster) awaitReady(ctx context.Context) error {
+// await repeats a check until it passes, or until a daemon has exited.
+func (c *Cluster) await(ctx context.Context, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
-	for !c.ready(ctx) {
+	for {
+		failure := check(ctx)
+		if failure == nil {
+			return nil
+		}
 		if err := cmp.Or(context.Cause(c.failed), watch.Sleep(ctx, 200*time.Millisecond)); err != nil {
-			return fmt.Errorf("the cluster did not start: %w", err)
+			return fmt.Errorf("the cluster did not start: %w: %w", failure, err)
 		}
 	}
-	return nil
 }
 
-func (c *Cluster) ready(ctx context.Context) bool {
-	var yarn struct{ ClusterMetrics struct{ ActiveNodes int } }
-	var hdfs struct {
-		Beans []struct{ NumLiveDataNodes int }
+func listening(addresses ...string) func(context.Context) error {
+	return func(context.Context) error {
+		for _, address := range addresses {
+			conn, err := net.Dial("tcp", address)
+			if err != nil {
+				return err
+			}
+			_ = conn.Close()
+		}
+		return nil
 	}
-	return GetJSON(ctx, c.WebURL+"/ws/v1/cluster/metrics", &yarn) == nil && yarn.ClusterMetrics.ActiveNodes == nodes &&
-		GetJSON(ctx, c.nameNodeURL+"/jmx?qry=Hadoop:service=NameNode,name=FSNamesystemState", &hdfs) == nil &&
-		len(hdfs.Beans) == 1 && hdfs.Beans[0].NumLiveDataNodes == 1
 }
 
-// direct ignores proxy variables.
-var direct = &http.Client{Transport: &http.Transport{}, Timeout: 30 * time.Second}
-
-// GetJSON fetches a document from a daemon's web port.
-func GetJSON(ctx context.Context, url string, document any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := direct.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(response.Body)
-		return fmt.Errorf("%s: %s: %s", url, response.Status, text)
-	}
-	return json.NewDecoder(response.Body).Decode(document)
+func (c *Cluster) awaitReady(ctx context.Context) error {
+	return c.await(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		rm := yarnrpc.NewClient(c.Hadoop, c.Admin)
+		defer rm.Close()
+		if running, err := rm.Nodes(ctx); err != nil || len(running) < len(c.nodes()) {
+			return cmp.Or(err, errors.New("a NodeManager is missing"))
+		}
+		if c.KMS {
+			if err := listening(c.kmsAddress)(ctx); err != nil {
+				return err
+			}
+		}
+		// Only a block shows that the DataNode has joined.
+		stores := store.New(c.Hadoop, c.Admin, ipc.Patience{})
+		defer stores.Close()
+		for _, location := range []string{".ready", cmp.Or(c.OtherFS, c.Hadoop.DefaultFS) + "/.ready"} {
+			file, err := stores.Resolve(location)
+			if err == nil {
+				err = errors.Join(file.Receive(ctx, io.LimitReader(rand.Reader, 1), 0o600, true), file.RemoveAll())
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

@@ -4,9 +4,6 @@
   <groupId>tony</groupId>
   <artifactId>lab</artifactId>
   <version>1</version>
-  <properties>
-    <hadoop>3.4.2</hadoop>
-  </properties>
   <dependencies>
     <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-common</artifactId><version>${hadoop}</version></dependency>
     <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-hdfs</artifactId><version>${hadoop}</version></dependency>
@@ -16,4 +13,12 @@
     <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-yarn-server-nodemanager</artifactId><version>${hadoop}</version></dependency>
     <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-yarn-server-timelineservice</artifactId><version>${hadoop}</version></dependency>
   </dependencies>
+  <profiles>
+    <profile>
+      <id>kms</id>
+      <dependencies>
+        <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-kms</artifactId><version>${hadoop}</version></dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -46,27 +47,29 @@ func output(cmd *exec.Cmd) (string, error) {
 type Java struct {
 	Home string
 	// Jars is a class path.
-	Jars string
+	Jars    string
+	Options []string
 }
 
-// FindJava installs Java and Hadoop's jars if need be.
-func FindJava() (Java, error) {
-	java, err := Tool("java")
+// FindJava installs Java and the jars of a release, as in [Options], if need be.
+func FindJava(release string) (Java, error) {
+	// The first compiler tier alone starts far quicker on few cores.
+	options := []string{"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xmx768m", "-Djava.net.preferIPv4Stack=true"}
+	name := "java8"
+	if !strings.HasPrefix(release, "2.") {
+		name, options = "java", append(options, "--add-opens=java.base/java.lang=ALL-UNNAMED")
+	}
+	java, err := Tool(name)
 	if err != nil {
 		return Java{}, err
 	}
-	hadoop, err := Tool("hadoop")
-	return Java{Home: filepath.Join(java, "home"), Jars: filepath.Join(hadoop, "lib", "*")}, err
+	hadoop, err := Tool("hadoop" + release)
+	return Java{Home: filepath.Join(java, "home"), Jars: filepath.Join(hadoop, "lib", "*"), Options: options}, err
 }
 
 // Command runs a class or a source file, with confDir before the jars on the class path.
 func (j Java) Command(confDir string, args ...string) *exec.Cmd {
-	// The first compiler tier alone starts far quicker on few cores.
-	options := []string{
-		"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xmx768m", "-Djava.net.preferIPv4Stack=true",
-		"--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", confDir + ":" + j.Jars,
-	}
-	cmd := exec.Command(filepath.Join(j.Home, "bin", "java"), append(options, args...)...)
+	cmd := exec.Command(filepath.Join(j.Home, "bin", "java"), slices.Concat(j.Options, []string{"-cp", confDir + ":" + j.Jars}, args)...)
 	cmd.Env = append(os.Environ(), "JAVA_HOME="+j.Home, "HADOOP_CONF_DIR="+confDir)
 	return cmd
 }

@@ -54,6 +54,9 @@ type Ticket struct {
 	// Storage is for tony fs, and for the upload to Output, which is a URI or empty.
 	Storage Storage
 	Output  string
+	Network conf.Network
+	// TokensVersion numbers the Hadoop tokens that came with the ticket.
+	TokensVersion int
 
 	FirstContactTimeout time.Duration
 	ExecutionTimeout    time.Duration
@@ -133,6 +136,8 @@ type Report struct {
 	Saving bool `json:",omitempty"`
 	// Note tells the job's owner what became of them. Each new one is passed on once.
 	Note string `json:",omitempty"`
+	// TokensVersion numbers the Hadoop tokens that the task has.
+	TokensVersion int `json:",omitempty"`
 	// Unsent counts the bytes of output that were never forwarded, in phase Left.
 	Unsent int64 `json:",omitempty"`
 }
@@ -141,6 +146,8 @@ type Report struct {
 type Ports struct {
 	Task        int
 	TensorBoard int
+	// Address is where they are reached, if not at the container's host.
+	Address string `json:",omitempty"`
 }
 
 // Exit describes the end of a command.
@@ -171,6 +178,9 @@ const NoCode = -1
 type Receipt struct {
 	// Watched asks for output. In answer to an Output, false means that it was not taken.
 	Watched bool
+	// Tokens is a Hadoop token file, sent if the report's is out of date.
+	Tokens        []byte `json:",omitempty"`
+	TokensVersion int    `json:",omitempty"`
 }
 
 // Stream is one of a command's two outputs.

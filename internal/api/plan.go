@@ -18,6 +18,12 @@ const (
 	FinalConfName = "tony-final.xml"
 )
 
+// KeytabAlias names the job's keytab among the secrets of the master's credentials.
+const KeytabAlias = "tony.keytab"
+
+// TimeFormat is how messages give a time.
+const TimeFormat = time.DateTime + " MST"
+
 // PlanFile is the plan's name within the job's folder.
 const PlanFile = "job.json"
 
@@ -40,6 +46,8 @@ type Plan struct {
 	Output string
 	// Origin is as in Storage.
 	Origin string
+	// FileSystems lists the URIs of those that the job has tokens for.
+	FileSystems []string
 	// Attached says that a client is about to watch, so output is forwarded from the start.
 	Attached bool
 }

@@ -1,35 +1,28 @@
-// Package hadoopauth implements Hadoop's identities: the user name, token files, and the
-// DIGEST-MD5 exchange that proves possession of a token.
 package hadoopauth
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
-	"os/user"
 	"slices"
-)
+	"strings"
+	"time"
 
-// TokenFileVariable names the credentials file that YARN writes for each container.
-const TokenFileVariable = "HADOOP_TOKEN_FILE_LOCATION"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"tony/internal/pb"
+)
 
 const (
 	fileMagic      = "HDTS"
 	writableFormat = 0
+	protobufFormat = 1
+	maxTokenFile   = 64 << 20
 )
-
-// Token is a Hadoop security token.
-type Token struct {
-	Identifier []byte
-	Password   []byte
-	Kind       string
-	Service    string
-}
-
-// String leaves the password out, so that a token is safe to log.
-func (t Token) String() string { return fmt.Sprintf("%s token for %q", t.Kind, t.Service) }
 
 // Credentials is the content of a Hadoop token file, keyed by alias.
 type Credentials struct {
@@ -37,50 +30,65 @@ type Credentials struct {
 	Secrets map[string][]byte
 }
 
-// UserName returns the name that an unsecured cluster knows the caller by.
-func UserName() (string, error) {
-	if name := os.Getenv("HADOOP_USER_NAME"); name != "" {
-		return name, nil
-	}
-	account, err := user.Current()
-	if err != nil {
-		return "", fmt.Errorf("cannot tell your user name (%w); set HADOOP_USER_NAME", err)
-	}
-	return account.Username, nil
-}
-
 // ReadCredentials reads a token file.
 func ReadCredentials(path string) (Credentials, error) {
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return Credentials{}, fmt.Errorf("read credentials: %w", err)
 	}
-	credentials, err := parseCredentials(data)
+	defer file.Close()
+	var credentials Credentials
+	data, err := io.ReadAll(io.LimitReader(file, maxTokenFile))
+	if err == nil {
+		credentials, err = ParseCredentials(data)
+	}
 	if err != nil {
 		return Credentials{}, fmt.Errorf("read credentials %s: %w", path, err)
 	}
 	return credentials, nil
 }
 
-func parseCredentials(data []byte) (Credentials, error) {
+// ParseCredentials reads either format of token file.
+func ParseCredentials(data []byte) (Credentials, error) {
 	body, ok := bytes.CutPrefix(data, []byte(fileMagic))
 	if !ok || len(body) == 0 {
 		return Credentials{}, errors.New("not a Hadoop token file")
 	}
-	if body[0] != writableFormat {
-		return Credentials{}, fmt.Errorf("token file format %d is not supported", body[0])
+	c := Credentials{}.Clone()
+	switch body[0] {
+	case writableFormat:
+		return c, c.addWritable(body[1:])
+	case protobufFormat:
+		return c, c.addProtobuf(body[1:])
 	}
-	in := writableReader{rest: body[1:]}
-	c := Credentials{Tokens: map[string]Token{}, Secrets: map[string][]byte{}}
-	for n := in.length(); n > 0 && in.err == nil; n-- {
+	return Credentials{}, fmt.Errorf("token file format %d is not supported", body[0])
+}
+
+func (c Credentials) addWritable(data []byte) error {
+	in := writableReader{rest: data}
+	for n := in.number(); n > 0 && in.err == nil; n-- {
 		alias := string(in.bytes())
-		c.Tokens[alias] = Token{in.bytes(), in.bytes(), string(in.bytes()), string(in.bytes())}
+		c.Tokens[alias] = in.token()
 	}
-	for n := in.length(); n > 0 && in.err == nil; n-- {
+	for n := in.number(); n > 0 && in.err == nil; n-- {
 		alias := string(in.bytes())
 		c.Secrets[alias] = in.bytes()
 	}
-	return c, in.err
+	return in.err
+}
+
+func (c Credentials) addProtobuf(data []byte) error {
+	var file pb.Credentials
+	if message, n := protowire.ConsumeBytes(data); n < 0 || proto.Unmarshal(message, &file) != nil {
+		return errCutOff
+	}
+	for _, entry := range file.GetTokens() {
+		c.Tokens[entry.GetAlias()] = TokenFrom(entry.GetToken())
+	}
+	for _, entry := range file.GetSecrets() {
+		c.Secrets[entry.GetAlias()] = entry.GetSecret()
+	}
+	return nil
 }
 
 // Marshal encodes the credentials in the Writable format, which every Hadoop version reads.
@@ -88,8 +96,7 @@ func (c Credentials) Marshal() []byte {
 	out := append([]byte(fileMagic), writableFormat)
 	out = appendLength(out, len(c.Tokens))
 	for _, alias := range slices.Sorted(maps.Keys(c.Tokens)) {
-		t := c.Tokens[alias]
-		out = appendFields(out, []byte(alias), t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service))
+		out = c.Tokens[alias].appendTo(appendFields(out, []byte(alias)))
 	}
 	out = appendLength(out, len(c.Secrets))
 	for _, alias := range slices.Sorted(maps.Keys(c.Secrets)) {
@@ -98,12 +105,62 @@ func (c Credentials) Marshal() []byte {
 	return out
 }
 
-// TokenOfKind finds a token by kind, for those whose service is left empty.
-func (c Credentials) TokenOfKind(kind string) (Token, bool) {
+// Clone returns a copy to which entries can be added.
+func (c Credentials) Clone() Credentials {
+	clone := Credentials{map[string]Token{}, map[string][]byte{}}
+	maps.Copy(clone.Tokens, c.Tokens)
+	maps.Copy(clone.Secrets, c.Secrets)
+	return clone
+}
+
+// Shareable returns a copy without the token that lets a master speak for its application.
+func (c Credentials) Shareable() Credentials {
+	clone := c.Clone()
+	maps.DeleteFunc(clone.Tokens, func(_ string, t Token) bool { return t.Kind == MasterToken })
+	return clone
+}
+
+// Put adds a token, in place of any of the same kind for the same service.
+func (c Credentials) Put(token Token) {
+	maps.DeleteFunc(c.Tokens, func(_ string, t Token) bool { return t.Kind == token.Kind && t.Service == token.Service })
+	c.Tokens[token.Service] = token
+}
+
+// All lists the tokens in the order of their aliases.
+func (c Credentials) All() (tokens []Token) {
 	for _, alias := range slices.Sorted(maps.Keys(c.Tokens)) {
-		if c.Tokens[alias].Kind == kind {
-			return c.Tokens[alias], true
+		tokens = append(tokens, c.Tokens[alias])
+	}
+	return tokens
+}
+
+// Find returns a token of a kind for any of the services, or for any at all if none is given.
+func (c Credentials) Find(kind string, services ...string) *Token {
+	wanted := func(service string) bool { return len(services) == 0 || slices.Contains(services, service) }
+	for _, t := range c.All() {
+		// One token names all the ResourceManagers of a cluster.
+		if t.Kind == kind && slices.ContainsFunc(strings.Split(t.Service, ","), wanted) {
+			return &t
 		}
 	}
-	return Token{}, false
+	return nil
+}
+
+func (c Credentials) owner() (string, bool) {
+	for _, t := range c.All() {
+		if d, ok := t.Delegation(); ok {
+			return d.Owner, true
+		}
+	}
+	return "", false
+}
+
+// End returns when the first token for files can no longer be renewed, or zero if there is none.
+func (c Credentials) End() (first time.Time) {
+	for _, t := range c.Tokens {
+		if d, ok := t.Delegation(); ok && t.Kind != ResourceManagerToken && (first.IsZero() || d.End.Before(first)) {
+			first = d.End
+		}
+	}
+	return first
 }

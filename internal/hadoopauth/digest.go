@@ -1,6 +1,7 @@
 package hadoopauth
 
 import (
+	"cmp"
 	"crypto/md5"
 	"crypto/rand"
 	"crypto/subtle"
@@ -10,38 +11,59 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"tony/conf"
 )
 
 // Digest is the client's side of one DIGEST-MD5 exchange (RFC 2831).
 type Digest struct {
 	// Response answers the server's challenge.
 	Response []byte
-	proof    string
+	// Layer is nil if the messages that follow go as they are.
+	Layer Layer
+	proof string
 }
+
+var qualities = map[conf.Protection]string{conf.Authentication: "auth", conf.Integrity: "auth-int", conf.Privacy: "auth-conf"}
 
 // AnswerChallenge proves possession of a token to the service named by digestURI.
-func AnswerChallenge(challenge []byte, token Token, digestURI string) (Digest, error) {
+func AnswerChallenge(challenge []byte, token Token, digestURI string, accepted []conf.Protection) (Digest, error) {
 	encode := base64.StdEncoding.EncodeToString
-	return answer(string(challenge), encode(token.Identifier), encode(token.Password), digestURI, rand.Text())
+	return answer(string(challenge), encode(token.Identifier), encode(token.Password), digestURI, rand.Text(), accepted)
 }
 
-func answer(challenge, name, password, uri, clientNonce string) (Digest, error) {
+func answer(challenge, name, password, uri, clientNonce string, accepted []conf.Protection) (d Digest, err error) {
 	offer := parseDirectives(challenge)
 	realm, nonce := offer["realm"], offer["nonce"]
 	if nonce == "" {
 		return Digest{}, errors.New("the server's DIGEST-MD5 challenge has no nonce")
 	}
-	if qop := offer["qop"]; qop != "" && !slices.Contains(strings.Split(strings.ReplaceAll(qop, " ", ""), ","), "auth") {
-		return Digest{}, fmt.Errorf("the server demands SASL protection %q; tony supports only hadoop.rpc.protection=authentication", qop)
+	offers := func(directive, word string) bool {
+		return slices.Contains(strings.Split(strings.ReplaceAll(directive, " ", ""), ","), word)
+	}
+	level, err := Agree(accepted, func(level conf.Protection) bool { return offers(cmp.Or(offer["qop"], "auth"), qualities[level]) })
+	if err != nil {
+		return Digest{}, err
 	}
 	secret := md5.Sum([]byte(name + ":" + realm + ":" + password))
-	session := hexMD5(string(secret[:]) + ":" + nonce + ":" + clientNonce)
-	sign := func(method string) string {
-		return hexMD5(session + ":" + nonce + ":00000001:" + clientNonce + ":auth:" + hexMD5(method+":"+uri))
+	session := md5.Sum([]byte(string(secret[:]) + ":" + nonce + ":" + clientNonce))
+	signed, cipher := uri, ""
+	if level != conf.Authentication {
+		signed += ":" + strings.Repeat("0", 32)
+		d.Layer = newDigestLayer(session, level == conf.Privacy, toServer, toClient)
 	}
-	response := fmt.Appendf(nil, "charset=utf-8,username=%q,realm=%q,nonce=%q,nc=00000001,cnonce=%q,digest-uri=%q,response=%s,qop=auth",
-		name, realm, nonce, clientNonce, uri, sign("AUTHENTICATE"))
-	return Digest{Response: response, proof: sign("")}, nil
+	if level == conf.Privacy {
+		if cipher = ",cipher=3des"; !offers(offer["cipher"], "3des") {
+			return Digest{}, fmt.Errorf("for privacy with a token the server offers the ciphers %q, and tony needs 3des, as Hadoop's own clients prefer", offer["cipher"])
+		}
+	}
+	sign := func(method string) string {
+		return hexMD5(hex.EncodeToString(session[:]) + ":" + nonce + ":00000001:" + clientNonce + ":" + qualities[level] + ":" + hexMD5(method+":"+signed))
+	}
+	d.Response = fmt.Appendf(nil, "charset=utf-8,username=%q,realm=%q,nonce=%q,nc=00000001,cnonce=%q,digest-uri=%q,response=%s,qop=%s%s",
+		name, realm, nonce, clientNonce, uri, sign("AUTHENTICATE"), qualities[level], cipher)
+	d.proof = sign("")
+	return d, nil
 }
 
 // Verify checks the server's last message, which shows that it knows the password too.

@@ -30,6 +30,10 @@ func appendFields(out []byte, fields ...[]byte) []byte {
 	return out
 }
 
+func (t Token) appendTo(out []byte) []byte {
+	return appendFields(out, t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service))
+}
+
 // writableReader keeps its first error, and returns zero values from then on.
 type writableReader struct {
 	rest []byte
@@ -46,24 +50,30 @@ func (r *writableReader) take(n int) []byte {
 	return taken
 }
 
-func (r *writableReader) length() int {
+// number reads an integer that is not negative.
+func (r *writableReader) number() (n int64) {
 	first := r.take(1)
 	if r.err != nil {
 		return 0
 	}
 	if first[0] <= 127 {
-		return int(first[0])
+		return int64(first[0])
 	}
 	size := longMarker - int(first[0])
-	if size < 1 || size > 4 {
-		r.err = errCutOff
-		return 0
+	if size < 1 || size > 8 {
+		size = -1
 	}
-	n := 0
 	for _, b := range r.take(size) {
-		n = n<<8 | int(b)
+		n = n<<8 | int64(b)
+	}
+	if n < 0 {
+		r.err = errCutOff
 	}
 	return n
 }
 
-func (r *writableReader) bytes() []byte { return r.take(r.length()) }
+func (r *writableReader) bytes() []byte { return r.take(int(r.number())) }
+
+func (r *writableReader) token() Token {
+	return Token{r.bytes(), r.bytes(), string(r.bytes()), string(r.bytes())}
+}

@@ -2,9 +2,11 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"tony/internal/store"
@@ -15,11 +17,14 @@ const maxRemoteInspection = 32 << 20
 
 // Remote examines an archive on the cluster's file system. It returns no item if the nodes can
 // unpack it from where it is. Otherwise the item is a copy that they can, which is made only once.
-// The manifest is nil for a large tar file.
+// The manifest is nil for a large tar file, and for one that only the nodes can read.
 func Remote(ctx context.Context, path store.Path, info fs.FileInfo) (*Item, *Manifest, error) {
 	open := func() (fs.File, error) { return path.Open(".") }
+	endsIn := func(suffix string) bool { return strings.HasSuffix(strings.ToLower(path.Name), suffix) }
 	item, err := archiveItem(path.URI(), open, false)
-	if err != nil {
+	if errors.Is(err, store.ErrErasureCoded) && slices.ContainsFunc([]string{".zip", ".jar", ".tar", ".tar.gz", ".tgz"}, endsIn) {
+		return nil, nil, nil
+	} else if err != nil {
 		return nil, nil, err
 	}
 	isZip := item.compress
@@ -30,7 +35,6 @@ func Remote(ctx context.Context, path store.Path, info fs.FileInfo) (*Item, *Man
 	if err != nil {
 		return nil, nil, err
 	}
-	endsIn := func(suffix string) bool { return strings.HasSuffix(strings.ToLower(path.Name), suffix) }
 	inPlace := endsIn(".tar.gz") || endsIn(".tgz")
 	if isZip {
 		inPlace = (endsIn(".zip") || endsIn(".jar")) && nodeCanUnzip(open)

@@ -1,64 +1,113 @@
 package store
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
 
 	"tony/conf"
+	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
 )
 
-const (
-	defaultNameNodePort = "8020"
-	// completeLimit bounds the wait for DataNodes to confirm a file's last block.
-	completeLimit = time.Minute
-)
+// loneLimit bounds the first call to an address that may not be a NameNode at all.
+const loneLimit = 8 * time.Second
 
-type hdfsStore struct{ client *hdfs.Client }
-
-func openHDFS(hadoop *conf.Hadoop, authority, user string) (Store, error) {
-	addresses := hadoop.Nameservices[authority]
-	if len(addresses) == 0 {
-		addresses = []string{authority}
-		if _, _, err := net.SplitHostPort(authority); err != nil {
-			addresses = []string{net.JoinHostPort(authority, defaultNameNodePort)}
-		}
-	}
-	// hdfs.New would try the container's token file, which holds no HDFS token.
-	client, err := hdfs.NewClient(hdfs.ClientOptions{
-		Addresses:           addresses,
-		User:                user,
-		UseDatanodeHostname: hadoop.UseDatanodeHostname,
-		DatanodeRecovery:    true,
-		NamenodeDialFunc:    patientDialer(5*time.Second, time.Minute),
-		// An open file's DataNode acknowledges a heartbeat every 30 s.
-		DatanodeDialFunc: patientDialer(time.Minute, 2*time.Minute),
-	})
-	if err == nil {
-		// The handshake gets no answer, so only a call shows that a NameNode is there.
-		if _, err = client.Stat("/"); err != nil {
-			_ = client.Close()
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach the NameNode at %s (%w); check that it is running, and the address in the path or in fs.defaultFS in %s",
-			strings.Join(addresses, ", "), explain(err), hadoop.Dir)
-	}
-	return hdfsStore{client}, nil
+type hdfsStore struct {
+	ctx context.Context
+	rpc *ipc.Client
+	// services are the names that a token for this file system may have.
+	services []string
+	options  hdfs.ClientOptions
+	defaults hdfs.ServerDefaults
+	kms      kms
+	// names serves all but files. Each of those has a client of its own, and so a fresh key for the DataNodes.
+	names *hdfs.Client
 }
 
-func (s hdfsStore) Stat(name string) (fs.FileInfo, error) {
-	info, err := s.client.Stat(name)
+func (s *Stores) openHDFS(authority string) (_ *hdfsStore, err error) {
+	security := s.hadoop.Security
+	h := &hdfsStore{ctx: s.ctx, services: []string{"ha-hdfs:" + authority}}
+	addresses := s.hadoop.Nameservices[authority]
+	if len(addresses) == 0 {
+		if addresses = []string{conf.WithPort(authority, conf.NameNodePort)}; security.Kerberos {
+			h.services = hadoopauth.Services(security, addresses[0])
+		}
+	}
+	var token *hadoopauth.Token
+	if security.Kerberos {
+		token = s.identity.Credentials.Find(hadoopauth.HDFSToken, h.services...)
+	}
+	h.rpc = ipc.NewClient(ipc.Service{
+		Name: "NameNode", Protocol: "org.apache.hadoop.hdfs.protocol.ClientProtocol",
+		Addresses: addresses, Security: security, Principal: security.NameNode, Patience: s.patience,
+	}, s.identity, token)
+	h.options = hdfs.ClientOptions{
+		Addresses: []string{authority}, User: "unused", UseDatanodeHostname: s.hadoop.UseDatanodeHostname, DatanodeRecovery: true,
+		DatanodeDialFunc: dialDataNode,
+	}
+	if h.defaults, err = h.fetchDefaults(); err != nil {
+		h.rpc.Close()
+		return nil, s.withNameservices(err, authority)
+	}
+	switch {
+	case h.defaults.EncryptDataTransfer || (security.EncryptsData && !h.rpc.Unsecured()):
+		h.options.DataTransferProtection = hdfs.DataTransferProtectionPrivacy
+	case !h.rpc.Unsecured():
+		h.options.DataTransferProtection, h.options.SkipSaslForPrivilegedDatanodePorts = string(security.DataTransfer), true
+	}
+	h.kms = kms{ctx: s.ctx, uri: cmp.Or(h.defaults.KeyProviderURI, security.KeyProvider), security: security, identity: s.identity}
+	h.names, _, err = h.newClient(s.ctx)
+	return h, err
+}
+
+// withNameservices helps with a name that is neither a nameservice nor a host.
+func (s *Stores) withNameservices(err error, authority string) error {
+	if !strings.Contains(err.Error(), "lookup "+authority) || len(s.hadoop.Nameservices) == 0 {
+		return err
+	}
+	return fmt.Errorf("hdfs://%s is neither a host nor one of the nameservices in %s: %s; correct the name",
+		authority, s.hadoop.Dir, strings.Join(slices.Sorted(maps.Keys(s.hadoop.Nameservices)), ", "))
+}
+
+func (h *hdfsStore) newClient(ctx context.Context) (*hdfs.Client, *relay, error) {
+	r, options := &relay{ctx: ctx, rpc: h.rpc}, h.options
+	options.NamenodeDialFunc = func(context.Context, string, string) (net.Conn, error) { return r, nil }
+	client, err := hdfs.NewClient(options)
+	return client, r, err
+}
+
+func (h *hdfsStore) fetchDefaults() (hdfs.ServerDefaults, error) {
+	ctx, cancel := h.ctx, func() {}
+	if len(h.rpc.Addresses) == 1 && h.rpc.Patience.Unproven == 0 && !h.rpc.Security.Kerberos {
+		ctx, cancel = context.WithTimeout(ctx, loneLimit)
+	}
+	defer cancel()
+	client, _, err := h.newClient(ctx)
+	if err != nil {
+		return hdfs.ServerDefaults{}, err
+	}
+	defer client.Close()
+	defaults, err := client.ServerDefaults()
+	return defaults, explain(err)
+}
+
+func (h *hdfsStore) Stat(name string) (fs.FileInfo, error) {
+	info, err := h.names.Stat(name)
 	return info, explain(err)
 }
 
-func (s hdfsStore) ReadDir(name string) ([]fs.DirEntry, error) {
-	infos, err := s.client.ReadDir(name)
+func (h *hdfsStore) ReadDir(name string) ([]fs.DirEntry, error) {
+	infos, err := h.names.ReadDir(name)
 	entries := make([]fs.DirEntry, len(infos))
 	for i, info := range infos {
 		entries[i] = fs.FileInfoToDirEntry(info)
@@ -66,59 +115,16 @@ func (s hdfsStore) ReadDir(name string) ([]fs.DirEntry, error) {
 	return entries, explain(err)
 }
 
-func (s hdfsStore) Open(name string) (fs.File, error) {
-	reader, err := s.client.Open(name)
-	return hdfsReader{reader}, explain(err)
+func (h *hdfsStore) MkdirAll(name string, perm fs.FileMode) error {
+	return explain(h.names.MkdirAll(name, perm))
 }
 
-func (s hdfsStore) Create(name string, perm fs.FileMode) (File, error) {
-	defaults, err := s.client.ServerDefaults()
-	if err != nil {
-		return nil, explain(err)
-	}
-	writer, err := s.client.CreateFile(name, defaults.Replication, defaults.BlockSize, perm)
-	return hdfsFile{writer}, explain(err)
-}
+func (h *hdfsStore) Rename(from, to string) error { return explain(h.names.Rename(from, to)) }
+func (h *hdfsStore) RemoveAll(name string) error  { return explain(h.names.RemoveAll(name)) }
 
-func (s hdfsStore) MkdirAll(name string, perm fs.FileMode) error {
-	return explain(s.client.MkdirAll(name, perm))
-}
-
-func (s hdfsStore) Rename(from, to string) error { return explain(s.client.Rename(from, to)) }
-func (s hdfsStore) RemoveAll(name string) error  { return explain(s.client.RemoveAll(name)) }
-func (s hdfsStore) Close() error                 { return s.client.Close() }
-
-type hdfsReader struct{ *hdfs.FileReader }
-
-func (r hdfsReader) Stat() (fs.FileInfo, error) { return r.FileReader.Stat(), nil }
-
-// blockWriter is the part of [hdfs.FileWriter] that we use.
-type blockWriter interface {
-	Write([]byte) (int, error)
-	Hsync() error
-	Close() error
-}
-
-type hdfsFile struct{ writer blockWriter }
-
-func (f hdfsFile) Write(data []byte) (int, error) {
-	n, err := f.writer.Write(data)
-	return n, explain(err)
-}
-
-// Sync also tells the NameNode the new length, which is where readers stop.
-func (f hdfsFile) Sync() error { return explain(f.writer.Hsync()) }
-
-// Close asks again while the NameNode has yet to hear of the last block.
-func (f hdfsFile) Close() error {
-	deadline := time.Now().Add(completeLimit)
-	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := f.writer.Close()
-		if !errors.Is(err, hdfs.ErrReplicating) || time.Now().After(deadline) {
-			return explain(err)
-		}
-		time.Sleep(pause)
-	}
+func (h *hdfsStore) Close() error {
+	defer h.rpc.Close()
+	return h.names.Close()
 }
 
 // explain gives a Java exception's message, where the library gives only its class.
@@ -127,9 +133,26 @@ func explain(err error) error {
 		error
 		hdfs.Error
 	}](err)
-	if !ok {
+	switch {
+	case !ok:
 		return err
+	case remote.Exception() == ourFailure:
+		return errors.New(remote.Message())
 	}
-	message, _, _ := strings.Cut(remote.Message(), "\n\tat ")
-	return fmt.Errorf("HDFS refused %s: %s", remote.Method(), strings.Join(strings.Fields(message), " "))
+	return fmt.Errorf("HDFS refused %s: %s", remote.Method(), remote.Message())
+}
+
+// explainOutage adds the remedy when no NameNode was ready.
+func explainOutage(rpc *ipc.Client, err error) error {
+	switch {
+	case !errors.Is(err, ipc.ErrUnavailable):
+		return err
+	case strings.Contains(err.Error(), "in safe mode"):
+		return fmt.Errorf("HDFS is in safe mode (%w); wait for it to leave that, or ask an administrator: hdfs dfsadmin -safemode get", err)
+	case ipc.IsBusy(err):
+		return fmt.Errorf("the NameNode is %w; try again in a while", err)
+	case ipc.IsStandby(err):
+		return fmt.Errorf("no NameNode is active (%w); name the nameservice and not one host, check that dfs.ha.namenodes lists them all, and see hdfs haadmin -getAllServiceState", err)
+	}
+	return fmt.Errorf("cannot reach the NameNode (%w); check that it is running, and its address in the path or in fs.defaultFS", err)
 }

@@ -9,7 +9,6 @@ import (
 )
 
 type slowToComplete struct {
-	io.Writer
 	refusals int
 	complete bool
 }
@@ -26,7 +25,7 @@ func (w *slowToComplete) Close() error {
 
 func TestCloseWaitsForTheNameNodeToCompleteTheFile(t *testing.T) {
 	writer := &slowToComplete{refusals: 2}
-	if err := (hdfsFile{writer}).Close(); err != nil || !writer.complete {
+	if err := (&hdfsFile{client: io.NopCloser(nil), writer: writer}).Close(); err != nil || !writer.complete {
 		t.Errorf("complete = %t, error = %v", writer.complete, err)
 	}
 }

@@ -1,7 +1,8 @@
-// Package store gives HDFS and local files one interface.
+// Package store gives HDFS, viewfs and local files one interface.
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"sync"
 
 	"tony/conf"
+	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
 )
 
 // Store is one file system. Its errors match those of package fs.
@@ -36,29 +39,37 @@ type File interface {
 
 // Stores opens each file system once, when first needed. It is safe for concurrent use.
 type Stores struct {
-	hadoop *conf.Hadoop
-	user   string
+	hadoop   *conf.Hadoop
+	identity hadoopauth.Identity
+	patience ipc.Patience
+	// ctx ends at Close, and with it every wait for a NameNode.
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	mu   sync.Mutex
-	open map[string]Store
+	open map[string]*hdfsStore
 }
 
 // New returns the file systems of a cluster or, if hadoop is nil, of this machine alone.
-func New(hadoop *conf.Hadoop, user string) *Stores {
-	return &Stores{hadoop: hadoop, user: user, open: map[string]Store{}}
+func New(hadoop *conf.Hadoop, identity hadoopauth.Identity, patience ipc.Patience) *Stores {
+	s := &Stores{hadoop: hadoop, identity: identity, patience: patience, open: map[string]*hdfsStore{}}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
 }
 
-// Resolve finds a URI, or a plain path on the default file system.
+// OnThisMachine returns the local file system alone.
+func OnThisMachine() *Stores { return New(nil, hadoopauth.Identity{}, ipc.Patience{}) }
+
+// Resolve finds a URI, or a plain path on the default file system. It looks through viewfs.
 func (s *Stores) Resolve(location string) (Path, error) {
-	scheme, authority, name := conf.SplitURI(location)
-	if s.hadoop != nil {
-		defaultScheme, defaultAuthority, _ := conf.SplitURI(s.hadoop.DefaultFS)
-		if scheme == "" && !path.IsAbs(name) {
-			name = path.Join("/", s.hadoop.HomePrefix, s.user, name)
+	scheme, authority, name := s.qualify(location)
+	if scheme == "viewfs" && s.hadoop != nil {
+		target, err := s.unmount(authority, name)
+		if err != nil {
+			return Path{}, err
 		}
-		if scheme == "" || (scheme == defaultScheme && authority == "") {
-			scheme, authority = defaultScheme, defaultAuthority
-		}
+		location = target
+		scheme, authority, name = conf.SplitURI(target)
 	}
 	switch {
 	case scheme == "file" || (scheme == "" && s.hadoop == nil):
@@ -67,17 +78,40 @@ func (s *Stores) Resolve(location string) (Path, error) {
 	case s.hadoop == nil:
 		return Path{}, fmt.Errorf("a local job cannot use %s; copy it to this machine, or leave out --local", location)
 	case scheme != "hdfs":
-		return Path{}, fmt.Errorf("%s is on a file system of type %q, and tony supports hdfs and file; copy it to one of those, or check fs.defaultFS", location, scheme)
+		return Path{}, fmt.Errorf("%s is on a file system of type %q, and tony supports hdfs, viewfs and file; copy it to one of those, or check fs.defaultFS", location, scheme)
 	}
 	store, err := s.connect(authority)
-	return Path{store, "hdfs://" + authority, path.Clean(name)}, err
+	if err != nil {
+		return Path{}, err
+	}
+	return Path{store, "hdfs://" + authority, path.Clean(name)}, nil
+}
+
+// qualify fills in what a location leaves to the default file system.
+func (s *Stores) qualify(location string) (scheme, authority, name string) {
+	scheme, authority, name = conf.SplitURI(location)
+	if s.hadoop == nil {
+		return scheme, authority, name
+	}
+	defaultScheme, defaultAuthority, _ := conf.SplitURI(s.hadoop.DefaultFS)
+	if scheme == "" && !path.IsAbs(name) {
+		homes := s.hadoop.HomePrefix
+		if defaultScheme == "viewfs" {
+			homes = s.hadoop.MountTables[defaultAuthority].HomePrefix
+		}
+		name = path.Join("/", homes, s.identity.User, name)
+	}
+	if scheme == "" || (scheme == defaultScheme && authority == "") {
+		return defaultScheme, defaultAuthority, name
+	}
+	return scheme, authority, name
 }
 
 func (s *Stores) connect(authority string) (Store, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open[authority] == nil {
-		store, err := openHDFS(s.hadoop, authority, s.user)
+		store, err := s.openHDFS(authority)
 		if err != nil {
 			return nil, err
 		}
@@ -86,8 +120,9 @@ func (s *Stores) connect(authority string) (Store, error) {
 	return s.open[authority], nil
 }
 
-// Close drops every connection.
+// Close drops every connection. Calls that are under way fail.
 func (s *Stores) Close() (err error) {
+	s.cancel()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, store := range s.open {

@@ -6,7 +6,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v7.35.1
-// source: yarnrpc/internal/pb/ipc.proto
+// source: internal/pb/ipc.proto
 
 package pb
 
@@ -52,11 +52,11 @@ func (x RpcKind) String() string {
 }
 
 func (RpcKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_ipc_proto_enumTypes[0].Descriptor()
+	return file_internal_pb_ipc_proto_enumTypes[0].Descriptor()
 }
 
 func (RpcKind) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_ipc_proto_enumTypes[0]
+	return &file_internal_pb_ipc_proto_enumTypes[0]
 }
 
 func (x RpcKind) Number() protoreflect.EnumNumber {
@@ -75,7 +75,7 @@ func (x *RpcKind) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use RpcKind.Descriptor instead.
 func (RpcKind) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{0}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{0}
 }
 
 type RpcRequestHeader_Operation int32
@@ -105,11 +105,11 @@ func (x RpcRequestHeader_Operation) String() string {
 }
 
 func (RpcRequestHeader_Operation) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_ipc_proto_enumTypes[1].Descriptor()
+	return file_internal_pb_ipc_proto_enumTypes[1].Descriptor()
 }
 
 func (RpcRequestHeader_Operation) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_ipc_proto_enumTypes[1]
+	return &file_internal_pb_ipc_proto_enumTypes[1]
 }
 
 func (x RpcRequestHeader_Operation) Number() protoreflect.EnumNumber {
@@ -128,7 +128,7 @@ func (x *RpcRequestHeader_Operation) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use RpcRequestHeader_Operation.Descriptor instead.
 func (RpcRequestHeader_Operation) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{0, 0}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{0, 0}
 }
 
 type RpcResponseHeader_RpcStatus int32
@@ -164,11 +164,11 @@ func (x RpcResponseHeader_RpcStatus) String() string {
 }
 
 func (RpcResponseHeader_RpcStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_ipc_proto_enumTypes[2].Descriptor()
+	return file_internal_pb_ipc_proto_enumTypes[2].Descriptor()
 }
 
 func (RpcResponseHeader_RpcStatus) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_ipc_proto_enumTypes[2]
+	return &file_internal_pb_ipc_proto_enumTypes[2]
 }
 
 func (x RpcResponseHeader_RpcStatus) Number() protoreflect.EnumNumber {
@@ -187,7 +187,7 @@ func (x *RpcResponseHeader_RpcStatus) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use RpcResponseHeader_RpcStatus.Descriptor instead.
 func (RpcResponseHeader_RpcStatus) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{1, 0}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{1, 0}
 }
 
 type RpcSasl_SaslState int32
@@ -196,6 +196,9 @@ const (
 	RpcSasl_SUCCESS   RpcSasl_SaslState = 0
 	RpcSasl_NEGOTIATE RpcSasl_SaslState = 1
 	RpcSasl_INITIATE  RpcSasl_SaslState = 2
+	RpcSasl_CHALLENGE RpcSasl_SaslState = 3
+	RpcSasl_RESPONSE  RpcSasl_SaslState = 4
+	RpcSasl_WRAP      RpcSasl_SaslState = 5
 )
 
 // Enum value maps for RpcSasl_SaslState.
@@ -204,11 +207,17 @@ var (
 		0: "SUCCESS",
 		1: "NEGOTIATE",
 		2: "INITIATE",
+		3: "CHALLENGE",
+		4: "RESPONSE",
+		5: "WRAP",
 	}
 	RpcSasl_SaslState_value = map[string]int32{
 		"SUCCESS":   0,
 		"NEGOTIATE": 1,
 		"INITIATE":  2,
+		"CHALLENGE": 3,
+		"RESPONSE":  4,
+		"WRAP":      5,
 	}
 )
 
@@ -223,11 +232,11 @@ func (x RpcSasl_SaslState) String() string {
 }
 
 func (RpcSasl_SaslState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_ipc_proto_enumTypes[3].Descriptor()
+	return file_internal_pb_ipc_proto_enumTypes[3].Descriptor()
 }
 
 func (RpcSasl_SaslState) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_ipc_proto_enumTypes[3]
+	return &file_internal_pb_ipc_proto_enumTypes[3]
 }
 
 func (x RpcSasl_SaslState) Number() protoreflect.EnumNumber {
@@ -246,7 +255,7 @@ func (x *RpcSasl_SaslState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use RpcSasl_SaslState.Descriptor instead.
 func (RpcSasl_SaslState) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{5, 0}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{5, 0}
 }
 
 type RpcRequestHeader struct {
@@ -255,13 +264,19 @@ type RpcRequestHeader struct {
 	RpcOp         *RpcRequestHeader_Operation `protobuf:"varint,2,opt,name=rpcOp,enum=tony.hadoop.RpcRequestHeader_Operation" json:"rpcOp,omitempty"`
 	CallId        *int32                      `protobuf:"zigzag32,3,req,name=callId" json:"callId,omitempty"`
 	ClientId      []byte                      `protobuf:"bytes,4,req,name=clientId" json:"clientId,omitempty"`
+	RetryCount    *int32                      `protobuf:"zigzag32,5,opt,name=retryCount,def=-1" json:"retryCount,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
+// Default values for RpcRequestHeader fields.
+const (
+	Default_RpcRequestHeader_RetryCount = int32(-1)
+)
+
 func (x *RpcRequestHeader) Reset() {
 	*x = RpcRequestHeader{}
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[0]
+	mi := &file_internal_pb_ipc_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -273,7 +288,7 @@ func (x *RpcRequestHeader) String() string {
 func (*RpcRequestHeader) ProtoMessage() {}
 
 func (x *RpcRequestHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[0]
+	mi := &file_internal_pb_ipc_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -286,7 +301,7 @@ func (x *RpcRequestHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RpcRequestHeader.ProtoReflect.Descriptor instead.
 func (*RpcRequestHeader) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{0}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *RpcRequestHeader) GetRpcKind() RpcKind {
@@ -317,6 +332,13 @@ func (x *RpcRequestHeader) GetClientId() []byte {
 	return nil
 }
 
+func (x *RpcRequestHeader) GetRetryCount() int32 {
+	if x != nil && x.RetryCount != nil {
+		return *x.RetryCount
+	}
+	return Default_RpcRequestHeader_RetryCount
+}
+
 type RpcResponseHeader struct {
 	state              protoimpl.MessageState       `protogen:"open.v1"`
 	CallId             *uint32                      `protobuf:"varint,1,req,name=callId" json:"callId,omitempty"`
@@ -329,7 +351,7 @@ type RpcResponseHeader struct {
 
 func (x *RpcResponseHeader) Reset() {
 	*x = RpcResponseHeader{}
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[1]
+	mi := &file_internal_pb_ipc_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -341,7 +363,7 @@ func (x *RpcResponseHeader) String() string {
 func (*RpcResponseHeader) ProtoMessage() {}
 
 func (x *RpcResponseHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[1]
+	mi := &file_internal_pb_ipc_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -354,7 +376,7 @@ func (x *RpcResponseHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RpcResponseHeader.ProtoReflect.Descriptor instead.
 func (*RpcResponseHeader) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{1}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *RpcResponseHeader) GetCallId() uint32 {
@@ -396,7 +418,7 @@ type RequestHeader struct {
 
 func (x *RequestHeader) Reset() {
 	*x = RequestHeader{}
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[2]
+	mi := &file_internal_pb_ipc_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +430,7 @@ func (x *RequestHeader) String() string {
 func (*RequestHeader) ProtoMessage() {}
 
 func (x *RequestHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[2]
+	mi := &file_internal_pb_ipc_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +443,7 @@ func (x *RequestHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestHeader.ProtoReflect.Descriptor instead.
 func (*RequestHeader) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{2}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RequestHeader) GetMethodName() string {
@@ -448,13 +470,14 @@ func (x *RequestHeader) GetClientProtocolVersion() uint64 {
 type UserInformation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	EffectiveUser *string                `protobuf:"bytes,1,opt,name=effectiveUser" json:"effectiveUser,omitempty"`
+	RealUser      *string                `protobuf:"bytes,2,opt,name=realUser" json:"realUser,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UserInformation) Reset() {
 	*x = UserInformation{}
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[3]
+	mi := &file_internal_pb_ipc_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +489,7 @@ func (x *UserInformation) String() string {
 func (*UserInformation) ProtoMessage() {}
 
 func (x *UserInformation) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[3]
+	mi := &file_internal_pb_ipc_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,12 +502,19 @@ func (x *UserInformation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserInformation.ProtoReflect.Descriptor instead.
 func (*UserInformation) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{3}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *UserInformation) GetEffectiveUser() string {
 	if x != nil && x.EffectiveUser != nil {
 		return *x.EffectiveUser
+	}
+	return ""
+}
+
+func (x *UserInformation) GetRealUser() string {
+	if x != nil && x.RealUser != nil {
+		return *x.RealUser
 	}
 	return ""
 }
@@ -499,7 +529,7 @@ type IpcConnectionContext struct {
 
 func (x *IpcConnectionContext) Reset() {
 	*x = IpcConnectionContext{}
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[4]
+	mi := &file_internal_pb_ipc_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +541,7 @@ func (x *IpcConnectionContext) String() string {
 func (*IpcConnectionContext) ProtoMessage() {}
 
 func (x *IpcConnectionContext) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[4]
+	mi := &file_internal_pb_ipc_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +554,7 @@ func (x *IpcConnectionContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IpcConnectionContext.ProtoReflect.Descriptor instead.
 func (*IpcConnectionContext) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{4}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *IpcConnectionContext) GetUserInfo() *UserInformation {
@@ -552,7 +582,7 @@ type RpcSasl struct {
 
 func (x *RpcSasl) Reset() {
 	*x = RpcSasl{}
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[5]
+	mi := &file_internal_pb_ipc_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +594,7 @@ func (x *RpcSasl) String() string {
 func (*RpcSasl) ProtoMessage() {}
 
 func (x *RpcSasl) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[5]
+	mi := &file_internal_pb_ipc_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +607,7 @@ func (x *RpcSasl) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RpcSasl.ProtoReflect.Descriptor instead.
 func (*RpcSasl) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{5}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RpcSasl) GetState() RpcSasl_SaslState {
@@ -613,7 +643,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[6]
+	mi := &file_internal_pb_ipc_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +655,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[6]
+	mi := &file_internal_pb_ipc_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +668,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{6}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Token) GetIdentifier() []byte {
@@ -669,6 +699,186 @@ func (x *Token) GetService() string {
 	return ""
 }
 
+type CredentialsKV struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Alias         *string                `protobuf:"bytes,1,req,name=alias" json:"alias,omitempty"`
+	Token         *Token                 `protobuf:"bytes,2,opt,name=token" json:"token,omitempty"`
+	Secret        []byte                 `protobuf:"bytes,3,opt,name=secret" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CredentialsKV) Reset() {
+	*x = CredentialsKV{}
+	mi := &file_internal_pb_ipc_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CredentialsKV) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CredentialsKV) ProtoMessage() {}
+
+func (x *CredentialsKV) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_ipc_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CredentialsKV.ProtoReflect.Descriptor instead.
+func (*CredentialsKV) Descriptor() ([]byte, []int) {
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CredentialsKV) GetAlias() string {
+	if x != nil && x.Alias != nil {
+		return *x.Alias
+	}
+	return ""
+}
+
+func (x *CredentialsKV) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *CredentialsKV) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
+type Credentials struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tokens        []*CredentialsKV       `protobuf:"bytes,1,rep,name=tokens" json:"tokens,omitempty"`
+	Secrets       []*CredentialsKV       `protobuf:"bytes,2,rep,name=secrets" json:"secrets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Credentials) Reset() {
+	*x = Credentials{}
+	mi := &file_internal_pb_ipc_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Credentials) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Credentials) ProtoMessage() {}
+
+func (x *Credentials) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_ipc_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
+func (*Credentials) Descriptor() ([]byte, []int) {
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Credentials) GetTokens() []*CredentialsKV {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *Credentials) GetSecrets() []*CredentialsKV {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+type YARNDelegationTokenIdentifier struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Owner         *string                `protobuf:"bytes,1,opt,name=owner" json:"owner,omitempty"`
+	Renewer       *string                `protobuf:"bytes,2,opt,name=renewer" json:"renewer,omitempty"`
+	IssueDate     *int64                 `protobuf:"varint,4,opt,name=issueDate" json:"issueDate,omitempty"`
+	MaxDate       *int64                 `protobuf:"varint,5,opt,name=maxDate" json:"maxDate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *YARNDelegationTokenIdentifier) Reset() {
+	*x = YARNDelegationTokenIdentifier{}
+	mi := &file_internal_pb_ipc_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *YARNDelegationTokenIdentifier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*YARNDelegationTokenIdentifier) ProtoMessage() {}
+
+func (x *YARNDelegationTokenIdentifier) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_ipc_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use YARNDelegationTokenIdentifier.ProtoReflect.Descriptor instead.
+func (*YARNDelegationTokenIdentifier) Descriptor() ([]byte, []int) {
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *YARNDelegationTokenIdentifier) GetOwner() string {
+	if x != nil && x.Owner != nil {
+		return *x.Owner
+	}
+	return ""
+}
+
+func (x *YARNDelegationTokenIdentifier) GetRenewer() string {
+	if x != nil && x.Renewer != nil {
+		return *x.Renewer
+	}
+	return ""
+}
+
+func (x *YARNDelegationTokenIdentifier) GetIssueDate() int64 {
+	if x != nil && x.IssueDate != nil {
+		return *x.IssueDate
+	}
+	return 0
+}
+
+func (x *YARNDelegationTokenIdentifier) GetMaxDate() int64 {
+	if x != nil && x.MaxDate != nil {
+		return *x.MaxDate
+	}
+	return 0
+}
+
 type RpcSasl_SaslAuth struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Method        *string                `protobuf:"bytes,1,req,name=method" json:"method,omitempty"`
@@ -682,7 +892,7 @@ type RpcSasl_SaslAuth struct {
 
 func (x *RpcSasl_SaslAuth) Reset() {
 	*x = RpcSasl_SaslAuth{}
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[7]
+	mi := &file_internal_pb_ipc_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +904,7 @@ func (x *RpcSasl_SaslAuth) String() string {
 func (*RpcSasl_SaslAuth) ProtoMessage() {}
 
 func (x *RpcSasl_SaslAuth) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_ipc_proto_msgTypes[7]
+	mi := &file_internal_pb_ipc_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +917,7 @@ func (x *RpcSasl_SaslAuth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RpcSasl_SaslAuth.ProtoReflect.Descriptor instead.
 func (*RpcSasl_SaslAuth) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP(), []int{5, 0}
+	return file_internal_pb_ipc_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *RpcSasl_SaslAuth) GetMethod() string {
@@ -745,16 +955,19 @@ func (x *RpcSasl_SaslAuth) GetChallenge() []byte {
 	return nil
 }
 
-var File_yarnrpc_internal_pb_ipc_proto protoreflect.FileDescriptor
+var File_internal_pb_ipc_proto protoreflect.FileDescriptor
 
-const file_yarnrpc_internal_pb_ipc_proto_rawDesc = "" +
+const file_internal_pb_ipc_proto_rawDesc = "" +
 	"\n" +
-	"\x1dyarnrpc/internal/pb/ipc.proto\x12\vtony.hadoop\"\xd8\x01\n" +
+	"\x15internal/pb/ipc.proto\x12\vtony.hadoop\"\xfc\x01\n" +
 	"\x10RpcRequestHeader\x12.\n" +
 	"\arpcKind\x18\x01 \x01(\x0e2\x14.tony.hadoop.RpcKindR\arpcKind\x12=\n" +
 	"\x05rpcOp\x18\x02 \x01(\x0e2'.tony.hadoop.RpcRequestHeader.OperationR\x05rpcOp\x12\x16\n" +
 	"\x06callId\x18\x03 \x02(\x11R\x06callId\x12\x1a\n" +
-	"\bclientId\x18\x04 \x02(\fR\bclientId\"!\n" +
+	"\bclientId\x18\x04 \x02(\fR\bclientId\x12\"\n" +
+	"\n" +
+	"retryCount\x18\x05 \x01(\x11:\x02-1R\n" +
+	"retryCount\"!\n" +
 	"\tOperation\x12\x14\n" +
 	"\x10RPC_FINAL_PACKET\x10\x00\"\xe9\x01\n" +
 	"\x11RpcResponseHeader\x12\x16\n" +
@@ -771,12 +984,13 @@ const file_yarnrpc_internal_pb_ipc_proto_rawDesc = "" +
 	"methodName\x18\x01 \x02(\tR\n" +
 	"methodName\x12>\n" +
 	"\x1adeclaringClassProtocolName\x18\x02 \x02(\tR\x1adeclaringClassProtocolName\x124\n" +
-	"\x15clientProtocolVersion\x18\x03 \x02(\x04R\x15clientProtocolVersion\"7\n" +
+	"\x15clientProtocolVersion\x18\x03 \x02(\x04R\x15clientProtocolVersion\"S\n" +
 	"\x0fUserInformation\x12$\n" +
-	"\reffectiveUser\x18\x01 \x01(\tR\reffectiveUser\"l\n" +
+	"\reffectiveUser\x18\x01 \x01(\tR\reffectiveUser\x12\x1a\n" +
+	"\brealUser\x18\x02 \x01(\tR\brealUser\"l\n" +
 	"\x14IpcConnectionContext\x128\n" +
 	"\buserInfo\x18\x02 \x01(\v2\x1c.tony.hadoop.UserInformationR\buserInfo\x12\x1a\n" +
-	"\bprotocol\x18\x03 \x01(\tR\bprotocol\"\xda\x02\n" +
+	"\bprotocol\x18\x03 \x01(\tR\bprotocol\"\x81\x03\n" +
 	"\aRpcSasl\x124\n" +
 	"\x05state\x18\x02 \x02(\x0e2\x1e.tony.hadoop.RpcSasl.SaslStateR\x05state\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\fR\x05token\x123\n" +
@@ -786,84 +1000,105 @@ const file_yarnrpc_internal_pb_ipc_proto_rawDesc = "" +
 	"\tmechanism\x18\x02 \x02(\tR\tmechanism\x12\x1a\n" +
 	"\bprotocol\x18\x03 \x01(\tR\bprotocol\x12\x1a\n" +
 	"\bserverId\x18\x04 \x01(\tR\bserverId\x12\x1c\n" +
-	"\tchallenge\x18\x05 \x01(\fR\tchallenge\"5\n" +
+	"\tchallenge\x18\x05 \x01(\fR\tchallenge\"\\\n" +
 	"\tSaslState\x12\v\n" +
 	"\aSUCCESS\x10\x00\x12\r\n" +
 	"\tNEGOTIATE\x10\x01\x12\f\n" +
-	"\bINITIATE\x10\x02\"q\n" +
+	"\bINITIATE\x10\x02\x12\r\n" +
+	"\tCHALLENGE\x10\x03\x12\f\n" +
+	"\bRESPONSE\x10\x04\x12\b\n" +
+	"\x04WRAP\x10\x05\"q\n" +
 	"\x05Token\x12\x1e\n" +
 	"\n" +
 	"identifier\x18\x01 \x02(\fR\n" +
 	"identifier\x12\x1a\n" +
 	"\bpassword\x18\x02 \x02(\fR\bpassword\x12\x12\n" +
 	"\x04kind\x18\x03 \x02(\tR\x04kind\x12\x18\n" +
-	"\aservice\x18\x04 \x02(\tR\aservice*\"\n" +
+	"\aservice\x18\x04 \x02(\tR\aservice\"g\n" +
+	"\rCredentialsKV\x12\x14\n" +
+	"\x05alias\x18\x01 \x02(\tR\x05alias\x12(\n" +
+	"\x05token\x18\x02 \x01(\v2\x12.tony.hadoop.TokenR\x05token\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\fR\x06secret\"w\n" +
+	"\vCredentials\x122\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x1a.tony.hadoop.CredentialsKVR\x06tokens\x124\n" +
+	"\asecrets\x18\x02 \x03(\v2\x1a.tony.hadoop.CredentialsKVR\asecrets\"\x87\x01\n" +
+	"\x1dYARNDelegationTokenIdentifier\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x18\n" +
+	"\arenewer\x18\x02 \x01(\tR\arenewer\x12\x1c\n" +
+	"\tissueDate\x18\x04 \x01(\x03R\tissueDate\x12\x18\n" +
+	"\amaxDate\x18\x05 \x01(\x03R\amaxDate*\"\n" +
 	"\aRpcKind\x12\x17\n" +
-	"\x13RPC_PROTOCOL_BUFFER\x10\x02B\x1aZ\x18tony/yarnrpc/internal/pb"
+	"\x13RPC_PROTOCOL_BUFFER\x10\x02B\x12Z\x10tony/internal/pb"
 
 var (
-	file_yarnrpc_internal_pb_ipc_proto_rawDescOnce sync.Once
-	file_yarnrpc_internal_pb_ipc_proto_rawDescData []byte
+	file_internal_pb_ipc_proto_rawDescOnce sync.Once
+	file_internal_pb_ipc_proto_rawDescData []byte
 )
 
-func file_yarnrpc_internal_pb_ipc_proto_rawDescGZIP() []byte {
-	file_yarnrpc_internal_pb_ipc_proto_rawDescOnce.Do(func() {
-		file_yarnrpc_internal_pb_ipc_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_yarnrpc_internal_pb_ipc_proto_rawDesc), len(file_yarnrpc_internal_pb_ipc_proto_rawDesc)))
+func file_internal_pb_ipc_proto_rawDescGZIP() []byte {
+	file_internal_pb_ipc_proto_rawDescOnce.Do(func() {
+		file_internal_pb_ipc_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_pb_ipc_proto_rawDesc), len(file_internal_pb_ipc_proto_rawDesc)))
 	})
-	return file_yarnrpc_internal_pb_ipc_proto_rawDescData
+	return file_internal_pb_ipc_proto_rawDescData
 }
 
-var file_yarnrpc_internal_pb_ipc_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_yarnrpc_internal_pb_ipc_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
-var file_yarnrpc_internal_pb_ipc_proto_goTypes = []any{
-	(RpcKind)(0),                     // 0: tony.hadoop.RpcKind
-	(RpcRequestHeader_Operation)(0),  // 1: tony.hadoop.RpcRequestHeader.Operation
-	(RpcResponseHeader_RpcStatus)(0), // 2: tony.hadoop.RpcResponseHeader.RpcStatus
-	(RpcSasl_SaslState)(0),           // 3: tony.hadoop.RpcSasl.SaslState
-	(*RpcRequestHeader)(nil),         // 4: tony.hadoop.RpcRequestHeader
-	(*RpcResponseHeader)(nil),        // 5: tony.hadoop.RpcResponseHeader
-	(*RequestHeader)(nil),            // 6: tony.hadoop.RequestHeader
-	(*UserInformation)(nil),          // 7: tony.hadoop.UserInformation
-	(*IpcConnectionContext)(nil),     // 8: tony.hadoop.IpcConnectionContext
-	(*RpcSasl)(nil),                  // 9: tony.hadoop.RpcSasl
-	(*Token)(nil),                    // 10: tony.hadoop.Token
-	(*RpcSasl_SaslAuth)(nil),         // 11: tony.hadoop.RpcSasl.SaslAuth
+var file_internal_pb_ipc_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_internal_pb_ipc_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_internal_pb_ipc_proto_goTypes = []any{
+	(RpcKind)(0),                          // 0: tony.hadoop.RpcKind
+	(RpcRequestHeader_Operation)(0),       // 1: tony.hadoop.RpcRequestHeader.Operation
+	(RpcResponseHeader_RpcStatus)(0),      // 2: tony.hadoop.RpcResponseHeader.RpcStatus
+	(RpcSasl_SaslState)(0),                // 3: tony.hadoop.RpcSasl.SaslState
+	(*RpcRequestHeader)(nil),              // 4: tony.hadoop.RpcRequestHeader
+	(*RpcResponseHeader)(nil),             // 5: tony.hadoop.RpcResponseHeader
+	(*RequestHeader)(nil),                 // 6: tony.hadoop.RequestHeader
+	(*UserInformation)(nil),               // 7: tony.hadoop.UserInformation
+	(*IpcConnectionContext)(nil),          // 8: tony.hadoop.IpcConnectionContext
+	(*RpcSasl)(nil),                       // 9: tony.hadoop.RpcSasl
+	(*Token)(nil),                         // 10: tony.hadoop.Token
+	(*CredentialsKV)(nil),                 // 11: tony.hadoop.CredentialsKV
+	(*Credentials)(nil),                   // 12: tony.hadoop.Credentials
+	(*YARNDelegationTokenIdentifier)(nil), // 13: tony.hadoop.YARNDelegationTokenIdentifier
+	(*RpcSasl_SaslAuth)(nil),              // 14: tony.hadoop.RpcSasl.SaslAuth
 }
-var file_yarnrpc_internal_pb_ipc_proto_depIdxs = []int32{
+var file_internal_pb_ipc_proto_depIdxs = []int32{
 	0,  // 0: tony.hadoop.RpcRequestHeader.rpcKind:type_name -> tony.hadoop.RpcKind
 	1,  // 1: tony.hadoop.RpcRequestHeader.rpcOp:type_name -> tony.hadoop.RpcRequestHeader.Operation
 	2,  // 2: tony.hadoop.RpcResponseHeader.status:type_name -> tony.hadoop.RpcResponseHeader.RpcStatus
 	7,  // 3: tony.hadoop.IpcConnectionContext.userInfo:type_name -> tony.hadoop.UserInformation
 	3,  // 4: tony.hadoop.RpcSasl.state:type_name -> tony.hadoop.RpcSasl.SaslState
-	11, // 5: tony.hadoop.RpcSasl.auths:type_name -> tony.hadoop.RpcSasl.SaslAuth
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	14, // 5: tony.hadoop.RpcSasl.auths:type_name -> tony.hadoop.RpcSasl.SaslAuth
+	10, // 6: tony.hadoop.CredentialsKV.token:type_name -> tony.hadoop.Token
+	11, // 7: tony.hadoop.Credentials.tokens:type_name -> tony.hadoop.CredentialsKV
+	11, // 8: tony.hadoop.Credentials.secrets:type_name -> tony.hadoop.CredentialsKV
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
-func init() { file_yarnrpc_internal_pb_ipc_proto_init() }
-func file_yarnrpc_internal_pb_ipc_proto_init() {
-	if File_yarnrpc_internal_pb_ipc_proto != nil {
+func init() { file_internal_pb_ipc_proto_init() }
+func file_internal_pb_ipc_proto_init() {
+	if File_internal_pb_ipc_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnrpc_internal_pb_ipc_proto_rawDesc), len(file_yarnrpc_internal_pb_ipc_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_ipc_proto_rawDesc), len(file_internal_pb_ipc_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_yarnrpc_internal_pb_ipc_proto_goTypes,
-		DependencyIndexes: file_yarnrpc_internal_pb_ipc_proto_depIdxs,
-		EnumInfos:         file_yarnrpc_internal_pb_ipc_proto_enumTypes,
-		MessageInfos:      file_yarnrpc_internal_pb_ipc_proto_msgTypes,
+		GoTypes:           file_internal_pb_ipc_proto_goTypes,
+		DependencyIndexes: file_internal_pb_ipc_proto_depIdxs,
+		EnumInfos:         file_internal_pb_ipc_proto_enumTypes,
+		MessageInfos:      file_internal_pb_ipc_proto_msgTypes,
 	}.Build()
-	File_yarnrpc_internal_pb_ipc_proto = out.File
-	file_yarnrpc_internal_pb_ipc_proto_goTypes = nil
-	file_yarnrpc_internal_pb_ipc_proto_depIdxs = nil
+	File_internal_pb_ipc_proto = out.File
+	file_internal_pb_ipc_proto_goTypes = nil
+	file_internal_pb_ipc_proto_depIdxs = nil
 }

@@ -4,7 +4,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v7.35.1
-// source: yarnrpc/internal/pb/services.proto
+// source: internal/pb/services.proto
 
 package pb
 
@@ -31,7 +31,7 @@ type GetNewApplicationRequest struct {
 
 func (x *GetNewApplicationRequest) Reset() {
 	*x = GetNewApplicationRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[0]
+	mi := &file_internal_pb_services_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -43,7 +43,7 @@ func (x *GetNewApplicationRequest) String() string {
 func (*GetNewApplicationRequest) ProtoMessage() {}
 
 func (x *GetNewApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[0]
+	mi := &file_internal_pb_services_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -56,7 +56,7 @@ func (x *GetNewApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNewApplicationRequest.ProtoReflect.Descriptor instead.
 func (*GetNewApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{0}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{0}
 }
 
 type GetNewApplicationResponse struct {
@@ -69,7 +69,7 @@ type GetNewApplicationResponse struct {
 
 func (x *GetNewApplicationResponse) Reset() {
 	*x = GetNewApplicationResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[1]
+	mi := &file_internal_pb_services_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -81,7 +81,7 @@ func (x *GetNewApplicationResponse) String() string {
 func (*GetNewApplicationResponse) ProtoMessage() {}
 
 func (x *GetNewApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[1]
+	mi := &file_internal_pb_services_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -94,7 +94,7 @@ func (x *GetNewApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNewApplicationResponse.ProtoReflect.Descriptor instead.
 func (*GetNewApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{1}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *GetNewApplicationResponse) GetApplicationId() *ApplicationId {
@@ -120,7 +120,7 @@ type SubmitApplicationRequest struct {
 
 func (x *SubmitApplicationRequest) Reset() {
 	*x = SubmitApplicationRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[2]
+	mi := &file_internal_pb_services_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -132,7 +132,7 @@ func (x *SubmitApplicationRequest) String() string {
 func (*SubmitApplicationRequest) ProtoMessage() {}
 
 func (x *SubmitApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[2]
+	mi := &file_internal_pb_services_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -145,7 +145,7 @@ func (x *SubmitApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitApplicationRequest.ProtoReflect.Descriptor instead.
 func (*SubmitApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{2}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SubmitApplicationRequest) GetApplicationSubmissionContext() *ApplicationSubmissionContext {
@@ -163,7 +163,7 @@ type SubmitApplicationResponse struct {
 
 func (x *SubmitApplicationResponse) Reset() {
 	*x = SubmitApplicationResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[3]
+	mi := &file_internal_pb_services_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -175,7 +175,7 @@ func (x *SubmitApplicationResponse) String() string {
 func (*SubmitApplicationResponse) ProtoMessage() {}
 
 func (x *SubmitApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[3]
+	mi := &file_internal_pb_services_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -188,7 +188,7 @@ func (x *SubmitApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitApplicationResponse.ProtoReflect.Descriptor instead.
 func (*SubmitApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{3}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{3}
 }
 
 type GetApplicationReportRequest struct {
@@ -200,7 +200,7 @@ type GetApplicationReportRequest struct {
 
 func (x *GetApplicationReportRequest) Reset() {
 	*x = GetApplicationReportRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[4]
+	mi := &file_internal_pb_services_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -212,7 +212,7 @@ func (x *GetApplicationReportRequest) String() string {
 func (*GetApplicationReportRequest) ProtoMessage() {}
 
 func (x *GetApplicationReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[4]
+	mi := &file_internal_pb_services_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -225,7 +225,7 @@ func (x *GetApplicationReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationReportRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationReportRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{4}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetApplicationReportRequest) GetApplicationId() *ApplicationId {
@@ -244,7 +244,7 @@ type GetApplicationReportResponse struct {
 
 func (x *GetApplicationReportResponse) Reset() {
 	*x = GetApplicationReportResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[5]
+	mi := &file_internal_pb_services_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +256,7 @@ func (x *GetApplicationReportResponse) String() string {
 func (*GetApplicationReportResponse) ProtoMessage() {}
 
 func (x *GetApplicationReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[5]
+	mi := &file_internal_pb_services_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +269,7 @@ func (x *GetApplicationReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationReportResponse.ProtoReflect.Descriptor instead.
 func (*GetApplicationReportResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{5}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetApplicationReportResponse) GetApplicationReport() *ApplicationReport {
@@ -289,7 +289,7 @@ type GetApplicationsRequest struct {
 
 func (x *GetApplicationsRequest) Reset() {
 	*x = GetApplicationsRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[6]
+	mi := &file_internal_pb_services_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +301,7 @@ func (x *GetApplicationsRequest) String() string {
 func (*GetApplicationsRequest) ProtoMessage() {}
 
 func (x *GetApplicationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[6]
+	mi := &file_internal_pb_services_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +314,7 @@ func (x *GetApplicationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationsRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationsRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{6}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetApplicationsRequest) GetApplicationTypes() []string {
@@ -340,7 +340,7 @@ type GetApplicationsResponse struct {
 
 func (x *GetApplicationsResponse) Reset() {
 	*x = GetApplicationsResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[7]
+	mi := &file_internal_pb_services_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +352,7 @@ func (x *GetApplicationsResponse) String() string {
 func (*GetApplicationsResponse) ProtoMessage() {}
 
 func (x *GetApplicationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[7]
+	mi := &file_internal_pb_services_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +365,7 @@ func (x *GetApplicationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationsResponse.ProtoReflect.Descriptor instead.
 func (*GetApplicationsResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{7}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetApplicationsResponse) GetApplications() []*ApplicationReport {
@@ -385,7 +385,7 @@ type KillApplicationRequest struct {
 
 func (x *KillApplicationRequest) Reset() {
 	*x = KillApplicationRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[8]
+	mi := &file_internal_pb_services_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +397,7 @@ func (x *KillApplicationRequest) String() string {
 func (*KillApplicationRequest) ProtoMessage() {}
 
 func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[8]
+	mi := &file_internal_pb_services_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +410,7 @@ func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationRequest.ProtoReflect.Descriptor instead.
 func (*KillApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{8}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *KillApplicationRequest) GetApplicationId() *ApplicationId {
@@ -436,7 +436,7 @@ type KillApplicationResponse struct {
 
 func (x *KillApplicationResponse) Reset() {
 	*x = KillApplicationResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[9]
+	mi := &file_internal_pb_services_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +448,7 @@ func (x *KillApplicationResponse) String() string {
 func (*KillApplicationResponse) ProtoMessage() {}
 
 func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[9]
+	mi := &file_internal_pb_services_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +461,7 @@ func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationResponse.ProtoReflect.Descriptor instead.
 func (*KillApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{9}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *KillApplicationResponse) GetIsKillCompleted() bool {
@@ -480,7 +480,7 @@ type GetClusterNodesRequest struct {
 
 func (x *GetClusterNodesRequest) Reset() {
 	*x = GetClusterNodesRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[10]
+	mi := &file_internal_pb_services_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +492,7 @@ func (x *GetClusterNodesRequest) String() string {
 func (*GetClusterNodesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[10]
+	mi := &file_internal_pb_services_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +505,7 @@ func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{10}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetClusterNodesRequest) GetNodeStates() []NodeState {
@@ -524,7 +524,7 @@ type GetClusterNodesResponse struct {
 
 func (x *GetClusterNodesResponse) Reset() {
 	*x = GetClusterNodesResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[11]
+	mi := &file_internal_pb_services_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +536,7 @@ func (x *GetClusterNodesResponse) String() string {
 func (*GetClusterNodesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[11]
+	mi := &file_internal_pb_services_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +549,7 @@ func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{11}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetClusterNodesResponse) GetNodeReports() []*NodeReport {
@@ -570,7 +570,7 @@ type GetQueueInfoRequest struct {
 
 func (x *GetQueueInfoRequest) Reset() {
 	*x = GetQueueInfoRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[12]
+	mi := &file_internal_pb_services_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +582,7 @@ func (x *GetQueueInfoRequest) String() string {
 func (*GetQueueInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[12]
+	mi := &file_internal_pb_services_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +595,7 @@ func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{12}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetQueueInfoRequest) GetQueueName() string {
@@ -628,7 +628,7 @@ type GetQueueInfoResponse struct {
 
 func (x *GetQueueInfoResponse) Reset() {
 	*x = GetQueueInfoResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[13]
+	mi := &file_internal_pb_services_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +640,7 @@ func (x *GetQueueInfoResponse) String() string {
 func (*GetQueueInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[13]
+	mi := &file_internal_pb_services_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,12 +653,92 @@ func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{13}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetQueueInfoResponse) GetQueueInfo() *QueueInfo {
 	if x != nil {
 		return x.QueueInfo
+	}
+	return nil
+}
+
+type GetQueueUserAclsInfoRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQueueUserAclsInfoRequest) Reset() {
+	*x = GetQueueUserAclsInfoRequest{}
+	mi := &file_internal_pb_services_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQueueUserAclsInfoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQueueUserAclsInfoRequest) ProtoMessage() {}
+
+func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_services_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQueueUserAclsInfoRequest.ProtoReflect.Descriptor instead.
+func (*GetQueueUserAclsInfoRequest) Descriptor() ([]byte, []int) {
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{14}
+}
+
+type GetQueueUserAclsInfoResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	QueueUserAcls []*QueueUserACLInfo    `protobuf:"bytes,1,rep,name=queueUserAcls" json:"queueUserAcls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQueueUserAclsInfoResponse) Reset() {
+	*x = GetQueueUserAclsInfoResponse{}
+	mi := &file_internal_pb_services_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQueueUserAclsInfoResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQueueUserAclsInfoResponse) ProtoMessage() {}
+
+func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_services_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQueueUserAclsInfoResponse.ProtoReflect.Descriptor instead.
+func (*GetQueueUserAclsInfoResponse) Descriptor() ([]byte, []int) {
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *GetQueueUserAclsInfoResponse) GetQueueUserAcls() []*QueueUserACLInfo {
+	if x != nil {
+		return x.QueueUserAcls
 	}
 	return nil
 }
@@ -671,7 +751,7 @@ type GetAllResourceTypeInfoRequest struct {
 
 func (x *GetAllResourceTypeInfoRequest) Reset() {
 	*x = GetAllResourceTypeInfoRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[14]
+	mi := &file_internal_pb_services_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +763,7 @@ func (x *GetAllResourceTypeInfoRequest) String() string {
 func (*GetAllResourceTypeInfoRequest) ProtoMessage() {}
 
 func (x *GetAllResourceTypeInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[14]
+	mi := &file_internal_pb_services_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +776,7 @@ func (x *GetAllResourceTypeInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceTypeInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetAllResourceTypeInfoRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{14}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{16}
 }
 
 type GetAllResourceTypeInfoResponse struct {
@@ -708,7 +788,7 @@ type GetAllResourceTypeInfoResponse struct {
 
 func (x *GetAllResourceTypeInfoResponse) Reset() {
 	*x = GetAllResourceTypeInfoResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[15]
+	mi := &file_internal_pb_services_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +800,7 @@ func (x *GetAllResourceTypeInfoResponse) String() string {
 func (*GetAllResourceTypeInfoResponse) ProtoMessage() {}
 
 func (x *GetAllResourceTypeInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[15]
+	mi := &file_internal_pb_services_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +813,7 @@ func (x *GetAllResourceTypeInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceTypeInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetAllResourceTypeInfoResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{15}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetAllResourceTypeInfoResponse) GetResourceTypeInfo() []*ResourceTypeInfo {
@@ -747,13 +827,14 @@ type RegisterApplicationMasterRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          *string                `protobuf:"bytes,1,opt,name=host" json:"host,omitempty"`
 	RpcPort       *int32                 `protobuf:"varint,2,opt,name=rpc_port,json=rpcPort" json:"rpc_port,omitempty"`
+	TrackingUrl   *string                `protobuf:"bytes,3,opt,name=tracking_url,json=trackingUrl" json:"tracking_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RegisterApplicationMasterRequest) Reset() {
 	*x = RegisterApplicationMasterRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[16]
+	mi := &file_internal_pb_services_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +846,7 @@ func (x *RegisterApplicationMasterRequest) String() string {
 func (*RegisterApplicationMasterRequest) ProtoMessage() {}
 
 func (x *RegisterApplicationMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[16]
+	mi := &file_internal_pb_services_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +859,7 @@ func (x *RegisterApplicationMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterApplicationMasterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterApplicationMasterRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{16}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RegisterApplicationMasterRequest) GetHost() string {
@@ -795,6 +876,13 @@ func (x *RegisterApplicationMasterRequest) GetRpcPort() int32 {
 	return 0
 }
 
+func (x *RegisterApplicationMasterRequest) GetTrackingUrl() string {
+	if x != nil && x.TrackingUrl != nil {
+		return *x.TrackingUrl
+	}
+	return ""
+}
+
 type RegisterApplicationMasterResponse struct {
 	state                        protoimpl.MessageState `protogen:"open.v1"`
 	NmTokensFromPreviousAttempts []*NMToken             `protobuf:"bytes,6,rep,name=nm_tokens_from_previous_attempts,json=nmTokensFromPreviousAttempts" json:"nm_tokens_from_previous_attempts,omitempty"`
@@ -804,7 +892,7 @@ type RegisterApplicationMasterResponse struct {
 
 func (x *RegisterApplicationMasterResponse) Reset() {
 	*x = RegisterApplicationMasterResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[17]
+	mi := &file_internal_pb_services_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +904,7 @@ func (x *RegisterApplicationMasterResponse) String() string {
 func (*RegisterApplicationMasterResponse) ProtoMessage() {}
 
 func (x *RegisterApplicationMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[17]
+	mi := &file_internal_pb_services_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +917,7 @@ func (x *RegisterApplicationMasterResponse) ProtoReflect() protoreflect.Message 
 
 // Deprecated: Use RegisterApplicationMasterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterApplicationMasterResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{17}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RegisterApplicationMasterResponse) GetNmTokensFromPreviousAttempts() []*NMToken {
@@ -852,7 +940,7 @@ type AllocateRequest struct {
 
 func (x *AllocateRequest) Reset() {
 	*x = AllocateRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[18]
+	mi := &file_internal_pb_services_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +952,7 @@ func (x *AllocateRequest) String() string {
 func (*AllocateRequest) ProtoMessage() {}
 
 func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[18]
+	mi := &file_internal_pb_services_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +965,7 @@ func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateRequest.ProtoReflect.Descriptor instead.
 func (*AllocateRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{18}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AllocateRequest) GetAsk() []*ResourceRequest {
@@ -925,7 +1013,7 @@ type NMToken struct {
 
 func (x *NMToken) Reset() {
 	*x = NMToken{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[19]
+	mi := &file_internal_pb_services_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1025,7 @@ func (x *NMToken) String() string {
 func (*NMToken) ProtoMessage() {}
 
 func (x *NMToken) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[19]
+	mi := &file_internal_pb_services_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1038,7 @@ func (x *NMToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NMToken.ProtoReflect.Descriptor instead.
 func (*NMToken) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{19}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *NMToken) GetNodeId() *NodeId {
@@ -981,7 +1069,7 @@ type AllocateResponse struct {
 
 func (x *AllocateResponse) Reset() {
 	*x = AllocateResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[20]
+	mi := &file_internal_pb_services_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1081,7 @@ func (x *AllocateResponse) String() string {
 func (*AllocateResponse) ProtoMessage() {}
 
 func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[20]
+	mi := &file_internal_pb_services_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1094,7 @@ func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateResponse.ProtoReflect.Descriptor instead.
 func (*AllocateResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{20}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AllocateResponse) GetResponseId() int32 {
@@ -1061,7 +1149,7 @@ type FinishApplicationMasterRequest struct {
 
 func (x *FinishApplicationMasterRequest) Reset() {
 	*x = FinishApplicationMasterRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[21]
+	mi := &file_internal_pb_services_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1161,7 @@ func (x *FinishApplicationMasterRequest) String() string {
 func (*FinishApplicationMasterRequest) ProtoMessage() {}
 
 func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[21]
+	mi := &file_internal_pb_services_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1174,7 @@ func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterRequest.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{21}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *FinishApplicationMasterRequest) GetDiagnostics() string {
@@ -1112,7 +1200,7 @@ type FinishApplicationMasterResponse struct {
 
 func (x *FinishApplicationMasterResponse) Reset() {
 	*x = FinishApplicationMasterResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[22]
+	mi := &file_internal_pb_services_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1212,7 @@ func (x *FinishApplicationMasterResponse) String() string {
 func (*FinishApplicationMasterResponse) ProtoMessage() {}
 
 func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[22]
+	mi := &file_internal_pb_services_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1225,7 @@ func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterResponse.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{22}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *FinishApplicationMasterResponse) GetIsUnregistered() bool {
@@ -1157,7 +1245,7 @@ type StartContainerRequest struct {
 
 func (x *StartContainerRequest) Reset() {
 	*x = StartContainerRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[23]
+	mi := &file_internal_pb_services_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1257,7 @@ func (x *StartContainerRequest) String() string {
 func (*StartContainerRequest) ProtoMessage() {}
 
 func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[23]
+	mi := &file_internal_pb_services_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1270,7 @@ func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainerRequest.ProtoReflect.Descriptor instead.
 func (*StartContainerRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{23}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StartContainerRequest) GetContainerLaunchContext() *ContainerLaunchContext {
@@ -1208,7 +1296,7 @@ type StartContainersRequest struct {
 
 func (x *StartContainersRequest) Reset() {
 	*x = StartContainersRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[24]
+	mi := &file_internal_pb_services_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1308,7 @@ func (x *StartContainersRequest) String() string {
 func (*StartContainersRequest) ProtoMessage() {}
 
 func (x *StartContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[24]
+	mi := &file_internal_pb_services_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1321,7 @@ func (x *StartContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainersRequest.ProtoReflect.Descriptor instead.
 func (*StartContainersRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{24}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StartContainersRequest) GetStartContainerRequest() []*StartContainerRequest {
@@ -1252,7 +1340,7 @@ type ContainerExceptionMap struct {
 
 func (x *ContainerExceptionMap) Reset() {
 	*x = ContainerExceptionMap{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[25]
+	mi := &file_internal_pb_services_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1352,7 @@ func (x *ContainerExceptionMap) String() string {
 func (*ContainerExceptionMap) ProtoMessage() {}
 
 func (x *ContainerExceptionMap) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[25]
+	mi := &file_internal_pb_services_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1365,7 @@ func (x *ContainerExceptionMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerExceptionMap.ProtoReflect.Descriptor instead.
 func (*ContainerExceptionMap) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{25}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ContainerExceptionMap) GetException() *SerializedException {
@@ -1296,7 +1384,7 @@ type StartContainersResponse struct {
 
 func (x *StartContainersResponse) Reset() {
 	*x = StartContainersResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[26]
+	mi := &file_internal_pb_services_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1396,7 @@ func (x *StartContainersResponse) String() string {
 func (*StartContainersResponse) ProtoMessage() {}
 
 func (x *StartContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[26]
+	mi := &file_internal_pb_services_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1409,7 @@ func (x *StartContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainersResponse.ProtoReflect.Descriptor instead.
 func (*StartContainersResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{26}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StartContainersResponse) GetFailedRequests() []*ContainerExceptionMap {
@@ -1340,7 +1428,7 @@ type StopContainersRequest struct {
 
 func (x *StopContainersRequest) Reset() {
 	*x = StopContainersRequest{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[27]
+	mi := &file_internal_pb_services_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1440,7 @@ func (x *StopContainersRequest) String() string {
 func (*StopContainersRequest) ProtoMessage() {}
 
 func (x *StopContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[27]
+	mi := &file_internal_pb_services_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1453,7 @@ func (x *StopContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainersRequest.ProtoReflect.Descriptor instead.
 func (*StopContainersRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{27}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StopContainersRequest) GetContainerId() []*ContainerId {
@@ -1384,7 +1472,7 @@ type StopContainersResponse struct {
 
 func (x *StopContainersResponse) Reset() {
 	*x = StopContainersResponse{}
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[28]
+	mi := &file_internal_pb_services_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1484,7 @@ func (x *StopContainersResponse) String() string {
 func (*StopContainersResponse) ProtoMessage() {}
 
 func (x *StopContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_services_proto_msgTypes[28]
+	mi := &file_internal_pb_services_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1497,7 @@ func (x *StopContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainersResponse.ProtoReflect.Descriptor instead.
 func (*StopContainersResponse) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_services_proto_rawDescGZIP(), []int{28}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StopContainersResponse) GetFailedRequests() []*ContainerExceptionMap {
@@ -1419,11 +1507,11 @@ func (x *StopContainersResponse) GetFailedRequests() []*ContainerExceptionMap {
 	return nil
 }
 
-var File_yarnrpc_internal_pb_services_proto protoreflect.FileDescriptor
+var File_internal_pb_services_proto protoreflect.FileDescriptor
 
-const file_yarnrpc_internal_pb_services_proto_rawDesc = "" +
+const file_internal_pb_services_proto_rawDesc = "" +
 	"\n" +
-	"\"yarnrpc/internal/pb/services.proto\x12\vtony.hadoop\x1a\x1dyarnrpc/internal/pb/ipc.proto\x1a!yarnrpc/internal/pb/records.proto\"\x1a\n" +
+	"\x1ainternal/pb/services.proto\x12\vtony.hadoop\x1a\x15internal/pb/ipc.proto\x1a\x19internal/pb/records.proto\"\x1a\n" +
 	"\x18GetNewApplicationRequest\"\xa3\x01\n" +
 	"\x19GetNewApplicationResponse\x12A\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\x12C\n" +
@@ -1456,13 +1544,17 @@ const file_yarnrpc_internal_pb_services_proto_rawDesc = "" +
 	"\x12includeChildQueues\x18\x03 \x01(\bR\x12includeChildQueues\x12\x1c\n" +
 	"\trecursive\x18\x04 \x01(\bR\trecursive\"L\n" +
 	"\x14GetQueueInfoResponse\x124\n" +
-	"\tqueueInfo\x18\x01 \x01(\v2\x16.tony.hadoop.QueueInfoR\tqueueInfo\"\x1f\n" +
+	"\tqueueInfo\x18\x01 \x01(\v2\x16.tony.hadoop.QueueInfoR\tqueueInfo\"\x1d\n" +
+	"\x1bGetQueueUserAclsInfoRequest\"c\n" +
+	"\x1cGetQueueUserAclsInfoResponse\x12C\n" +
+	"\rqueueUserAcls\x18\x01 \x03(\v2\x1d.tony.hadoop.QueueUserACLInfoR\rqueueUserAcls\"\x1f\n" +
 	"\x1dGetAllResourceTypeInfoRequest\"m\n" +
 	"\x1eGetAllResourceTypeInfoResponse\x12K\n" +
-	"\x12resource_type_info\x18\x01 \x03(\v2\x1d.tony.hadoop.ResourceTypeInfoR\x10resourceTypeInfo\"Q\n" +
+	"\x12resource_type_info\x18\x01 \x03(\v2\x1d.tony.hadoop.ResourceTypeInfoR\x10resourceTypeInfo\"t\n" +
 	" RegisterApplicationMasterRequest\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x19\n" +
-	"\brpc_port\x18\x02 \x01(\x05R\arpcPort\"\x81\x01\n" +
+	"\brpc_port\x18\x02 \x01(\x05R\arpcPort\x12!\n" +
+	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\x81\x01\n" +
 	"!RegisterApplicationMasterResponse\x12\\\n" +
 	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x14.tony.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"\x83\x02\n" +
 	"\x0fAllocateRequest\x12.\n" +
@@ -1501,22 +1593,22 @@ const file_yarnrpc_internal_pb_services_proto_rawDesc = "" +
 	"\x15StopContainersRequest\x12;\n" +
 	"\fcontainer_id\x18\x01 \x03(\v2\x18.tony.hadoop.ContainerIdR\vcontainerId\"e\n" +
 	"\x16StopContainersResponse\x12K\n" +
-	"\x0ffailed_requests\x18\x02 \x03(\v2\".tony.hadoop.ContainerExceptionMapR\x0efailedRequestsB\x1aZ\x18tony/yarnrpc/internal/pb"
+	"\x0ffailed_requests\x18\x02 \x03(\v2\".tony.hadoop.ContainerExceptionMapR\x0efailedRequestsB\x12Z\x10tony/internal/pb"
 
 var (
-	file_yarnrpc_internal_pb_services_proto_rawDescOnce sync.Once
-	file_yarnrpc_internal_pb_services_proto_rawDescData []byte
+	file_internal_pb_services_proto_rawDescOnce sync.Once
+	file_internal_pb_services_proto_rawDescData []byte
 )
 
-func file_yarnrpc_internal_pb_services_proto_rawDescGZIP() []byte {
-	file_yarnrpc_internal_pb_services_proto_rawDescOnce.Do(func() {
-		file_yarnrpc_internal_pb_services_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_yarnrpc_internal_pb_services_proto_rawDesc), len(file_yarnrpc_internal_pb_services_proto_rawDesc)))
+func file_internal_pb_services_proto_rawDescGZIP() []byte {
+	file_internal_pb_services_proto_rawDescOnce.Do(func() {
+		file_internal_pb_services_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_pb_services_proto_rawDesc), len(file_internal_pb_services_proto_rawDesc)))
 	})
-	return file_yarnrpc_internal_pb_services_proto_rawDescData
+	return file_internal_pb_services_proto_rawDescData
 }
 
-var file_yarnrpc_internal_pb_services_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
-var file_yarnrpc_internal_pb_services_proto_goTypes = []any{
+var file_internal_pb_services_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_internal_pb_services_proto_goTypes = []any{
 	(*GetNewApplicationRequest)(nil),          // 0: tony.hadoop.GetNewApplicationRequest
 	(*GetNewApplicationResponse)(nil),         // 1: tony.hadoop.GetNewApplicationResponse
 	(*SubmitApplicationRequest)(nil),          // 2: tony.hadoop.SubmitApplicationRequest
@@ -1531,101 +1623,105 @@ var file_yarnrpc_internal_pb_services_proto_goTypes = []any{
 	(*GetClusterNodesResponse)(nil),           // 11: tony.hadoop.GetClusterNodesResponse
 	(*GetQueueInfoRequest)(nil),               // 12: tony.hadoop.GetQueueInfoRequest
 	(*GetQueueInfoResponse)(nil),              // 13: tony.hadoop.GetQueueInfoResponse
-	(*GetAllResourceTypeInfoRequest)(nil),     // 14: tony.hadoop.GetAllResourceTypeInfoRequest
-	(*GetAllResourceTypeInfoResponse)(nil),    // 15: tony.hadoop.GetAllResourceTypeInfoResponse
-	(*RegisterApplicationMasterRequest)(nil),  // 16: tony.hadoop.RegisterApplicationMasterRequest
-	(*RegisterApplicationMasterResponse)(nil), // 17: tony.hadoop.RegisterApplicationMasterResponse
-	(*AllocateRequest)(nil),                   // 18: tony.hadoop.AllocateRequest
-	(*NMToken)(nil),                           // 19: tony.hadoop.NMToken
-	(*AllocateResponse)(nil),                  // 20: tony.hadoop.AllocateResponse
-	(*FinishApplicationMasterRequest)(nil),    // 21: tony.hadoop.FinishApplicationMasterRequest
-	(*FinishApplicationMasterResponse)(nil),   // 22: tony.hadoop.FinishApplicationMasterResponse
-	(*StartContainerRequest)(nil),             // 23: tony.hadoop.StartContainerRequest
-	(*StartContainersRequest)(nil),            // 24: tony.hadoop.StartContainersRequest
-	(*ContainerExceptionMap)(nil),             // 25: tony.hadoop.ContainerExceptionMap
-	(*StartContainersResponse)(nil),           // 26: tony.hadoop.StartContainersResponse
-	(*StopContainersRequest)(nil),             // 27: tony.hadoop.StopContainersRequest
-	(*StopContainersResponse)(nil),            // 28: tony.hadoop.StopContainersResponse
-	(*ApplicationId)(nil),                     // 29: tony.hadoop.ApplicationId
-	(*Resource)(nil),                          // 30: tony.hadoop.Resource
-	(*ApplicationSubmissionContext)(nil),      // 31: tony.hadoop.ApplicationSubmissionContext
-	(*ApplicationReport)(nil),                 // 32: tony.hadoop.ApplicationReport
-	(NodeState)(0),                            // 33: tony.hadoop.NodeState
-	(*NodeReport)(nil),                        // 34: tony.hadoop.NodeReport
-	(*QueueInfo)(nil),                         // 35: tony.hadoop.QueueInfo
-	(*ResourceTypeInfo)(nil),                  // 36: tony.hadoop.ResourceTypeInfo
-	(*ResourceRequest)(nil),                   // 37: tony.hadoop.ResourceRequest
-	(*ContainerId)(nil),                       // 38: tony.hadoop.ContainerId
-	(*SchedulingRequest)(nil),                 // 39: tony.hadoop.SchedulingRequest
-	(*NodeId)(nil),                            // 40: tony.hadoop.NodeId
-	(*Token)(nil),                             // 41: tony.hadoop.Token
-	(*Container)(nil),                         // 42: tony.hadoop.Container
-	(*ContainerStatus)(nil),                   // 43: tony.hadoop.ContainerStatus
-	(*RejectedSchedulingRequest)(nil),         // 44: tony.hadoop.RejectedSchedulingRequest
-	(FinalApplicationStatus)(0),               // 45: tony.hadoop.FinalApplicationStatus
-	(*ContainerLaunchContext)(nil),            // 46: tony.hadoop.ContainerLaunchContext
-	(*SerializedException)(nil),               // 47: tony.hadoop.SerializedException
+	(*GetQueueUserAclsInfoRequest)(nil),       // 14: tony.hadoop.GetQueueUserAclsInfoRequest
+	(*GetQueueUserAclsInfoResponse)(nil),      // 15: tony.hadoop.GetQueueUserAclsInfoResponse
+	(*GetAllResourceTypeInfoRequest)(nil),     // 16: tony.hadoop.GetAllResourceTypeInfoRequest
+	(*GetAllResourceTypeInfoResponse)(nil),    // 17: tony.hadoop.GetAllResourceTypeInfoResponse
+	(*RegisterApplicationMasterRequest)(nil),  // 18: tony.hadoop.RegisterApplicationMasterRequest
+	(*RegisterApplicationMasterResponse)(nil), // 19: tony.hadoop.RegisterApplicationMasterResponse
+	(*AllocateRequest)(nil),                   // 20: tony.hadoop.AllocateRequest
+	(*NMToken)(nil),                           // 21: tony.hadoop.NMToken
+	(*AllocateResponse)(nil),                  // 22: tony.hadoop.AllocateResponse
+	(*FinishApplicationMasterRequest)(nil),    // 23: tony.hadoop.FinishApplicationMasterRequest
+	(*FinishApplicationMasterResponse)(nil),   // 24: tony.hadoop.FinishApplicationMasterResponse
+	(*StartContainerRequest)(nil),             // 25: tony.hadoop.StartContainerRequest
+	(*StartContainersRequest)(nil),            // 26: tony.hadoop.StartContainersRequest
+	(*ContainerExceptionMap)(nil),             // 27: tony.hadoop.ContainerExceptionMap
+	(*StartContainersResponse)(nil),           // 28: tony.hadoop.StartContainersResponse
+	(*StopContainersRequest)(nil),             // 29: tony.hadoop.StopContainersRequest
+	(*StopContainersResponse)(nil),            // 30: tony.hadoop.StopContainersResponse
+	(*ApplicationId)(nil),                     // 31: tony.hadoop.ApplicationId
+	(*Resource)(nil),                          // 32: tony.hadoop.Resource
+	(*ApplicationSubmissionContext)(nil),      // 33: tony.hadoop.ApplicationSubmissionContext
+	(*ApplicationReport)(nil),                 // 34: tony.hadoop.ApplicationReport
+	(NodeState)(0),                            // 35: tony.hadoop.NodeState
+	(*NodeReport)(nil),                        // 36: tony.hadoop.NodeReport
+	(*QueueInfo)(nil),                         // 37: tony.hadoop.QueueInfo
+	(*QueueUserACLInfo)(nil),                  // 38: tony.hadoop.QueueUserACLInfo
+	(*ResourceTypeInfo)(nil),                  // 39: tony.hadoop.ResourceTypeInfo
+	(*ResourceRequest)(nil),                   // 40: tony.hadoop.ResourceRequest
+	(*ContainerId)(nil),                       // 41: tony.hadoop.ContainerId
+	(*SchedulingRequest)(nil),                 // 42: tony.hadoop.SchedulingRequest
+	(*NodeId)(nil),                            // 43: tony.hadoop.NodeId
+	(*Token)(nil),                             // 44: tony.hadoop.Token
+	(*Container)(nil),                         // 45: tony.hadoop.Container
+	(*ContainerStatus)(nil),                   // 46: tony.hadoop.ContainerStatus
+	(*RejectedSchedulingRequest)(nil),         // 47: tony.hadoop.RejectedSchedulingRequest
+	(FinalApplicationStatus)(0),               // 48: tony.hadoop.FinalApplicationStatus
+	(*ContainerLaunchContext)(nil),            // 49: tony.hadoop.ContainerLaunchContext
+	(*SerializedException)(nil),               // 50: tony.hadoop.SerializedException
 }
-var file_yarnrpc_internal_pb_services_proto_depIdxs = []int32{
-	29, // 0: tony.hadoop.GetNewApplicationResponse.application_id:type_name -> tony.hadoop.ApplicationId
-	30, // 1: tony.hadoop.GetNewApplicationResponse.maximumCapability:type_name -> tony.hadoop.Resource
-	31, // 2: tony.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> tony.hadoop.ApplicationSubmissionContext
-	29, // 3: tony.hadoop.GetApplicationReportRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	32, // 4: tony.hadoop.GetApplicationReportResponse.application_report:type_name -> tony.hadoop.ApplicationReport
-	32, // 5: tony.hadoop.GetApplicationsResponse.applications:type_name -> tony.hadoop.ApplicationReport
-	29, // 6: tony.hadoop.KillApplicationRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	33, // 7: tony.hadoop.GetClusterNodesRequest.nodeStates:type_name -> tony.hadoop.NodeState
-	34, // 8: tony.hadoop.GetClusterNodesResponse.nodeReports:type_name -> tony.hadoop.NodeReport
-	35, // 9: tony.hadoop.GetQueueInfoResponse.queueInfo:type_name -> tony.hadoop.QueueInfo
-	36, // 10: tony.hadoop.GetAllResourceTypeInfoResponse.resource_type_info:type_name -> tony.hadoop.ResourceTypeInfo
-	19, // 11: tony.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> tony.hadoop.NMToken
-	37, // 12: tony.hadoop.AllocateRequest.ask:type_name -> tony.hadoop.ResourceRequest
-	38, // 13: tony.hadoop.AllocateRequest.release:type_name -> tony.hadoop.ContainerId
-	39, // 14: tony.hadoop.AllocateRequest.scheduling_requests:type_name -> tony.hadoop.SchedulingRequest
-	40, // 15: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
-	41, // 16: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
-	42, // 17: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
-	43, // 18: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
-	19, // 19: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
-	41, // 20: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
-	44, // 21: tony.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> tony.hadoop.RejectedSchedulingRequest
-	45, // 22: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
-	46, // 23: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
-	41, // 24: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
-	23, // 25: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
-	47, // 26: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
-	25, // 27: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	38, // 28: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
-	25, // 29: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+var file_internal_pb_services_proto_depIdxs = []int32{
+	31, // 0: tony.hadoop.GetNewApplicationResponse.application_id:type_name -> tony.hadoop.ApplicationId
+	32, // 1: tony.hadoop.GetNewApplicationResponse.maximumCapability:type_name -> tony.hadoop.Resource
+	33, // 2: tony.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> tony.hadoop.ApplicationSubmissionContext
+	31, // 3: tony.hadoop.GetApplicationReportRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	34, // 4: tony.hadoop.GetApplicationReportResponse.application_report:type_name -> tony.hadoop.ApplicationReport
+	34, // 5: tony.hadoop.GetApplicationsResponse.applications:type_name -> tony.hadoop.ApplicationReport
+	31, // 6: tony.hadoop.KillApplicationRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	35, // 7: tony.hadoop.GetClusterNodesRequest.nodeStates:type_name -> tony.hadoop.NodeState
+	36, // 8: tony.hadoop.GetClusterNodesResponse.nodeReports:type_name -> tony.hadoop.NodeReport
+	37, // 9: tony.hadoop.GetQueueInfoResponse.queueInfo:type_name -> tony.hadoop.QueueInfo
+	38, // 10: tony.hadoop.GetQueueUserAclsInfoResponse.queueUserAcls:type_name -> tony.hadoop.QueueUserACLInfo
+	39, // 11: tony.hadoop.GetAllResourceTypeInfoResponse.resource_type_info:type_name -> tony.hadoop.ResourceTypeInfo
+	21, // 12: tony.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> tony.hadoop.NMToken
+	40, // 13: tony.hadoop.AllocateRequest.ask:type_name -> tony.hadoop.ResourceRequest
+	41, // 14: tony.hadoop.AllocateRequest.release:type_name -> tony.hadoop.ContainerId
+	42, // 15: tony.hadoop.AllocateRequest.scheduling_requests:type_name -> tony.hadoop.SchedulingRequest
+	43, // 16: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
+	44, // 17: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
+	45, // 18: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
+	46, // 19: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
+	21, // 20: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
+	44, // 21: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
+	47, // 22: tony.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> tony.hadoop.RejectedSchedulingRequest
+	48, // 23: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
+	49, // 24: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
+	44, // 25: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
+	25, // 26: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
+	50, // 27: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
+	27, // 28: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	41, // 29: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
+	27, // 30: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
-func init() { file_yarnrpc_internal_pb_services_proto_init() }
-func file_yarnrpc_internal_pb_services_proto_init() {
-	if File_yarnrpc_internal_pb_services_proto != nil {
+func init() { file_internal_pb_services_proto_init() }
+func file_internal_pb_services_proto_init() {
+	if File_internal_pb_services_proto != nil {
 		return
 	}
-	file_yarnrpc_internal_pb_ipc_proto_init()
-	file_yarnrpc_internal_pb_records_proto_init()
+	file_internal_pb_ipc_proto_init()
+	file_internal_pb_records_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnrpc_internal_pb_services_proto_rawDesc), len(file_yarnrpc_internal_pb_services_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_services_proto_rawDesc), len(file_internal_pb_services_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_yarnrpc_internal_pb_services_proto_goTypes,
-		DependencyIndexes: file_yarnrpc_internal_pb_services_proto_depIdxs,
-		MessageInfos:      file_yarnrpc_internal_pb_services_proto_msgTypes,
+		GoTypes:           file_internal_pb_services_proto_goTypes,
+		DependencyIndexes: file_internal_pb_services_proto_depIdxs,
+		MessageInfos:      file_internal_pb_services_proto_msgTypes,
 	}.Build()
-	File_yarnrpc_internal_pb_services_proto = out.File
-	file_yarnrpc_internal_pb_services_proto_goTypes = nil
-	file_yarnrpc_internal_pb_services_proto_depIdxs = nil
+	File_internal_pb_services_proto = out.File
+	file_internal_pb_services_proto_goTypes = nil
+	file_internal_pb_services_proto_depIdxs = nil
 }

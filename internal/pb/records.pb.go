@@ -4,7 +4,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v7.35.1
-// source: yarnrpc/internal/pb/records.proto
+// source: internal/pb/records.proto
 
 package pb
 
@@ -50,11 +50,11 @@ func (x ExecutionType) String() string {
 }
 
 func (ExecutionType) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[0].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[0].Descriptor()
 }
 
 func (ExecutionType) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[0]
+	return &file_internal_pb_records_proto_enumTypes[0]
 }
 
 func (x ExecutionType) Number() protoreflect.EnumNumber {
@@ -73,7 +73,7 @@ func (x *ExecutionType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use ExecutionType.Descriptor instead.
 func (ExecutionType) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{0}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{0}
 }
 
 type NodeAttributeOpCode int32
@@ -106,11 +106,11 @@ func (x NodeAttributeOpCode) String() string {
 }
 
 func (NodeAttributeOpCode) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[1].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[1].Descriptor()
 }
 
 func (NodeAttributeOpCode) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[1]
+	return &file_internal_pb_records_proto_enumTypes[1]
 }
 
 func (x NodeAttributeOpCode) Number() protoreflect.EnumNumber {
@@ -129,7 +129,7 @@ func (x *NodeAttributeOpCode) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use NodeAttributeOpCode.Descriptor instead.
 func (NodeAttributeOpCode) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{1}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{1}
 }
 
 type LocalResourceType int32
@@ -162,11 +162,11 @@ func (x LocalResourceType) String() string {
 }
 
 func (LocalResourceType) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[2].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[2].Descriptor()
 }
 
 func (LocalResourceType) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[2]
+	return &file_internal_pb_records_proto_enumTypes[2]
 }
 
 func (x LocalResourceType) Number() protoreflect.EnumNumber {
@@ -185,7 +185,7 @@ func (x *LocalResourceType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceType.Descriptor instead.
 func (LocalResourceType) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{2}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{2}
 }
 
 type LocalResourceVisibility int32
@@ -218,11 +218,11 @@ func (x LocalResourceVisibility) String() string {
 }
 
 func (LocalResourceVisibility) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[3].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[3].Descriptor()
 }
 
 func (LocalResourceVisibility) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[3]
+	return &file_internal_pb_records_proto_enumTypes[3]
 }
 
 func (x LocalResourceVisibility) Number() protoreflect.EnumNumber {
@@ -241,7 +241,116 @@ func (x *LocalResourceVisibility) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceVisibility.Descriptor instead.
 func (LocalResourceVisibility) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{3}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{3}
+}
+
+type ApplicationAccessType int32
+
+const (
+	ApplicationAccessType_APPACCESS_VIEW_APP ApplicationAccessType = 1
+)
+
+// Enum value maps for ApplicationAccessType.
+var (
+	ApplicationAccessType_name = map[int32]string{
+		1: "APPACCESS_VIEW_APP",
+	}
+	ApplicationAccessType_value = map[string]int32{
+		"APPACCESS_VIEW_APP": 1,
+	}
+)
+
+func (x ApplicationAccessType) Enum() *ApplicationAccessType {
+	p := new(ApplicationAccessType)
+	*p = x
+	return p
+}
+
+func (x ApplicationAccessType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ApplicationAccessType) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_pb_records_proto_enumTypes[4].Descriptor()
+}
+
+func (ApplicationAccessType) Type() protoreflect.EnumType {
+	return &file_internal_pb_records_proto_enumTypes[4]
+}
+
+func (x ApplicationAccessType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *ApplicationAccessType) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = ApplicationAccessType(num)
+	return nil
+}
+
+// Deprecated: Use ApplicationAccessType.Descriptor instead.
+func (ApplicationAccessType) EnumDescriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{4}
+}
+
+type QueueACL int32
+
+const (
+	QueueACL_QACL_SUBMIT_APPLICATIONS QueueACL = 1
+	QueueACL_QACL_ADMINISTER_QUEUE    QueueACL = 2
+)
+
+// Enum value maps for QueueACL.
+var (
+	QueueACL_name = map[int32]string{
+		1: "QACL_SUBMIT_APPLICATIONS",
+		2: "QACL_ADMINISTER_QUEUE",
+	}
+	QueueACL_value = map[string]int32{
+		"QACL_SUBMIT_APPLICATIONS": 1,
+		"QACL_ADMINISTER_QUEUE":    2,
+	}
+)
+
+func (x QueueACL) Enum() *QueueACL {
+	p := new(QueueACL)
+	*p = x
+	return p
+}
+
+func (x QueueACL) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (QueueACL) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_pb_records_proto_enumTypes[5].Descriptor()
+}
+
+func (QueueACL) Type() protoreflect.EnumType {
+	return &file_internal_pb_records_proto_enumTypes[5]
+}
+
+func (x QueueACL) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *QueueACL) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = QueueACL(num)
+	return nil
+}
+
+// Deprecated: Use QueueACL.Descriptor instead.
+func (QueueACL) EnumDescriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{5}
 }
 
 type YarnApplicationState int32
@@ -292,11 +401,11 @@ func (x YarnApplicationState) String() string {
 }
 
 func (YarnApplicationState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[4].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[6].Descriptor()
 }
 
 func (YarnApplicationState) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[4]
+	return &file_internal_pb_records_proto_enumTypes[6]
 }
 
 func (x YarnApplicationState) Number() protoreflect.EnumNumber {
@@ -315,7 +424,7 @@ func (x *YarnApplicationState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use YarnApplicationState.Descriptor instead.
 func (YarnApplicationState) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{4}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{6}
 }
 
 type FinalApplicationStatus int32
@@ -354,11 +463,11 @@ func (x FinalApplicationStatus) String() string {
 }
 
 func (FinalApplicationStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[5].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[7].Descriptor()
 }
 
 func (FinalApplicationStatus) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[5]
+	return &file_internal_pb_records_proto_enumTypes[7]
 }
 
 func (x FinalApplicationStatus) Number() protoreflect.EnumNumber {
@@ -377,7 +486,7 @@ func (x *FinalApplicationStatus) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use FinalApplicationStatus.Descriptor instead.
 func (FinalApplicationStatus) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{5}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{7}
 }
 
 type NodeState int32
@@ -407,11 +516,11 @@ func (x NodeState) String() string {
 }
 
 func (NodeState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[6].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[8].Descriptor()
 }
 
 func (NodeState) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[6]
+	return &file_internal_pb_records_proto_enumTypes[8]
 }
 
 func (x NodeState) Number() protoreflect.EnumNumber {
@@ -430,7 +539,7 @@ func (x *NodeState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use NodeState.Descriptor instead.
 func (NodeState) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{6}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{8}
 }
 
 type QueueState int32
@@ -466,11 +575,11 @@ func (x QueueState) String() string {
 }
 
 func (QueueState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[7].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[9].Descriptor()
 }
 
 func (QueueState) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[7]
+	return &file_internal_pb_records_proto_enumTypes[9]
 }
 
 func (x QueueState) Number() protoreflect.EnumNumber {
@@ -489,7 +598,7 @@ func (x *QueueState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use QueueState.Descriptor instead.
 func (QueueState) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{7}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{9}
 }
 
 type PlacementConstraintTarget_TargetType int32
@@ -522,11 +631,11 @@ func (x PlacementConstraintTarget_TargetType) String() string {
 }
 
 func (PlacementConstraintTarget_TargetType) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[8].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[10].Descriptor()
 }
 
 func (PlacementConstraintTarget_TargetType) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[8]
+	return &file_internal_pb_records_proto_enumTypes[10]
 }
 
 func (x PlacementConstraintTarget_TargetType) Number() protoreflect.EnumNumber {
@@ -545,7 +654,7 @@ func (x *PlacementConstraintTarget_TargetType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use PlacementConstraintTarget_TargetType.Descriptor instead.
 func (PlacementConstraintTarget_TargetType) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{15, 0}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{15, 0}
 }
 
 type CompositePlacementConstraint_CompositeType int32
@@ -578,11 +687,11 @@ func (x CompositePlacementConstraint_CompositeType) String() string {
 }
 
 func (CompositePlacementConstraint_CompositeType) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnrpc_internal_pb_records_proto_enumTypes[9].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[11].Descriptor()
 }
 
 func (CompositePlacementConstraint_CompositeType) Type() protoreflect.EnumType {
-	return &file_yarnrpc_internal_pb_records_proto_enumTypes[9]
+	return &file_internal_pb_records_proto_enumTypes[11]
 }
 
 func (x CompositePlacementConstraint_CompositeType) Number() protoreflect.EnumNumber {
@@ -601,7 +710,7 @@ func (x *CompositePlacementConstraint_CompositeType) UnmarshalJSON(b []byte) err
 
 // Deprecated: Use CompositePlacementConstraint_CompositeType.Descriptor instead.
 func (CompositePlacementConstraint_CompositeType) EnumDescriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{16, 0}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{16, 0}
 }
 
 type ApplicationId struct {
@@ -614,7 +723,7 @@ type ApplicationId struct {
 
 func (x *ApplicationId) Reset() {
 	*x = ApplicationId{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[0]
+	mi := &file_internal_pb_records_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +735,7 @@ func (x *ApplicationId) String() string {
 func (*ApplicationId) ProtoMessage() {}
 
 func (x *ApplicationId) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[0]
+	mi := &file_internal_pb_records_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +748,7 @@ func (x *ApplicationId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationId.ProtoReflect.Descriptor instead.
 func (*ApplicationId) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{0}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *ApplicationId) GetId() int32 {
@@ -666,7 +775,7 @@ type ApplicationAttemptId struct {
 
 func (x *ApplicationAttemptId) Reset() {
 	*x = ApplicationAttemptId{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[1]
+	mi := &file_internal_pb_records_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +787,7 @@ func (x *ApplicationAttemptId) String() string {
 func (*ApplicationAttemptId) ProtoMessage() {}
 
 func (x *ApplicationAttemptId) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[1]
+	mi := &file_internal_pb_records_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +800,7 @@ func (x *ApplicationAttemptId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationAttemptId.ProtoReflect.Descriptor instead.
 func (*ApplicationAttemptId) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{1}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *ApplicationAttemptId) GetApplicationId() *ApplicationId {
@@ -718,7 +827,7 @@ type ContainerId struct {
 
 func (x *ContainerId) Reset() {
 	*x = ContainerId{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[2]
+	mi := &file_internal_pb_records_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +839,7 @@ func (x *ContainerId) String() string {
 func (*ContainerId) ProtoMessage() {}
 
 func (x *ContainerId) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[2]
+	mi := &file_internal_pb_records_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +852,7 @@ func (x *ContainerId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerId.ProtoReflect.Descriptor instead.
 func (*ContainerId) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{2}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ContainerId) GetAppAttemptId() *ApplicationAttemptId {
@@ -770,7 +879,7 @@ type NodeId struct {
 
 func (x *NodeId) Reset() {
 	*x = NodeId{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[3]
+	mi := &file_internal_pb_records_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -782,7 +891,7 @@ func (x *NodeId) String() string {
 func (*NodeId) ProtoMessage() {}
 
 func (x *NodeId) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[3]
+	mi := &file_internal_pb_records_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -795,7 +904,7 @@ func (x *NodeId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeId.ProtoReflect.Descriptor instead.
 func (*NodeId) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{3}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeId) GetHost() string {
@@ -822,7 +931,7 @@ type ResourceInformation struct {
 
 func (x *ResourceInformation) Reset() {
 	*x = ResourceInformation{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[4]
+	mi := &file_internal_pb_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +943,7 @@ func (x *ResourceInformation) String() string {
 func (*ResourceInformation) ProtoMessage() {}
 
 func (x *ResourceInformation) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[4]
+	mi := &file_internal_pb_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +956,7 @@ func (x *ResourceInformation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceInformation.ProtoReflect.Descriptor instead.
 func (*ResourceInformation) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{4}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ResourceInformation) GetKey() string {
@@ -873,7 +982,7 @@ type ResourceTypeInfo struct {
 
 func (x *ResourceTypeInfo) Reset() {
 	*x = ResourceTypeInfo{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[5]
+	mi := &file_internal_pb_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -885,7 +994,7 @@ func (x *ResourceTypeInfo) String() string {
 func (*ResourceTypeInfo) ProtoMessage() {}
 
 func (x *ResourceTypeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[5]
+	mi := &file_internal_pb_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -898,7 +1007,7 @@ func (x *ResourceTypeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceTypeInfo.ProtoReflect.Descriptor instead.
 func (*ResourceTypeInfo) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{5}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ResourceTypeInfo) GetName() string {
@@ -919,7 +1028,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[6]
+	mi := &file_internal_pb_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1040,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[6]
+	mi := &file_internal_pb_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1053,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{6}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Resource) GetMemory() int64 {
@@ -977,7 +1086,7 @@ type Priority struct {
 
 func (x *Priority) Reset() {
 	*x = Priority{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[7]
+	mi := &file_internal_pb_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1098,7 @@ func (x *Priority) String() string {
 func (*Priority) ProtoMessage() {}
 
 func (x *Priority) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[7]
+	mi := &file_internal_pb_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1111,7 @@ func (x *Priority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Priority.ProtoReflect.Descriptor instead.
 func (*Priority) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{7}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Priority) GetPriority() int32 {
@@ -1021,7 +1130,7 @@ type ExecutionTypeRequest struct {
 
 func (x *ExecutionTypeRequest) Reset() {
 	*x = ExecutionTypeRequest{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[8]
+	mi := &file_internal_pb_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1142,7 @@ func (x *ExecutionTypeRequest) String() string {
 func (*ExecutionTypeRequest) ProtoMessage() {}
 
 func (x *ExecutionTypeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[8]
+	mi := &file_internal_pb_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1155,7 @@ func (x *ExecutionTypeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutionTypeRequest.ProtoReflect.Descriptor instead.
 func (*ExecutionTypeRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{8}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ExecutionTypeRequest) GetExecutionType() ExecutionType {
@@ -1076,7 +1185,7 @@ const (
 
 func (x *ResourceRequest) Reset() {
 	*x = ResourceRequest{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[9]
+	mi := &file_internal_pb_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1197,7 @@ func (x *ResourceRequest) String() string {
 func (*ResourceRequest) ProtoMessage() {}
 
 func (x *ResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[9]
+	mi := &file_internal_pb_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1210,7 @@ func (x *ResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceRequest.ProtoReflect.Descriptor instead.
 func (*ResourceRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{9}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ResourceRequest) GetPriority() *Priority {
@@ -1167,7 +1276,7 @@ type SchedulingRequest struct {
 
 func (x *SchedulingRequest) Reset() {
 	*x = SchedulingRequest{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[10]
+	mi := &file_internal_pb_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1288,7 @@ func (x *SchedulingRequest) String() string {
 func (*SchedulingRequest) ProtoMessage() {}
 
 func (x *SchedulingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[10]
+	mi := &file_internal_pb_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1301,7 @@ func (x *SchedulingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchedulingRequest.ProtoReflect.Descriptor instead.
 func (*SchedulingRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{10}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SchedulingRequest) GetAllocationRequestId() int64 {
@@ -1247,7 +1356,7 @@ type ResourceSizing struct {
 
 func (x *ResourceSizing) Reset() {
 	*x = ResourceSizing{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[11]
+	mi := &file_internal_pb_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1368,7 @@ func (x *ResourceSizing) String() string {
 func (*ResourceSizing) ProtoMessage() {}
 
 func (x *ResourceSizing) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[11]
+	mi := &file_internal_pb_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1381,7 @@ func (x *ResourceSizing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceSizing.ProtoReflect.Descriptor instead.
 func (*ResourceSizing) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{11}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ResourceSizing) GetNumAllocations() int32 {
@@ -1298,7 +1407,7 @@ type RejectedSchedulingRequest struct {
 
 func (x *RejectedSchedulingRequest) Reset() {
 	*x = RejectedSchedulingRequest{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[12]
+	mi := &file_internal_pb_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1310,7 +1419,7 @@ func (x *RejectedSchedulingRequest) String() string {
 func (*RejectedSchedulingRequest) ProtoMessage() {}
 
 func (x *RejectedSchedulingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[12]
+	mi := &file_internal_pb_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1323,7 +1432,7 @@ func (x *RejectedSchedulingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RejectedSchedulingRequest.ProtoReflect.Descriptor instead.
 func (*RejectedSchedulingRequest) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{12}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RejectedSchedulingRequest) GetRequest() *SchedulingRequest {
@@ -1343,7 +1452,7 @@ type PlacementConstraint struct {
 
 func (x *PlacementConstraint) Reset() {
 	*x = PlacementConstraint{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[13]
+	mi := &file_internal_pb_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1464,7 @@ func (x *PlacementConstraint) String() string {
 func (*PlacementConstraint) ProtoMessage() {}
 
 func (x *PlacementConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[13]
+	mi := &file_internal_pb_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1477,7 @@ func (x *PlacementConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacementConstraint.ProtoReflect.Descriptor instead.
 func (*PlacementConstraint) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{13}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PlacementConstraint) GetSimpleConstraint() *SimplePlacementConstraint {
@@ -1398,7 +1507,7 @@ type SimplePlacementConstraint struct {
 
 func (x *SimplePlacementConstraint) Reset() {
 	*x = SimplePlacementConstraint{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[14]
+	mi := &file_internal_pb_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1519,7 @@ func (x *SimplePlacementConstraint) String() string {
 func (*SimplePlacementConstraint) ProtoMessage() {}
 
 func (x *SimplePlacementConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[14]
+	mi := &file_internal_pb_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1532,7 @@ func (x *SimplePlacementConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SimplePlacementConstraint.ProtoReflect.Descriptor instead.
 func (*SimplePlacementConstraint) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{14}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SimplePlacementConstraint) GetScope() string {
@@ -1472,7 +1581,7 @@ type PlacementConstraintTarget struct {
 
 func (x *PlacementConstraintTarget) Reset() {
 	*x = PlacementConstraintTarget{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[15]
+	mi := &file_internal_pb_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1593,7 @@ func (x *PlacementConstraintTarget) String() string {
 func (*PlacementConstraintTarget) ProtoMessage() {}
 
 func (x *PlacementConstraintTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[15]
+	mi := &file_internal_pb_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1606,7 @@ func (x *PlacementConstraintTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacementConstraintTarget.ProtoReflect.Descriptor instead.
 func (*PlacementConstraintTarget) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{15}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PlacementConstraintTarget) GetTargetType() PlacementConstraintTarget_TargetType {
@@ -1531,7 +1640,7 @@ type CompositePlacementConstraint struct {
 
 func (x *CompositePlacementConstraint) Reset() {
 	*x = CompositePlacementConstraint{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[16]
+	mi := &file_internal_pb_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1652,7 @@ func (x *CompositePlacementConstraint) String() string {
 func (*CompositePlacementConstraint) ProtoMessage() {}
 
 func (x *CompositePlacementConstraint) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[16]
+	mi := &file_internal_pb_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1665,7 @@ func (x *CompositePlacementConstraint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompositePlacementConstraint.ProtoReflect.Descriptor instead.
 func (*CompositePlacementConstraint) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{16}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CompositePlacementConstraint) GetCompositeType() CompositePlacementConstraint_CompositeType {
@@ -1591,7 +1700,7 @@ const (
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[17]
+	mi := &file_internal_pb_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1712,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[17]
+	mi := &file_internal_pb_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1725,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{17}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Container) GetId() *ContainerId {
@@ -1671,7 +1780,7 @@ const (
 
 func (x *ContainerStatus) Reset() {
 	*x = ContainerStatus{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[18]
+	mi := &file_internal_pb_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1683,7 +1792,7 @@ func (x *ContainerStatus) String() string {
 func (*ContainerStatus) ProtoMessage() {}
 
 func (x *ContainerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[18]
+	mi := &file_internal_pb_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1696,7 +1805,7 @@ func (x *ContainerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStatus.ProtoReflect.Descriptor instead.
 func (*ContainerStatus) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{18}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ContainerStatus) GetContainerId() *ContainerId {
@@ -1732,7 +1841,7 @@ type URL struct {
 
 func (x *URL) Reset() {
 	*x = URL{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[19]
+	mi := &file_internal_pb_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1744,7 +1853,7 @@ func (x *URL) String() string {
 func (*URL) ProtoMessage() {}
 
 func (x *URL) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[19]
+	mi := &file_internal_pb_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1757,7 +1866,7 @@ func (x *URL) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use URL.ProtoReflect.Descriptor instead.
 func (*URL) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{19}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *URL) GetScheme() string {
@@ -1801,7 +1910,7 @@ type LocalResource struct {
 
 func (x *LocalResource) Reset() {
 	*x = LocalResource{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[20]
+	mi := &file_internal_pb_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +1922,7 @@ func (x *LocalResource) String() string {
 func (*LocalResource) ProtoMessage() {}
 
 func (x *LocalResource) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[20]
+	mi := &file_internal_pb_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +1935,7 @@ func (x *LocalResource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalResource.ProtoReflect.Descriptor instead.
 func (*LocalResource) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{20}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LocalResource) GetResource() *URL {
@@ -1874,7 +1983,7 @@ type StringLocalResourceMap struct {
 
 func (x *StringLocalResourceMap) Reset() {
 	*x = StringLocalResourceMap{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[21]
+	mi := &file_internal_pb_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1886,7 +1995,7 @@ func (x *StringLocalResourceMap) String() string {
 func (*StringLocalResourceMap) ProtoMessage() {}
 
 func (x *StringLocalResourceMap) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[21]
+	mi := &file_internal_pb_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1899,7 +2008,7 @@ func (x *StringLocalResourceMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringLocalResourceMap.ProtoReflect.Descriptor instead.
 func (*StringLocalResourceMap) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{21}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StringLocalResourceMap) GetKey() string {
@@ -1926,7 +2035,7 @@ type StringStringMap struct {
 
 func (x *StringStringMap) Reset() {
 	*x = StringStringMap{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[22]
+	mi := &file_internal_pb_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2047,7 @@ func (x *StringStringMap) String() string {
 func (*StringStringMap) ProtoMessage() {}
 
 func (x *StringStringMap) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[22]
+	mi := &file_internal_pb_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2060,7 @@ func (x *StringStringMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringStringMap.ProtoReflect.Descriptor instead.
 func (*StringStringMap) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{22}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StringStringMap) GetKey() string {
@@ -1969,18 +2078,19 @@ func (x *StringStringMap) GetValue() string {
 }
 
 type ContainerLaunchContext struct {
-	state          protoimpl.MessageState    `protogen:"open.v1"`
-	LocalResources []*StringLocalResourceMap `protobuf:"bytes,1,rep,name=localResources" json:"localResources,omitempty"`
-	Tokens         []byte                    `protobuf:"bytes,2,opt,name=tokens" json:"tokens,omitempty"`
-	Environment    []*StringStringMap        `protobuf:"bytes,4,rep,name=environment" json:"environment,omitempty"`
-	Command        []string                  `protobuf:"bytes,5,rep,name=command" json:"command,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	state            protoimpl.MessageState    `protogen:"open.v1"`
+	LocalResources   []*StringLocalResourceMap `protobuf:"bytes,1,rep,name=localResources" json:"localResources,omitempty"`
+	Tokens           []byte                    `protobuf:"bytes,2,opt,name=tokens" json:"tokens,omitempty"`
+	Environment      []*StringStringMap        `protobuf:"bytes,4,rep,name=environment" json:"environment,omitempty"`
+	Command          []string                  `protobuf:"bytes,5,rep,name=command" json:"command,omitempty"`
+	Application_ACLs []*ApplicationACLMap      `protobuf:"bytes,6,rep,name=application_ACLs,json=applicationACLs" json:"application_ACLs,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ContainerLaunchContext) Reset() {
 	*x = ContainerLaunchContext{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[23]
+	mi := &file_internal_pb_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2102,7 @@ func (x *ContainerLaunchContext) String() string {
 func (*ContainerLaunchContext) ProtoMessage() {}
 
 func (x *ContainerLaunchContext) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[23]
+	mi := &file_internal_pb_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2115,7 @@ func (x *ContainerLaunchContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerLaunchContext.ProtoReflect.Descriptor instead.
 func (*ContainerLaunchContext) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{23}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ContainerLaunchContext) GetLocalResources() []*StringLocalResourceMap {
@@ -2036,12 +2146,129 @@ func (x *ContainerLaunchContext) GetCommand() []string {
 	return nil
 }
 
+func (x *ContainerLaunchContext) GetApplication_ACLs() []*ApplicationACLMap {
+	if x != nil {
+		return x.Application_ACLs
+	}
+	return nil
+}
+
+type ApplicationACLMap struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AccessType    *ApplicationAccessType `protobuf:"varint,1,opt,name=accessType,enum=tony.hadoop.ApplicationAccessType" json:"accessType,omitempty"`
+	Acl           *string                `protobuf:"bytes,2,opt,name=acl,def= " json:"acl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+// Default values for ApplicationACLMap fields.
+const (
+	Default_ApplicationACLMap_Acl = string(" ")
+)
+
+func (x *ApplicationACLMap) Reset() {
+	*x = ApplicationACLMap{}
+	mi := &file_internal_pb_records_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplicationACLMap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplicationACLMap) ProtoMessage() {}
+
+func (x *ApplicationACLMap) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplicationACLMap.ProtoReflect.Descriptor instead.
+func (*ApplicationACLMap) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ApplicationACLMap) GetAccessType() ApplicationAccessType {
+	if x != nil && x.AccessType != nil {
+		return *x.AccessType
+	}
+	return ApplicationAccessType_APPACCESS_VIEW_APP
+}
+
+func (x *ApplicationACLMap) GetAcl() string {
+	if x != nil && x.Acl != nil {
+		return *x.Acl
+	}
+	return Default_ApplicationACLMap_Acl
+}
+
+type QueueUserACLInfo struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	QueueName     *string                `protobuf:"bytes,1,opt,name=queueName" json:"queueName,omitempty"`
+	UserAcls      []QueueACL             `protobuf:"varint,2,rep,name=userAcls,enum=tony.hadoop.QueueACL" json:"userAcls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueUserACLInfo) Reset() {
+	*x = QueueUserACLInfo{}
+	mi := &file_internal_pb_records_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueUserACLInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueUserACLInfo) ProtoMessage() {}
+
+func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueUserACLInfo.ProtoReflect.Descriptor instead.
+func (*QueueUserACLInfo) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *QueueUserACLInfo) GetQueueName() string {
+	if x != nil && x.QueueName != nil {
+		return *x.QueueName
+	}
+	return ""
+}
+
+func (x *QueueUserACLInfo) GetUserAcls() []QueueACL {
+	if x != nil {
+		return x.UserAcls
+	}
+	return nil
+}
+
 type ApplicationSubmissionContext struct {
 	state                      protoimpl.MessageState  `protogen:"open.v1"`
 	ApplicationId              *ApplicationId          `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
 	ApplicationName            *string                 `protobuf:"bytes,2,opt,name=application_name,json=applicationName,def=N/A" json:"application_name,omitempty"`
 	Queue                      *string                 `protobuf:"bytes,3,opt,name=queue,def=default" json:"queue,omitempty"`
 	AmContainerSpec            *ContainerLaunchContext `protobuf:"bytes,5,opt,name=am_container_spec,json=amContainerSpec" json:"am_container_spec,omitempty"`
+	CancelTokensWhenComplete   *bool                   `protobuf:"varint,6,opt,name=cancel_tokens_when_complete,json=cancelTokensWhenComplete,def=1" json:"cancel_tokens_when_complete,omitempty"`
 	MaxAppAttempts             *int32                  `protobuf:"varint,8,opt,name=maxAppAttempts" json:"maxAppAttempts,omitempty"`
 	Resource                   *Resource               `protobuf:"bytes,9,opt,name=resource" json:"resource,omitempty"`
 	ApplicationType            *string                 `protobuf:"bytes,10,opt,name=applicationType,def=YARN" json:"applicationType,omitempty"`
@@ -2054,14 +2281,15 @@ type ApplicationSubmissionContext struct {
 
 // Default values for ApplicationSubmissionContext fields.
 const (
-	Default_ApplicationSubmissionContext_ApplicationName = string("N/A")
-	Default_ApplicationSubmissionContext_Queue           = string("default")
-	Default_ApplicationSubmissionContext_ApplicationType = string("YARN")
+	Default_ApplicationSubmissionContext_ApplicationName          = string("N/A")
+	Default_ApplicationSubmissionContext_Queue                    = string("default")
+	Default_ApplicationSubmissionContext_CancelTokensWhenComplete = bool(true)
+	Default_ApplicationSubmissionContext_ApplicationType          = string("YARN")
 )
 
 func (x *ApplicationSubmissionContext) Reset() {
 	*x = ApplicationSubmissionContext{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[24]
+	mi := &file_internal_pb_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2073,7 +2301,7 @@ func (x *ApplicationSubmissionContext) String() string {
 func (*ApplicationSubmissionContext) ProtoMessage() {}
 
 func (x *ApplicationSubmissionContext) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[24]
+	mi := &file_internal_pb_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2086,7 +2314,7 @@ func (x *ApplicationSubmissionContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationSubmissionContext.ProtoReflect.Descriptor instead.
 func (*ApplicationSubmissionContext) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{24}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ApplicationSubmissionContext) GetApplicationId() *ApplicationId {
@@ -2115,6 +2343,13 @@ func (x *ApplicationSubmissionContext) GetAmContainerSpec() *ContainerLaunchCont
 		return x.AmContainerSpec
 	}
 	return nil
+}
+
+func (x *ApplicationSubmissionContext) GetCancelTokensWhenComplete() bool {
+	if x != nil && x.CancelTokensWhenComplete != nil {
+		return *x.CancelTokensWhenComplete
+	}
+	return Default_ApplicationSubmissionContext_CancelTokensWhenComplete
 }
 
 func (x *ApplicationSubmissionContext) GetMaxAppAttempts() int32 {
@@ -2183,7 +2418,7 @@ const (
 
 func (x *ApplicationReport) Reset() {
 	*x = ApplicationReport{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[25]
+	mi := &file_internal_pb_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2195,7 +2430,7 @@ func (x *ApplicationReport) String() string {
 func (*ApplicationReport) ProtoMessage() {}
 
 func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[25]
+	mi := &file_internal_pb_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2443,7 @@ func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationReport.ProtoReflect.Descriptor instead.
 func (*ApplicationReport) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{25}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ApplicationReport) GetApplicationId() *ApplicationId {
@@ -2299,7 +2534,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[26]
+	mi := &file_internal_pb_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2311,7 +2546,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[26]
+	mi := &file_internal_pb_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2324,7 +2559,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{26}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *NodeReport) GetNodeId() *NodeId {
@@ -2360,7 +2595,7 @@ type QueueInfo struct {
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[27]
+	mi := &file_internal_pb_records_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2372,7 +2607,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[27]
+	mi := &file_internal_pb_records_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2385,7 +2620,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{27}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -2426,7 +2661,7 @@ type SerializedException struct {
 
 func (x *SerializedException) Reset() {
 	*x = SerializedException{}
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[28]
+	mi := &file_internal_pb_records_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2438,7 +2673,7 @@ func (x *SerializedException) String() string {
 func (*SerializedException) ProtoMessage() {}
 
 func (x *SerializedException) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnrpc_internal_pb_records_proto_msgTypes[28]
+	mi := &file_internal_pb_records_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2451,7 +2686,7 @@ func (x *SerializedException) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SerializedException.ProtoReflect.Descriptor instead.
 func (*SerializedException) Descriptor() ([]byte, []int) {
-	return file_yarnrpc_internal_pb_records_proto_rawDescGZIP(), []int{28}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SerializedException) GetMessage() string {
@@ -2468,11 +2703,11 @@ func (x *SerializedException) GetClassName() string {
 	return ""
 }
 
-var File_yarnrpc_internal_pb_records_proto protoreflect.FileDescriptor
+var File_internal_pb_records_proto protoreflect.FileDescriptor
 
-const file_yarnrpc_internal_pb_records_proto_rawDesc = "" +
+const file_internal_pb_records_proto_rawDesc = "" +
 	"\n" +
-	"!yarnrpc/internal/pb/records.proto\x12\vtony.hadoop\x1a\x1dyarnrpc/internal/pb/ipc.proto\"L\n" +
+	"\x19internal/pb/records.proto\x12\vtony.hadoop\x1a\x15internal/pb/ipc.proto\"L\n" +
 	"\rApplicationId\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12+\n" +
 	"\x11cluster_timestamp\x18\x02 \x01(\x03R\x10clusterTimestamp\"w\n" +
@@ -2574,17 +2809,27 @@ const file_yarnrpc_internal_pb_records_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1a.tony.hadoop.LocalResourceR\x05value\"9\n" +
 	"\x0fStringStringMap\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xd7\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xa2\x02\n" +
 	"\x16ContainerLaunchContext\x12K\n" +
 	"\x0elocalResources\x18\x01 \x03(\v2#.tony.hadoop.StringLocalResourceMapR\x0elocalResources\x12\x16\n" +
 	"\x06tokens\x18\x02 \x01(\fR\x06tokens\x12>\n" +
 	"\venvironment\x18\x04 \x03(\v2\x1c.tony.hadoop.StringStringMapR\venvironment\x12\x18\n" +
-	"\acommand\x18\x05 \x03(\tR\acommand\"\xcb\x04\n" +
+	"\acommand\x18\x05 \x03(\tR\acommand\x12I\n" +
+	"\x10application_ACLs\x18\x06 \x03(\v2\x1e.tony.hadoop.ApplicationACLMapR\x0fapplicationACLs\"l\n" +
+	"\x11ApplicationACLMap\x12B\n" +
+	"\n" +
+	"accessType\x18\x01 \x01(\x0e2\".tony.hadoop.ApplicationAccessTypeR\n" +
+	"accessType\x12\x13\n" +
+	"\x03acl\x18\x02 \x01(\t:\x01 R\x03acl\"c\n" +
+	"\x10QueueUserACLInfo\x12\x1c\n" +
+	"\tqueueName\x18\x01 \x01(\tR\tqueueName\x121\n" +
+	"\buserAcls\x18\x02 \x03(\x0e2\x15.tony.hadoop.QueueACLR\buserAcls\"\x90\x05\n" +
 	"\x1cApplicationSubmissionContext\x12A\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\x12.\n" +
 	"\x10application_name\x18\x02 \x01(\t:\x03N/AR\x0fapplicationName\x12\x1d\n" +
 	"\x05queue\x18\x03 \x01(\t:\adefaultR\x05queue\x12O\n" +
-	"\x11am_container_spec\x18\x05 \x01(\v2#.tony.hadoop.ContainerLaunchContextR\x0famContainerSpec\x12&\n" +
+	"\x11am_container_spec\x18\x05 \x01(\v2#.tony.hadoop.ContainerLaunchContextR\x0famContainerSpec\x12C\n" +
+	"\x1bcancel_tokens_when_complete\x18\x06 \x01(\b:\x04trueR\x18cancelTokensWhenComplete\x12&\n" +
 	"\x0emaxAppAttempts\x18\b \x01(\x05R\x0emaxAppAttempts\x121\n" +
 	"\bresource\x18\t \x01(\v2\x15.tony.hadoop.ResourceR\bresource\x12.\n" +
 	"\x0fapplicationType\x18\n" +
@@ -2636,7 +2881,12 @@ const file_yarnrpc_internal_pb_records_proto_rawDesc = "" +
 	"\x04FILE\x10\x02*7\n" +
 	"\x17LocalResourceVisibility\x12\v\n" +
 	"\aPRIVATE\x10\x02\x12\x0f\n" +
-	"\vAPPLICATION\x10\x03*\x7f\n" +
+	"\vAPPLICATION\x10\x03*/\n" +
+	"\x15ApplicationAccessType\x12\x16\n" +
+	"\x12APPACCESS_VIEW_APP\x10\x01*C\n" +
+	"\bQueueACL\x12\x1c\n" +
+	"\x18QACL_SUBMIT_APPLICATIONS\x10\x01\x12\x19\n" +
+	"\x15QACL_ADMINISTER_QUEUE\x10\x02*\x7f\n" +
 	"\x14YarnApplicationState\x12\a\n" +
 	"\x03NEW\x10\x01\x12\x0e\n" +
 	"\n" +
@@ -2664,136 +2914,143 @@ const file_yarnrpc_internal_pb_records_proto_rawDesc = "" +
 	"\tQ_STOPPED\x10\x01\x12\r\n" +
 	"\tQ_RUNNING\x10\x02\x12\x0e\n" +
 	"\n" +
-	"Q_DRAINING\x10\x03B\x1aZ\x18tony/yarnrpc/internal/pb"
+	"Q_DRAINING\x10\x03B\x12Z\x10tony/internal/pb"
 
 var (
-	file_yarnrpc_internal_pb_records_proto_rawDescOnce sync.Once
-	file_yarnrpc_internal_pb_records_proto_rawDescData []byte
+	file_internal_pb_records_proto_rawDescOnce sync.Once
+	file_internal_pb_records_proto_rawDescData []byte
 )
 
-func file_yarnrpc_internal_pb_records_proto_rawDescGZIP() []byte {
-	file_yarnrpc_internal_pb_records_proto_rawDescOnce.Do(func() {
-		file_yarnrpc_internal_pb_records_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_yarnrpc_internal_pb_records_proto_rawDesc), len(file_yarnrpc_internal_pb_records_proto_rawDesc)))
+func file_internal_pb_records_proto_rawDescGZIP() []byte {
+	file_internal_pb_records_proto_rawDescOnce.Do(func() {
+		file_internal_pb_records_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_pb_records_proto_rawDesc), len(file_internal_pb_records_proto_rawDesc)))
 	})
-	return file_yarnrpc_internal_pb_records_proto_rawDescData
+	return file_internal_pb_records_proto_rawDescData
 }
 
-var file_yarnrpc_internal_pb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 10)
-var file_yarnrpc_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
-var file_yarnrpc_internal_pb_records_proto_goTypes = []any{
+var file_internal_pb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 12)
+var file_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_internal_pb_records_proto_goTypes = []any{
 	(ExecutionType)(0),                              // 0: tony.hadoop.ExecutionType
 	(NodeAttributeOpCode)(0),                        // 1: tony.hadoop.NodeAttributeOpCode
 	(LocalResourceType)(0),                          // 2: tony.hadoop.LocalResourceType
 	(LocalResourceVisibility)(0),                    // 3: tony.hadoop.LocalResourceVisibility
-	(YarnApplicationState)(0),                       // 4: tony.hadoop.YarnApplicationState
-	(FinalApplicationStatus)(0),                     // 5: tony.hadoop.FinalApplicationStatus
-	(NodeState)(0),                                  // 6: tony.hadoop.NodeState
-	(QueueState)(0),                                 // 7: tony.hadoop.QueueState
-	(PlacementConstraintTarget_TargetType)(0),       // 8: tony.hadoop.PlacementConstraintTarget.TargetType
-	(CompositePlacementConstraint_CompositeType)(0), // 9: tony.hadoop.CompositePlacementConstraint.CompositeType
-	(*ApplicationId)(nil),                           // 10: tony.hadoop.ApplicationId
-	(*ApplicationAttemptId)(nil),                    // 11: tony.hadoop.ApplicationAttemptId
-	(*ContainerId)(nil),                             // 12: tony.hadoop.ContainerId
-	(*NodeId)(nil),                                  // 13: tony.hadoop.NodeId
-	(*ResourceInformation)(nil),                     // 14: tony.hadoop.ResourceInformation
-	(*ResourceTypeInfo)(nil),                        // 15: tony.hadoop.ResourceTypeInfo
-	(*Resource)(nil),                                // 16: tony.hadoop.Resource
-	(*Priority)(nil),                                // 17: tony.hadoop.Priority
-	(*ExecutionTypeRequest)(nil),                    // 18: tony.hadoop.ExecutionTypeRequest
-	(*ResourceRequest)(nil),                         // 19: tony.hadoop.ResourceRequest
-	(*SchedulingRequest)(nil),                       // 20: tony.hadoop.SchedulingRequest
-	(*ResourceSizing)(nil),                          // 21: tony.hadoop.ResourceSizing
-	(*RejectedSchedulingRequest)(nil),               // 22: tony.hadoop.RejectedSchedulingRequest
-	(*PlacementConstraint)(nil),                     // 23: tony.hadoop.PlacementConstraint
-	(*SimplePlacementConstraint)(nil),               // 24: tony.hadoop.SimplePlacementConstraint
-	(*PlacementConstraintTarget)(nil),               // 25: tony.hadoop.PlacementConstraintTarget
-	(*CompositePlacementConstraint)(nil),            // 26: tony.hadoop.CompositePlacementConstraint
-	(*Container)(nil),                               // 27: tony.hadoop.Container
-	(*ContainerStatus)(nil),                         // 28: tony.hadoop.ContainerStatus
-	(*URL)(nil),                                     // 29: tony.hadoop.URL
-	(*LocalResource)(nil),                           // 30: tony.hadoop.LocalResource
-	(*StringLocalResourceMap)(nil),                  // 31: tony.hadoop.StringLocalResourceMap
-	(*StringStringMap)(nil),                         // 32: tony.hadoop.StringStringMap
-	(*ContainerLaunchContext)(nil),                  // 33: tony.hadoop.ContainerLaunchContext
-	(*ApplicationSubmissionContext)(nil),            // 34: tony.hadoop.ApplicationSubmissionContext
-	(*ApplicationReport)(nil),                       // 35: tony.hadoop.ApplicationReport
-	(*NodeReport)(nil),                              // 36: tony.hadoop.NodeReport
-	(*QueueInfo)(nil),                               // 37: tony.hadoop.QueueInfo
-	(*SerializedException)(nil),                     // 38: tony.hadoop.SerializedException
-	(*Token)(nil),                                   // 39: tony.hadoop.Token
+	(ApplicationAccessType)(0),                      // 4: tony.hadoop.ApplicationAccessType
+	(QueueACL)(0),                                   // 5: tony.hadoop.QueueACL
+	(YarnApplicationState)(0),                       // 6: tony.hadoop.YarnApplicationState
+	(FinalApplicationStatus)(0),                     // 7: tony.hadoop.FinalApplicationStatus
+	(NodeState)(0),                                  // 8: tony.hadoop.NodeState
+	(QueueState)(0),                                 // 9: tony.hadoop.QueueState
+	(PlacementConstraintTarget_TargetType)(0),       // 10: tony.hadoop.PlacementConstraintTarget.TargetType
+	(CompositePlacementConstraint_CompositeType)(0), // 11: tony.hadoop.CompositePlacementConstraint.CompositeType
+	(*ApplicationId)(nil),                           // 12: tony.hadoop.ApplicationId
+	(*ApplicationAttemptId)(nil),                    // 13: tony.hadoop.ApplicationAttemptId
+	(*ContainerId)(nil),                             // 14: tony.hadoop.ContainerId
+	(*NodeId)(nil),                                  // 15: tony.hadoop.NodeId
+	(*ResourceInformation)(nil),                     // 16: tony.hadoop.ResourceInformation
+	(*ResourceTypeInfo)(nil),                        // 17: tony.hadoop.ResourceTypeInfo
+	(*Resource)(nil),                                // 18: tony.hadoop.Resource
+	(*Priority)(nil),                                // 19: tony.hadoop.Priority
+	(*ExecutionTypeRequest)(nil),                    // 20: tony.hadoop.ExecutionTypeRequest
+	(*ResourceRequest)(nil),                         // 21: tony.hadoop.ResourceRequest
+	(*SchedulingRequest)(nil),                       // 22: tony.hadoop.SchedulingRequest
+	(*ResourceSizing)(nil),                          // 23: tony.hadoop.ResourceSizing
+	(*RejectedSchedulingRequest)(nil),               // 24: tony.hadoop.RejectedSchedulingRequest
+	(*PlacementConstraint)(nil),                     // 25: tony.hadoop.PlacementConstraint
+	(*SimplePlacementConstraint)(nil),               // 26: tony.hadoop.SimplePlacementConstraint
+	(*PlacementConstraintTarget)(nil),               // 27: tony.hadoop.PlacementConstraintTarget
+	(*CompositePlacementConstraint)(nil),            // 28: tony.hadoop.CompositePlacementConstraint
+	(*Container)(nil),                               // 29: tony.hadoop.Container
+	(*ContainerStatus)(nil),                         // 30: tony.hadoop.ContainerStatus
+	(*URL)(nil),                                     // 31: tony.hadoop.URL
+	(*LocalResource)(nil),                           // 32: tony.hadoop.LocalResource
+	(*StringLocalResourceMap)(nil),                  // 33: tony.hadoop.StringLocalResourceMap
+	(*StringStringMap)(nil),                         // 34: tony.hadoop.StringStringMap
+	(*ContainerLaunchContext)(nil),                  // 35: tony.hadoop.ContainerLaunchContext
+	(*ApplicationACLMap)(nil),                       // 36: tony.hadoop.ApplicationACLMap
+	(*QueueUserACLInfo)(nil),                        // 37: tony.hadoop.QueueUserACLInfo
+	(*ApplicationSubmissionContext)(nil),            // 38: tony.hadoop.ApplicationSubmissionContext
+	(*ApplicationReport)(nil),                       // 39: tony.hadoop.ApplicationReport
+	(*NodeReport)(nil),                              // 40: tony.hadoop.NodeReport
+	(*QueueInfo)(nil),                               // 41: tony.hadoop.QueueInfo
+	(*SerializedException)(nil),                     // 42: tony.hadoop.SerializedException
+	(*Token)(nil),                                   // 43: tony.hadoop.Token
 }
-var file_yarnrpc_internal_pb_records_proto_depIdxs = []int32{
-	10, // 0: tony.hadoop.ApplicationAttemptId.application_id:type_name -> tony.hadoop.ApplicationId
-	11, // 1: tony.hadoop.ContainerId.app_attempt_id:type_name -> tony.hadoop.ApplicationAttemptId
-	14, // 2: tony.hadoop.Resource.resource_value_map:type_name -> tony.hadoop.ResourceInformation
+var file_internal_pb_records_proto_depIdxs = []int32{
+	12, // 0: tony.hadoop.ApplicationAttemptId.application_id:type_name -> tony.hadoop.ApplicationId
+	13, // 1: tony.hadoop.ContainerId.app_attempt_id:type_name -> tony.hadoop.ApplicationAttemptId
+	16, // 2: tony.hadoop.Resource.resource_value_map:type_name -> tony.hadoop.ResourceInformation
 	0,  // 3: tony.hadoop.ExecutionTypeRequest.execution_type:type_name -> tony.hadoop.ExecutionType
-	17, // 4: tony.hadoop.ResourceRequest.priority:type_name -> tony.hadoop.Priority
-	16, // 5: tony.hadoop.ResourceRequest.capability:type_name -> tony.hadoop.Resource
-	18, // 6: tony.hadoop.ResourceRequest.execution_type_request:type_name -> tony.hadoop.ExecutionTypeRequest
-	17, // 7: tony.hadoop.SchedulingRequest.priority:type_name -> tony.hadoop.Priority
-	18, // 8: tony.hadoop.SchedulingRequest.executionType:type_name -> tony.hadoop.ExecutionTypeRequest
-	21, // 9: tony.hadoop.SchedulingRequest.resourceSizing:type_name -> tony.hadoop.ResourceSizing
-	23, // 10: tony.hadoop.SchedulingRequest.placementConstraint:type_name -> tony.hadoop.PlacementConstraint
-	16, // 11: tony.hadoop.ResourceSizing.resources:type_name -> tony.hadoop.Resource
-	20, // 12: tony.hadoop.RejectedSchedulingRequest.request:type_name -> tony.hadoop.SchedulingRequest
-	24, // 13: tony.hadoop.PlacementConstraint.simpleConstraint:type_name -> tony.hadoop.SimplePlacementConstraint
-	26, // 14: tony.hadoop.PlacementConstraint.compositeConstraint:type_name -> tony.hadoop.CompositePlacementConstraint
-	25, // 15: tony.hadoop.SimplePlacementConstraint.targetExpressions:type_name -> tony.hadoop.PlacementConstraintTarget
+	19, // 4: tony.hadoop.ResourceRequest.priority:type_name -> tony.hadoop.Priority
+	18, // 5: tony.hadoop.ResourceRequest.capability:type_name -> tony.hadoop.Resource
+	20, // 6: tony.hadoop.ResourceRequest.execution_type_request:type_name -> tony.hadoop.ExecutionTypeRequest
+	19, // 7: tony.hadoop.SchedulingRequest.priority:type_name -> tony.hadoop.Priority
+	20, // 8: tony.hadoop.SchedulingRequest.executionType:type_name -> tony.hadoop.ExecutionTypeRequest
+	23, // 9: tony.hadoop.SchedulingRequest.resourceSizing:type_name -> tony.hadoop.ResourceSizing
+	25, // 10: tony.hadoop.SchedulingRequest.placementConstraint:type_name -> tony.hadoop.PlacementConstraint
+	18, // 11: tony.hadoop.ResourceSizing.resources:type_name -> tony.hadoop.Resource
+	22, // 12: tony.hadoop.RejectedSchedulingRequest.request:type_name -> tony.hadoop.SchedulingRequest
+	26, // 13: tony.hadoop.PlacementConstraint.simpleConstraint:type_name -> tony.hadoop.SimplePlacementConstraint
+	28, // 14: tony.hadoop.PlacementConstraint.compositeConstraint:type_name -> tony.hadoop.CompositePlacementConstraint
+	27, // 15: tony.hadoop.SimplePlacementConstraint.targetExpressions:type_name -> tony.hadoop.PlacementConstraintTarget
 	1,  // 16: tony.hadoop.SimplePlacementConstraint.attributeOpCode:type_name -> tony.hadoop.NodeAttributeOpCode
-	8,  // 17: tony.hadoop.PlacementConstraintTarget.targetType:type_name -> tony.hadoop.PlacementConstraintTarget.TargetType
-	9,  // 18: tony.hadoop.CompositePlacementConstraint.compositeType:type_name -> tony.hadoop.CompositePlacementConstraint.CompositeType
-	23, // 19: tony.hadoop.CompositePlacementConstraint.childConstraints:type_name -> tony.hadoop.PlacementConstraint
-	12, // 20: tony.hadoop.Container.id:type_name -> tony.hadoop.ContainerId
-	13, // 21: tony.hadoop.Container.nodeId:type_name -> tony.hadoop.NodeId
-	16, // 22: tony.hadoop.Container.resource:type_name -> tony.hadoop.Resource
-	39, // 23: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
-	12, // 24: tony.hadoop.ContainerStatus.container_id:type_name -> tony.hadoop.ContainerId
-	29, // 25: tony.hadoop.LocalResource.resource:type_name -> tony.hadoop.URL
+	10, // 17: tony.hadoop.PlacementConstraintTarget.targetType:type_name -> tony.hadoop.PlacementConstraintTarget.TargetType
+	11, // 18: tony.hadoop.CompositePlacementConstraint.compositeType:type_name -> tony.hadoop.CompositePlacementConstraint.CompositeType
+	25, // 19: tony.hadoop.CompositePlacementConstraint.childConstraints:type_name -> tony.hadoop.PlacementConstraint
+	14, // 20: tony.hadoop.Container.id:type_name -> tony.hadoop.ContainerId
+	15, // 21: tony.hadoop.Container.nodeId:type_name -> tony.hadoop.NodeId
+	18, // 22: tony.hadoop.Container.resource:type_name -> tony.hadoop.Resource
+	43, // 23: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
+	14, // 24: tony.hadoop.ContainerStatus.container_id:type_name -> tony.hadoop.ContainerId
+	31, // 25: tony.hadoop.LocalResource.resource:type_name -> tony.hadoop.URL
 	2,  // 26: tony.hadoop.LocalResource.type:type_name -> tony.hadoop.LocalResourceType
 	3,  // 27: tony.hadoop.LocalResource.visibility:type_name -> tony.hadoop.LocalResourceVisibility
-	30, // 28: tony.hadoop.StringLocalResourceMap.value:type_name -> tony.hadoop.LocalResource
-	31, // 29: tony.hadoop.ContainerLaunchContext.localResources:type_name -> tony.hadoop.StringLocalResourceMap
-	32, // 30: tony.hadoop.ContainerLaunchContext.environment:type_name -> tony.hadoop.StringStringMap
-	10, // 31: tony.hadoop.ApplicationSubmissionContext.application_id:type_name -> tony.hadoop.ApplicationId
-	33, // 32: tony.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> tony.hadoop.ContainerLaunchContext
-	16, // 33: tony.hadoop.ApplicationSubmissionContext.resource:type_name -> tony.hadoop.Resource
-	19, // 34: tony.hadoop.ApplicationSubmissionContext.am_container_resource_request:type_name -> tony.hadoop.ResourceRequest
-	10, // 35: tony.hadoop.ApplicationReport.applicationId:type_name -> tony.hadoop.ApplicationId
-	4,  // 36: tony.hadoop.ApplicationReport.yarn_application_state:type_name -> tony.hadoop.YarnApplicationState
-	5,  // 37: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
-	13, // 38: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
-	16, // 39: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
-	7,  // 40: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
-	37, // 41: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	32, // 28: tony.hadoop.StringLocalResourceMap.value:type_name -> tony.hadoop.LocalResource
+	33, // 29: tony.hadoop.ContainerLaunchContext.localResources:type_name -> tony.hadoop.StringLocalResourceMap
+	34, // 30: tony.hadoop.ContainerLaunchContext.environment:type_name -> tony.hadoop.StringStringMap
+	36, // 31: tony.hadoop.ContainerLaunchContext.application_ACLs:type_name -> tony.hadoop.ApplicationACLMap
+	4,  // 32: tony.hadoop.ApplicationACLMap.accessType:type_name -> tony.hadoop.ApplicationAccessType
+	5,  // 33: tony.hadoop.QueueUserACLInfo.userAcls:type_name -> tony.hadoop.QueueACL
+	12, // 34: tony.hadoop.ApplicationSubmissionContext.application_id:type_name -> tony.hadoop.ApplicationId
+	35, // 35: tony.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> tony.hadoop.ContainerLaunchContext
+	18, // 36: tony.hadoop.ApplicationSubmissionContext.resource:type_name -> tony.hadoop.Resource
+	21, // 37: tony.hadoop.ApplicationSubmissionContext.am_container_resource_request:type_name -> tony.hadoop.ResourceRequest
+	12, // 38: tony.hadoop.ApplicationReport.applicationId:type_name -> tony.hadoop.ApplicationId
+	6,  // 39: tony.hadoop.ApplicationReport.yarn_application_state:type_name -> tony.hadoop.YarnApplicationState
+	7,  // 40: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
+	15, // 41: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
+	18, // 42: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
+	9,  // 43: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
+	41, // 44: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
-func init() { file_yarnrpc_internal_pb_records_proto_init() }
-func file_yarnrpc_internal_pb_records_proto_init() {
-	if File_yarnrpc_internal_pb_records_proto != nil {
+func init() { file_internal_pb_records_proto_init() }
+func file_internal_pb_records_proto_init() {
+	if File_internal_pb_records_proto != nil {
 		return
 	}
-	file_yarnrpc_internal_pb_ipc_proto_init()
+	file_internal_pb_ipc_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnrpc_internal_pb_records_proto_rawDesc), len(file_yarnrpc_internal_pb_records_proto_rawDesc)),
-			NumEnums:      10,
-			NumMessages:   29,
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_records_proto_rawDesc), len(file_internal_pb_records_proto_rawDesc)),
+			NumEnums:      12,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_yarnrpc_internal_pb_records_proto_goTypes,
-		DependencyIndexes: file_yarnrpc_internal_pb_records_proto_depIdxs,
-		EnumInfos:         file_yarnrpc_internal_pb_records_proto_enumTypes,
-		MessageInfos:      file_yarnrpc_internal_pb_records_proto_msgTypes,
+		GoTypes:           file_internal_pb_records_proto_goTypes,
+		DependencyIndexes: file_internal_pb_records_proto_depIdxs,
+		EnumInfos:         file_internal_pb_records_proto_enumTypes,
+		MessageInfos:      file_internal_pb_records_proto_msgTypes,
 	}.Build()
-	File_yarnrpc_internal_pb_records_proto = out.File
-	file_yarnrpc_internal_pb_records_proto_goTypes = nil
-	file_yarnrpc_internal_pb_records_proto_depIdxs = nil
+	File_internal_pb_records_proto = out.File
+	file_internal_pb_records_proto_goTypes = nil
+	file_internal_pb_records_proto_depIdxs = nil
 }

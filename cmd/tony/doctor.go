@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"tony/client"
+	"tony/conf"
+)
+
+func doctorCommand() *cli.Command {
+	return &cli.Command{
+		Name: "doctor", Usage: "check that you can run jobs on the cluster",
+		Description: "It prints a line for each check, with the remedy, and exits 1 if one failed. For example: tony doctor --queue research --run",
+		Flags: append(keyFlags("queue", "keytab", "principal"),
+			confFlag(), toggle("run", "also run a tiny job"), jsonFlag(),
+		),
+		Action: doctor,
+	}
+}
+
+func doctor(c *cli.Context) error {
+	if c.Args().Present() {
+		return fmt.Errorf("unexpected word %q; tony doctor takes only flags", c.Args().First())
+	}
+	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second interrupt ends this process
+	var checks []client.Check
+	client.Examine(ctx, conf.Request{Settings: readSettings(c)}, c.Bool("run"), func(check client.Check) {
+		if checks = append(checks, check); !c.Bool("json") {
+			fmt.Printf("%-7s  %-15s  %s\n", check.Result, check.Name, check.Detail)
+		}
+	})
+	if c.Bool("json") {
+		if err := printJSON(checks); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(checks, func(check client.Check) bool { return check.Result == client.Broken }) {
+		return exitStatus{code: exitRefused}
+	}
+	return nil
+}

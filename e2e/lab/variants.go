@@ -1,0 +1,112 @@
+package lab
+
+import (
+	"maps"
+	"path/filepath"
+	"strings"
+)
+
+// The functions in this file each give the settings of one option.
+
+func (c *Cluster) secure() map[string]string {
+	k := c.KDC
+	settings := map[string]string{
+		"hadoop.security.authentication": "kerberos",
+		"hadoop.security.authorization":  "true",
+		"hadoop.rpc.protection":          string(c.Kerberos),
+		"hadoop.security.auth_to_local":  "RULE:[2:$1@$0]([nd]n@\\QLAB.TEST\\E)s/.*/hdfs/\nRULE:[2:$1@$0]([rn]m@.*)s/.*/yarn/\nRULE:[1:$1@$0](.*@CORP.TEST)s/@.*///L\nDEFAULT",
+		"hadoop.proxyuser.oscar.users":   "alice",
+		"hadoop.proxyuser.oscar.hosts":   "*",
+		// These users have no accounts, and Hadoop would ask a shell about each.
+		"hadoop.user.group.static.mapping.overrides": "dr.who=;hdfs=;yarn=;alice=;bob=;oscar=",
+
+		"hadoop.http.filter.initializers":                  "org.apache.hadoop.security.AuthenticationFilterInitializer",
+		"hadoop.http.authentication.type":                  "kerberos",
+		"hadoop.http.authentication.kerberos.principal":    "HTTP/localhost@" + Realm,
+		"hadoop.http.authentication.kerberos.keytab":       k.Keytab("HTTP"),
+		"hadoop.http.authentication.signature.secret.file": k.Config,
+		"dfs.web.authentication.kerberos.principal":        "HTTP/localhost@" + Realm,
+		"dfs.web.authentication.kerberos.keytab":           k.Keytab("HTTP"),
+
+		"dfs.encrypt.data.transfer.cipher.suites":           "AES/CTR/NoPadding", // the default, 3DES, moves 1 MB a second
+		"dfs.block.access.token.enable":                     "true",
+		"dfs.data.transfer.protection":                      string(c.Kerberos),
+		"dfs.namenode.kerberos.principal":                   "nn/_HOST@" + Realm,
+		"dfs.namenode.keytab.file":                          k.Keytab("nn"),
+		"dfs.datanode.kerberos.principal":                   "dn/_HOST@" + Realm,
+		"dfs.datanode.keytab.file":                          k.Keytab("dn"),
+		"ignore.secure.ports.for.testing":                   "true", // in place of HTTPS
+		"yarn.resourcemanager.principal":                    "rm/_HOST@" + Realm,
+		"yarn.resourcemanager.keytab":                       k.Keytab("rm"),
+		"yarn.nodemanager.principal":                        "nm/localhost@" + Realm,
+		"yarn.nodemanager.keytab":                           k.Keytab("nm"),
+		"yarn.nodemanager.admin-env":                        "JAVA_TOOL_OPTIONS=-Djava.security.krb5.conf=" + k.Config,
+		"yarn.acl.enable":                                   "true",
+		"yarn.admin.acl":                                    "yarn,hdfs",
+		"yarn.scheduler.capacity.root.acl_administer_queue": "hdfs",
+	}
+	if c.KMS {
+		c.kmsAddress = c.ports.on(master)
+		maps.Copy(settings, map[string]string{
+			"hadoop.security.key.provider.path":             "kms://http@" + c.kmsAddress + "/kms",
+			"hadoop.kms.http.host":                          master,
+			"hadoop.kms.http.port":                          strings.TrimPrefix(c.kmsAddress, master+":"),
+			"hadoop.kms.key.provider.uri":                   "jceks://file@" + filepath.Join(c.Dir, "kms.keystore"),
+			"hadoop.kms.authentication.type":                "kerberos",
+			"hadoop.kms.authentication.kerberos.principal":  "HTTP/localhost",
+			"hadoop.kms.authentication.kerberos.keytab":     k.Keytab("HTTP"),
+			"hadoop.kms.authentication.kerberos.name.rules": settings["hadoop.security.auth_to_local"],
+			"hadoop.kms.proxyuser.oscar.users":              "alice",
+			"hadoop.kms.proxyuser.oscar.hosts":              "*",
+			"default.key.acl.MANAGEMENT":                    "hdfs",
+			"default.key.acl.GENERATE_EEK":                  "hdfs",
+			"default.key.acl.READ":                          "*",
+			"default.key.acl.DECRYPT_EEK":                   "alice",
+		})
+		c.Java.Options = append(c.Java.Options, "-Dkms.config.dir="+c.ConfDir, "-Dkms.log.dir="+c.Dir, "-Dlog4j.configuration=log4j.properties")
+	}
+	return settings
+}
+
+// highlyAvailable needs no ZooKeeper: each pair shares a folder, and Activate picks the active one.
+func (c *Cluster) highlyAvailable() map[string]string {
+	c.OtherFS = "hdfs://" + c.ports.on(master)
+	settings := map[string]string{
+		// Daemons override these three.
+		"rm": "rm1", "nn": "nn1", "ns": "lab",
+
+		"fs.defaultFS":                         "viewfs://view",
+		"fs.viewfs.mounttable.view.link./user": "hdfs://lab/people",
+		"fs.viewfs.mounttable.view.link./data": c.OtherFS + "/sets",
+
+		"dfs.nameservices":                       "lab,other",
+		"dfs.nameservice.id":                     "${ns}",
+		"dfs.ha.namenodes.lab":                   "nn1,nn2",
+		"dfs.ha.namenode.id":                     "${nn}",
+		"dfs.namenode.name.dir":                  c.data("name-${ns}-${nn}"),
+		"dfs.namenode.shared.edits.dir.lab":      "file://" + c.data("edits"),
+		"dfs.namenode.rpc-address.other":         strings.TrimPrefix(c.OtherFS, "hdfs://"),
+		"dfs.namenode.http-address.other":        c.ports.on(master),
+		"dfs.client.failover.proxy.provider.lab": "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider",
+
+		"yarn.resourcemanager.ha.enabled":                    "true",
+		"yarn.resourcemanager.ha.automatic-failover.enabled": "false",
+		"yarn.resourcemanager.cluster-id":                    "lab",
+		"yarn.resourcemanager.ha.rm-ids":                     "rm1,rm2",
+		"yarn.resourcemanager.ha.id":                         "${rm}",
+	}
+	for _, id := range []string{"1", "2"} {
+		settings["dfs.namenode.rpc-address.lab.nn"+id] = c.ports.on(master)
+		settings["dfs.namenode.http-address.lab.nn"+id] = c.ports.on(master)
+		maps.Copy(settings, c.resourceManager(".rm"+id))
+	}
+	return settings
+}
+
+func (c *Cluster) resourceManager(suffix string) map[string]string {
+	settings := map[string]string{"yarn.resourcemanager.hostname" + suffix: master}
+	for _, key := range []string{"address", "scheduler.address", "resource-tracker.address", "admin.address", "webapp.address"} {
+		settings["yarn.resourcemanager."+key+suffix] = c.ports.on(master)
+	}
+	return settings
+}

@@ -1,0 +1,66 @@
+package hadoopauth
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var (
+	// A rule is DEFAULT, or RULE:[components:format](filter)s/from/to/g/L, in which all after the format is optional.
+	nameRule  = regexp.MustCompile(`^\s*(?:(DEFAULT)|RULE:\[(\d+):([^\]]*)\](?:\(([^)]*)\))?(?:s/([^/]*)/([^/]*)/(g)?)?)/?(L)?`)
+	component = regexp.MustCompile(`\$(\d)`)
+)
+
+// shortName maps a principal to a user as hadoop.security.auth_to_local does. A client's copy of
+// the rules may be incomplete, so where none applies, the first component is the best guess.
+func shortName(rules, defaultRealm, principal string) (string, error) {
+	name, realm, hasRealm := strings.Cut(principal, "@")
+	parts := append([]string{realm}, strings.Split(name, "/")...)
+	for rules = strings.TrimSpace(rules); rules != "" && (hasRealm || len(parts) > 2); {
+		rule := nameRule.FindStringSubmatch(rules)
+		if rule == nil {
+			return "", fmt.Errorf("hadoop.security.auth_to_local has a rule that cannot be read, at %.40q; mend it in core-site.xml", strings.TrimSpace(rules))
+		}
+		rules = rules[len(rule[0]):]
+		if rule[1] != "" && realm == cmp.Or(defaultRealm, realm) {
+			break
+		}
+		if short, err := applyRule(rule, parts); err != nil {
+			return "", fmt.Errorf("hadoop.security.auth_to_local has the rule %s, which tony cannot use (%w); write it without look-arounds and back-references", strings.TrimSpace(rule[0]), err)
+		} else if short != "" {
+			return short, nil
+		}
+	}
+	return parts[1], nil
+}
+
+// applyRule returns "" if the rule is not for this principal. parts is its realm, then its components.
+func applyRule(rule, parts []string) (string, error) {
+	count, format, filter, from, to, everywhere, lower := rule[2], rule[3], rule[4], rule[5], rule[6], rule[7] != "", rule[8] != ""
+	if count != strconv.Itoa(len(parts)-1) {
+		return "", nil
+	}
+	name := component.ReplaceAllStringFunc(format, func(reference string) string {
+		return parts[min(int(reference[1]-'0'), len(parts)-1)]
+	})
+	if matches, err := regexp.MatchString(`^(?:`+cmp.Or(filter, ".*")+`)$`, name); !matches {
+		return "", err
+	}
+	pattern, err := regexp.Compile(from)
+	if err != nil {
+		return "", err
+	}
+	to = component.ReplaceAllString(to, "$${$1}") // Go would take the letters after $1 for a name
+	if at := pattern.FindStringSubmatchIndex(name); everywhere {
+		name = pattern.ReplaceAllString(name, to)
+	} else if at != nil {
+		name = name[:at[0]] + string(pattern.ExpandString(nil, to, name, at)) + name[at[1]:]
+	}
+	if lower {
+		name = strings.ToLower(name)
+	}
+	return name, nil
+}
