@@ -5,7 +5,7 @@ BINARY ?= bin/tony
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-quick test-clusters test-frameworks lint cluster bench bench-staging docs proto clean
+.PHONY: build demo test test-quick test-clusters test-frameworks fuzz lint cluster bench bench-staging docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -36,6 +36,12 @@ test-frameworks: build
 	go test -c -tags frameworks -o bin/frameworks.test ./e2e
 	cd e2e && unshare --map-root-user --net --uts sh -ec 'ip link set lo up; hostname localhost; \
 		exec ../bin/frameworks.test -test.v -test.timeout 40m -test.run "TestFrameworks.*$(ONLY)"'
+
+FUZZTIME ?= 30s
+fuzz:
+	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos; do \
+		for target in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; \
+	done
 
 lint:
 	go vet -tags frameworks,clusters ./...

@@ -1,8 +1,8 @@
 package appmaster
 
 import (
-	"cmp"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"tony/history"
@@ -52,8 +52,8 @@ func (r *recorder) add(records ...api.Record) {
 	}
 }
 
-// write goes on to the job's end even after a failure, so that the file gets its final name.
-func (r *recorder) write(writer *history.Writer) (err error) {
+// write goes on to the job's end even after a failure, which the next write may mend.
+func (r *recorder) write(writer *history.Writer) error {
 	for {
 		batch, changed := r.pending.Get()
 		if len(batch) == 0 {
@@ -61,11 +61,11 @@ func (r *recorder) write(writer *history.Writer) (err error) {
 			continue
 		}
 		r.pending.Update(func(pending *[]api.Record) { *pending = (*pending)[len(batch):] })
-		if err == nil {
-			err = writer.Append(batch)
+		if err := writer.Append(batch); err != nil {
+			slog.Warn("cannot write history now", "error", err)
 		}
 		if last := batch[len(batch)-1]; last.Kind == api.JobEnded {
-			return cmp.Or(err, writer.Close(last.Status, last.Time))
+			return writer.Close(last.Status, last.Time)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"os/exec"
 	"slices"
 	"strings"
@@ -42,16 +43,19 @@ func (v viewers) check(r *http.Request, private bool) error {
 	if !private {
 		return nil
 	}
-	cookie, err := r.Cookie("proxy-user")
+	var viewer string
+	if cookie, err := r.Cookie("proxy-user"); err == nil {
+		viewer, _ = url.QueryUnescape(cookie.Value)
+	}
 	switch {
 	case v.allowed.Everyone:
 		return nil
-	case err != nil || cookie.Value == "":
+	case viewer == "":
 		return fmt.Errorf("YARN's proxy did not say who you are; %s", howToBeAllowed)
-	case slices.Contains(v.allowed.Users, cookie.Value) || v.inGroup(ctx, cookie.Value):
+	case slices.Contains(v.allowed.Users, viewer) || v.inGroup(ctx, viewer):
 		return nil
 	}
-	return fmt.Errorf("%s may not see this job's logs and configuration; %s", cookie.Value, howToBeAllowed)
+	return fmt.Errorf("%s may not see this job's logs and configuration; %s", viewer, howToBeAllowed)
 }
 
 const howToBeAllowed = "log in to YARN's pages as the job's owner (without Kerberos, add ?user.name=NAME to the address), or as someone in its tony.application.view-acls"

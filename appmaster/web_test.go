@@ -27,7 +27,7 @@ func TestWhoMayUseTheWebPort(t *testing.T) {
 		{from: proxy, name: "", want: 403},
 		{from: proxy, name: "dr.who", want: 403},
 		{admins: conf.ACL{Everyone: true}, from: proxy, name: "bob", want: 403},
-		{admins: conf.ACL{Users: []string{"bob"}}, from: proxy, name: "bob", want: 200},
+		{admins: conf.ACL{Users: []string{"bob$"}}, from: proxy, name: "bob%24", want: 200},
 		{viewers: conf.ACL{Everyone: true}, from: proxy, name: "", want: 200},
 		{viewers: conf.ACL{Everyone: true}, from: stranger, name: "bob", want: 403},
 		{viewers: conf.ACL{Groups: []string{group.Name}}, from: proxy, name: account.Username, want: 200},

@@ -206,7 +206,9 @@ func (d *doctor) queue(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", d.yarn.explain(err)
 	}
-	if queue.Name == "" {
+	if queue.Name == "" && name == "default" {
+		return "the scheduler's placement rules pick one", nil
+	} else if queue.Name == "" {
 		return "", doubtf("there is no queue %q yet, so the scheduler's placement rules will decide; try --run", name)
 	}
 	open, err := d.yarn.rpc.OpenQueues(ctx)

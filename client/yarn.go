@@ -39,7 +39,7 @@ func (y *yarnManager) close() { y.rpc.Close() }
 // quickly bounds a call, allowing for a failover, and for a KDC that has a dead replica.
 func (y *yarnManager) quickly(ctx context.Context) (context.Context, context.CancelFunc) {
 	if len(y.hadoop.ResourceManagers) > 1 || y.identity.Kerberos != nil {
-		return context.WithTimeout(ctx, quickCall+ipc.Attended.Outage)
+		return context.WithTimeout(ctx, quickCall+ipc.Attended.Unproven)
 	}
 	return context.WithTimeout(ctx, quickCall)
 }
@@ -143,7 +143,8 @@ func (y *yarnManager) list(ctx context.Context, user string) (jobs []Status, err
 	if err != nil {
 		return nil, err
 	}
-	filter := yarnrpc.Filter{Types: []string{applicationType}}
+	// YARN keeps only the start of a long type.
+	filter := yarnrpc.Filter{Types: []string{fmt.Sprintf("%.20s", applicationType)}}
 	if user != "" {
 		filter.Users = []string{user}
 	}

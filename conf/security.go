@@ -32,8 +32,6 @@ type Security struct {
 	ResourceManager, NameNode ServerPrincipal
 	// DataTransfer is the weakest level that a DataNode may use, or empty for plain connections.
 	DataTransfer Protection
-	// EncryptsData says that every DataNode connection is encrypted, on privileged ports too.
-	EncryptsData bool
 	// KeyProvider is the KMS of a NameNode that does not name its own.
 	KeyProvider string
 	// Admins is yarn.admin.acl.
@@ -61,7 +59,6 @@ func readSecurity(v *values) Security {
 		NameRules:       v.text("hadoop.security.auth_to_local"),
 		ResourceManager: principal("yarn.resourcemanager.principal", ""),
 		NameNode:        principal("dfs.namenode.kerberos.principal", "*"), // hdfs-default.xml's
-		EncryptsData:    v.enabled("dfs.encrypt.data.transfer"),
 		KeyProvider:     cmp.Or(v.text("hadoop.security.key.provider.path"), v.text("dfs.encryption.key.provider.uri")),
 		Admins:          parseHadoopACL(v.raw("yarn.admin.acl")),
 	}

@@ -14,7 +14,7 @@ import (
 // The support table in docs/clusters.md lists these rows.
 func TestClustersOfEachRelease(t *testing.T) {
 	for _, options := range []lab.Options{
-		{Release: "2.10", Kerberos: conf.Privacy},
+		{Release: "2.10", Kerberos: conf.Privacy, KMS: true},
 		{Release: "2.10", Fair: true},
 		{Release: "3.3", Kerberos: conf.Integrity, WeakKey: true},
 		{Release: "3.3", Fair: true, Settings: map[string]string{"hadoop.rpc.protection": "privacy"}},
@@ -33,6 +33,10 @@ func TestClustersOfEachRelease(t *testing.T) {
 				return
 			}
 			u.run(0, "submit", "--workers", "1", "--executes", s.fsShell()+" -cat /user/alice/greeting").prints("hello from HDFS")
+			if options.KMS {
+				s.makeZone(t)
+				runsTheCoreJob(t, u.with(changedConf(t, s.Cluster, "dfs.user.home.dir.prefix", "/zone")))
+			}
 			// Below privacy, this shows that the taps can see.
 			if inClear := s.wireShows(t); len(inClear) != map[bool]int{false: 3}[options.Kerberos == conf.Privacy] {
 				t.Errorf("readable: %v", inClear)
@@ -45,7 +49,7 @@ func TestClustersOfEachRelease(t *testing.T) {
 
 func TestClustersTooOld(t *testing.T) {
 	s := startSite(t, lab.Options{Release: "2.9", OneNode: true})
-	u := s.as(t, "")
+	u := s.as(t, "alice")
 	u.refuses("the cluster runs Hadoop 2.9.2, and tony needs 2.10 or newer")
 	u.with(changedConf(t, s.Cluster, "yarn.resourcemanager.webapp.address", deadAddress(t, false))).refuses("runs Hadoop 2.9 or older")
 }

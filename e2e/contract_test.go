@@ -129,7 +129,9 @@ func TestAMasterOutlivesItsTokens(t *testing.T) {
 			allocation := heartbeat(asks...)
 			asks = nil
 			for _, c := range allocation.Granted {
-				check(t, master.Start(t.Context(), c, yarnrpc.Launch{Command: "true", Credentials: hadoopauth.Credentials{}.Marshal()}))
+				for range 2 { // as if the first reply were lost
+					check(t, master.Start(t.Context(), c, yarnrpc.Launch{Command: "true", Credentials: hadoopauth.Credentials{}.Marshal()}))
+				}
 			}
 			for _, done := range allocation.Completed {
 				if succeeded++; done.ExitStatus != 0 {

@@ -48,6 +48,8 @@ func TestClustersWithStandbys(t *testing.T) {
 		read := []string{"--workers", "1", "--", "tony", "fs", "cat", s.OtherFS + "/sets/shared/set"}
 		u.run(255, "submit", read...).says("there is no token for it .*tony.other.namenodes")
 		u.run(0, "submit", append([]string{"--conf", "tony.other.namenodes=" + s.OtherFS}, read...)...).prints("the other name space")
+		u.with(changedConf(t, s.Cluster, "fs.defaultFS", "hdfs://lab:8020", "dfs.user.home.dir.prefix", "/people",
+			"yarn.log-aggregation-enable", "true", "yarn.nodemanager.remote-app-log-dir", s.OtherFS+"/logs")).run(0, "submit", read...)
 		// No DNS server is asked about a name with two dots in a row.
 		u.run(1, "fs", "ls", "hdfs://la..b/").says("hdfs://la..b is neither a host nor one of the nameservices in .*: dead, lab")
 	})
@@ -65,6 +67,8 @@ func TestClustersWithStandbys(t *testing.T) {
 
 	// From here on the master's first token opens nothing, and the failover makes it redial.
 	eventually(t, "the master's key has rolled", func() bool { return rolls() > before })
+	// Each block is on both DataNodes, the history's too, and for ten minutes each new one will be meant for both.
+	check(t, s.Kill(lab.SecondDataNode))
 	check(t, s.Kill(lab.NameNode))
 	duringOutage := u.start("fs", "put", writeFiles(t, "late", "x")+"/late", "late")
 	check(t, s.Activate(t.Context(), lab.StandbyNameNode))

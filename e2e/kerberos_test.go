@@ -70,7 +70,7 @@ func (s site) testBadLogins(t *testing.T) {
 	with("dfs.namenode.kerberos.principal.pattern", "hdfs/*").refuses("says that it is nn/localhost, which does not match")
 	with("hadoop.rpc.protection", "authentication,integrity").refuses(`hadoop.rpc.protection is "privacy" on the server and "authentication,integrity" here`)
 	with("hadoop.security.authentication", "simple").refuses("needs Kerberos, and hadoop.security.authentication is not kerberos here")
-	with("dfs.data.transfer.protection", "").run(1, "fs", "cat", "greeting").says("dfs.data.transfer.protection")
+	with("dfs.data.transfer.protection", ",").run(1, "fs", "cat", "greeting").says("dfs.data.transfer.protection")
 	alice.refuses("tony.other.namenodes names hdfs://127.*cannot reach the NameNode", "--conf", "tony.other.namenodes=hdfs://"+deadAddress(t, false))
 	eventually(t, "the ticket has expired", func() bool { return s.KDC.Run("bin/klist", "-s", "-c", dir+"/brief") != nil })
 	nobody.with("KRB5CCNAME=" + dir + "/brief").refuses("ticket of alice@LAB.TEST expired at .*run kinit")

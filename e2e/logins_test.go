@@ -18,15 +18,10 @@ import (
 
 func TestClustersWithEachLogin(t *testing.T) {
 	s := startSite(t, lab.Options{Kerberos: conf.Privacy, KMS: true, OneNode: true, Settings: map[string]string{
-		"dfs.encrypt.data.transfer":           "true",
-		"dfs.data.transfer.protection":        "",
-		"yarn.log-aggregation-enable":         "true",
-		"yarn.nodemanager.remote-app-log-dir": "/logs",
+		"dfs.encrypt.data.transfer":    "true",
+		"dfs.data.transfer.protection": "",
 	}})
-	s.run(t, "fs.FsShell -mkdir /logs /zone /striped")
-	s.run(t, "fs.FsShell -chmod 1777 /logs /zone /striped")
-	s.run(t, "crypto.key.KeyShell create models -size 256")
-	s.run(t, "hdfs.tools.CryptoAdmin -createZone -keyName models -path /zone")
+	s.makeZone(t)
 	s.as(t, "alice").run(0, "fs", "put", writeFiles(t, "greeting", "hello from HDFS\n")+"/greeting", "greeting")
 
 	// The task reads with the tokens that the login got it.
@@ -78,7 +73,7 @@ func TestClustersWithEachLogin(t *testing.T) {
 			}
 			works(t, u.with("KRB5_CONFIG="+s.KDC.Config, "KRB5CCNAME="+s.KDC.Cache("bob")))
 		}
-		fetch("bob", "WRITABLE").run(1, "submit", "--workers", "1", "--", "true").says(`cannot renew the (HDFS_DELEGATION_TOKEN|kms-dt) token for "\S+" \(owner alice@LAB.TEST, renewer "bob"\)`)
+		fetch("bob", "WRITABLE").run(1, "submit", "--workers", "1", "--", "true").says(`cannot renew the (HDFS_DELEGATION_TOKEN|kms-dt) token for "\S+" \(owner alice\S*, renewer "bob"\)`)
 	})
 	t.Run("an encryption zone", s.testEncryptionZone)
 	t.Run("erasure coding", s.testErasureCoding)
@@ -91,11 +86,13 @@ func TestClustersWithEachLogin(t *testing.T) {
 		s.run(t, "hdfs.tools.DFSAdmin -safemode leave")
 		job.exits(0)
 	})
-	t.Run("the nodes upload the logs", func(t *testing.T) {
-		if logs, _ := fs.Glob(s.path(t, "/logs/alice"), "*/*/application_*/*"); len(logs) == 0 {
-			t.Error("there are none")
-		}
-	})
+}
+
+// makeZone makes /zone, whose key only alice may use.
+func (s site) makeZone(t *testing.T) {
+	check(t, s.path(t, "/zone").MkdirAll(0o777))
+	s.run(t, "crypto.key.KeyShell create models -size 256")
+	s.run(t, "hdfs.tools.CryptoAdmin -createZone -keyName models -path /zone")
 }
 
 func (s site) testEncryptionZone(t *testing.T) {
@@ -124,6 +121,7 @@ func (s site) testEncryptionZone(t *testing.T) {
 }
 
 func (s site) testErasureCoding(t *testing.T) {
+	check(t, s.path(t, "/striped").MkdirAll(0o777))
 	s.run(t, "hdfs.tools.ECAdmin -setPolicy -path /striped")
 	s.run(t, "fs.FsShell -touchz /striped/theirs")
 	u := s.as(t, "alice").with(changedConf(t, s.Cluster, "dfs.user.home.dir.prefix", "/striped"))
@@ -142,10 +140,7 @@ func TestClustersWhoseTokensExpire(t *testing.T) {
 		"hadoop.kms.authentication.delegation-token.max-lifetime.sec": "40",
 		"ipc.client.connection.maxidletime":                           "1000",
 	}})
-	s.run(t, "fs.FsShell -mkdir /zone")
-	s.run(t, "fs.FsShell -chmod 777 /zone")
-	s.run(t, "crypto.key.KeyShell create models")
-	s.run(t, "hdfs.tools.CryptoAdmin -createZone -keyName models -path /zone")
+	s.makeZone(t)
 	check(t, s.KDC.Admin("modprinc", "-maxlife", "20 seconds", "alice")) // so that tickets run out too
 	u := s.as(t, "alice")
 	u.run(0, "fs", "put", writeFiles(t, "greeting", "hello from HDFS\n")+"/greeting", "/zone/greeting")

@@ -37,10 +37,10 @@ func (s site) anonymous(t *testing.T) user {
 	return u
 }
 
-// as has run kinit or, on an unsecured cluster, is its superuser.
+// as has run kinit or, on an unsecured cluster, only claims the name.
 func (s site) as(t *testing.T, name string) user {
 	if s.KDC == nil {
-		return s.anonymous(t).with("HADOOP_USER_NAME=" + s.Admin.User)
+		return s.anonymous(t).with("HADOOP_USER_NAME=" + name)
 	}
 	return s.anonymous(t).with("KRB5CCNAME=FILE:" + s.KDC.Cache(name))
 }

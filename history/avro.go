@@ -88,7 +88,7 @@ type avroFile struct {
 }
 
 func createAvroFile(path store.Path, schema string) (*avroFile, error) {
-	file, err := path.Create(fileMode)
+	file, err := path.CreateLog(fileMode)
 	if err != nil {
 		return nil, err
 	}

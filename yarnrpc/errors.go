@@ -20,7 +20,7 @@ var (
 	ErrNotRegistered = errors.New("the application master is not registered")
 	// ErrAttemptOver means that the ResourceManager has ended this master's attempt, as by a kill.
 	ErrAttemptOver = errors.New("the application attempt is over")
-	// ErrVoidGrant means that a node no longer honours a grant, as after the ResourceManager's restart: ask again.
+	// ErrVoidGrant means that a node is gone, or no longer honours a grant, as after the ResourceManager's restart: ask again.
 	ErrVoidGrant = errors.New("the grant is void")
 	// ErrTooOld means that the server does not have the call.
 	ErrTooOld = errors.New("the server is too old")
@@ -47,6 +47,7 @@ type classified struct {
 }
 
 func (e classified) Is(target error) bool { return target == e.kind }
+func (e classified) Unwrap() error        { return e.error }
 
 func call(ctx context.Context, rpc *ipc.Client, method string, request, response proto.Message) error {
 	err := rpc.Call(ctx, method, request, response)

@@ -16,7 +16,7 @@ import (
 	"tony/internal/pb"
 )
 
-// nodePatience outlasts a NodeManager's restart.
+// nodePatience outlasts a NodeManager's restart. After that, asking for another container is quicker.
 const nodePatience = 45 * time.Second
 
 // Start runs a command in a granted container. It returns before the files are downloaded.
@@ -30,10 +30,12 @@ func (m *Master) Start(ctx context.Context, c Container, launch Launch) error {
 	}}
 	err = m.nodes.call(ctx, c.node, "startContainers", request, &pb.StartContainersResponse{})
 	switch remote, ok := errors.AsType[*ipc.RemoteError](err); {
+	case errors.Is(err, ErrUnavailable):
+		return classified{err, ErrVoidGrant}
 	case !ok:
-	case strings.Contains(remote.Message, "already is running on this node"):
+	case strings.Contains(remote.Message, "Attempt to relaunch the same"):
 		return nil // the first try's reply was lost
-	case remote.Class == "InvalidContainerException" || remote.Class == "InvalidToken":
+	case remote.Class == "InvalidContainerException" || remote.Class == "InvalidToken" || strings.Contains(remote.Message, "This token is expired"):
 		return classified{err, ErrVoidGrant}
 	}
 	return err
@@ -80,7 +82,7 @@ func (n *nodeManagers) call(ctx context.Context, node, method string, request pr
 	}
 	rpc := ipc.NewClient(ipc.Service{
 		Name: "NodeManager", Protocol: protocolPrefix + "ContainerManagementProtocolPB", Addresses: []string{node},
-		Security: n.security, Patience: ipc.Patience{Unproven: nodePatience, Outage: nodePatience},
+		Security: n.security, Patience: ipc.Patience{Lone: nodePatience, Unproven: nodePatience, Outage: nodePatience},
 	}, Identity{}, &token)
 	defer rpc.Close()
 	if err := rpc.Call(ctx, method, request, reply); err != nil {

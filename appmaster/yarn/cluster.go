@@ -24,6 +24,8 @@ const (
 	executorCommand = "exec " + api.BinaryName + " executor --log-dir <LOG_DIR> 1><LOG_DIR>/stdout 2><LOG_DIR>/stderr"
 	// patience is how long a ResourceManager may stay away; Hadoop's own clients wait as long.
 	patience = 15 * time.Minute
+	// maxRegistrations allows for failovers in a row, within one call.
+	maxRegistrations = 10
 )
 
 // Cluster implements [appmaster.Cluster].
@@ -153,14 +155,13 @@ func (c *Cluster) Finish(ctx context.Context, state, diagnostics string) error {
 // whileRegistered makes a call, registering again if a restarted ResourceManager has forgotten us.
 func (c *Cluster) whileRegistered(ctx context.Context, call func() error) error {
 	err := retry(ctx, call)
-	if !errors.Is(err, yarnrpc.ErrNotRegistered) {
-		return err
+	for again := 0; again < maxRegistrations && errors.Is(err, yarnrpc.ErrNotRegistered); again++ {
+		slog.Warn("the ResourceManager restarted; registering again")
+		if err = c.Register(ctx, c.at); err == nil {
+			err = retry(ctx, call)
+		}
 	}
-	slog.Warn("the ResourceManager restarted; registering again")
-	if err := c.Register(ctx, c.at); err != nil {
-		return err
-	}
-	return retry(ctx, call)
+	return err
 }
 
 func retry(ctx context.Context, call func() error) error {

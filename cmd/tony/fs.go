@@ -98,7 +98,7 @@ func findStorage(c *cli.Context) (_ *store.Stores, origin string, err error) {
 		return nil, "", err
 	}
 	identity, err := hadoopauth.WithTokenFile(storage.User)
-	return store.New(storage.Hadoop, identity, ipc.Attended), storage.Origin, err
+	return store.New(storage.Hadoop, identity, ipc.Scripted), storage.Origin, err
 }
 
 func (f files) resolve(location string) (store.Path, error) {

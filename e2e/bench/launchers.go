@@ -22,7 +22,9 @@ func tonyLauncher(cluster *lab.Cluster) (launcher, error) {
 	binary, err := lab.Build(cluster.Dir)
 	return launcher{"tony", `[ "$TASK_INDEX" = 0 ]`, func(ctx context.Context, script string) *exec.Cmd {
 		cmd := exec.CommandContext(ctx, binary, "submit", "--workers", "2", "--executes", script)
-		cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR="+cluster.ConfDir)
+		if cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR="+cluster.ConfDir); cluster.KDC != nil {
+			cmd.Env = append(cmd.Env, "KRB5_CONFIG="+cluster.KDC.Config, "KRB5CCNAME="+cluster.KDC.Cache("alice"))
+		}
 		return cmd
 	}}, err
 }

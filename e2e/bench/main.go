@@ -1,4 +1,4 @@
-// Command bench runs tony and skein in turn on one real cluster, and prints how they compare.
+// Command bench runs tony and skein in turn on one real cluster, then tony on a Kerberized one, and prints how they compare.
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"tony/conf"
 	"tony/e2e/lab"
 )
 
@@ -34,35 +35,52 @@ func run(ctx context.Context, rounds int, staging bool) error {
 	if err != nil {
 		return err
 	}
-	defer cluster.Stop()
 	if staging {
+		defer cluster.Stop()
 		return benchStaging(ctx, cluster)
 	}
-	tony, err := tonyLauncher(cluster)
+	plain, err := compare(ctx, cluster, rounds, tonyLauncher, skeinLauncher)
+	if cluster.Stop(); err != nil {
+		return err
+	}
+	if cluster, err = lab.Start(ctx, lab.Options{Kerberos: conf.Privacy}); err != nil {
+		return err
+	}
+	defer cluster.Stop()
+	secured, err := compare(ctx, cluster, rounds, tonyLauncher)
 	if err != nil {
 		return err
 	}
-	skein, err := skeinLauncher(cluster)
-	if err != nil {
-		return err
+	return report(plain[0], plain[1], secured[0])
+}
+
+// compare runs launchers in turn, and returns the samples of each.
+func compare(ctx context.Context, cluster *lab.Cluster, rounds int, makers ...func(*lab.Cluster) (launcher, error)) ([][]sample, error) {
+	var launchers []launcher
+	for _, maker := range makers {
+		l, err := maker(cluster)
+		if err != nil {
+			return nil, err
+		}
+		launchers = append(launchers, l)
 	}
-	samples := map[string][]sample{}
+	samples := make([][]sample, len(launchers))
 	// Two rounds go unmeasured, to warm the daemons and both nodes' caches.
 	for round := -2; round < rounds; round++ {
-		for _, l := range []launcher{tony, skein} {
+		for i, l := range launchers {
 			// The last run's containers get time to go, and the next starts anywhere between two heartbeats.
 			time.Sleep(3*time.Second + rand.N(time.Second))
 			s, err := measure(ctx, cluster, l)
 			if err != nil {
-				return fmt.Errorf("%s: %w", l.name, err)
+				return nil, fmt.Errorf("%s: %w", l.name, err)
 			}
 			fmt.Fprintf(os.Stderr, "round %d, %s: launch %.2f s, failure %.2f s\n", round+1, l.name, s.launch, s.failure)
 			if round >= 0 {
-				samples[l.name] = append(samples[l.name], s)
+				samples[i] = append(samples[i], s)
 			}
 		}
 	}
-	return report(samples[tony.name], samples[skein.name])
+	return samples, nil
 }
 
 // spread is a median with its range.
@@ -80,7 +98,7 @@ func spreadOf(samples []sample, pick func(sample) float64) spread {
 
 func (s spread) String() string { return fmt.Sprintf("%.2f (%.2f to %.2f)", s.median, s.least, s.most) }
 
-func report(tony, skein []sample) error {
+func report(tony, skein, secured []sample) error {
 	verdict := func(value, limit float64) string {
 		return map[bool]string{true: "met", false: "MISSED"}[value <= limit]
 	}
@@ -99,5 +117,10 @@ func report(tony, skein []sample) error {
 	fmt.Fprintf(table, "Master with two tasks, MB\t%s\t%s\t%.2f\t40 MB: %s\n", ours, theirs, ours.median/theirs.median, verdict(ours.most, 40))
 	executor := spreadOf(tony, func(s sample) float64 { return s.executorMB })
 	fmt.Fprintf(table, "Idle executor, MB\t%s\tnone\t-\t20 MB: %s\n", executor, verdict(executor.most, 20))
+
+	fmt.Fprintf(table, "\ntony under Kerberos and privacy\tsecured\tunsecured\tratio\ttarget\n")
+	launch := func(s sample) float64 { return s.launch }
+	ours, theirs = spreadOf(secured, launch), spreadOf(tony, launch)
+	fmt.Fprintf(table, "Command to two workers running, s\t%s\t%s\t%.2f\t1.25: %s\n", ours, theirs, ours.median/theirs.median, verdict(ours.median/theirs.median, 1.25))
 	return table.Flush()
 }

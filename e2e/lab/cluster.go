@@ -37,7 +37,7 @@ type Options struct {
 	Kerberos conf.Protection
 	Fair     bool
 	// HA gives the ResourceManager and the NameNode a standby each. It also adds a second
-	// NameNode's name space, which a viewfs table mounts at /data.
+	// DataNode, and a second name space, which a viewfs table mounts at /data.
 	HA bool
 	// KMS and WeakKey need Kerberos.
 	KMS bool
@@ -74,7 +74,7 @@ type Cluster struct {
 	fail   context.CancelCauseFunc
 }
 
-// Start brings up a cluster, with a home on HDFS for each user.
+// Start brings up a cluster, with homes on HDFS for its superuser, alice and bob.
 func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	c := &Cluster{Options: options, daemons: map[Daemon]*exec.Cmd{}}
 	c.failed, c.fail = context.WithCancelCause(context.Background())
@@ -124,7 +124,7 @@ func (c *Cluster) makeHomes() error {
 	if err == nil {
 		err = home.MkdirAll(0o755)
 	}
-	if err != nil || c.KDC == nil {
+	if err != nil {
 		return err
 	}
 	// Each makes their own, and so owns it.
@@ -132,9 +132,11 @@ func (c *Cluster) makeHomes() error {
 		return err
 	}
 	for _, name := range []string{"alice", "bob"} {
-		identity, err := c.KDC.LogIn(name)
-		if err != nil {
-			return err
+		identity := hadoopauth.Identity{User: name}
+		if c.KDC != nil {
+			if identity, err = c.KDC.LogIn(name); err != nil {
+				return err
+			}
 		}
 		own := store.New(c.Hadoop, identity, ipc.Attended)
 		defer own.Close()

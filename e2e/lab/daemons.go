@@ -15,7 +15,7 @@ import (
 // Daemon names one of the cluster's processes.
 type Daemon string
 
-// The daemons. The standbys and the other NameNode come with HA.
+// The daemons. The standbys, the other NameNode and the second DataNode come with HA.
 const (
 	NameNode               Daemon = "namenode"
 	StandbyNameNode        Daemon = "standby-namenode"
@@ -23,6 +23,7 @@ const (
 	ResourceManager        Daemon = "resourcemanager"
 	StandbyResourceManager Daemon = "standby-resourcemanager"
 	DataNode               Daemon = "datanode"
+	SecondDataNode         Daemon = "datanode2"
 	NodeManager1           Daemon = "nodemanager1"
 	NodeManager2           Daemon = "nodemanager2"
 	KeyServer              Daemon = "kms"
@@ -43,6 +44,7 @@ var daemonArgs = map[Daemon]string{
 	ResourceManager:        resourceManagerClass,
 	StandbyResourceManager: "-Drm=rm2" + resourceManagerClass,
 	DataNode:               "org.apache.hadoop.hdfs.server.datanode.DataNode",
+	SecondDataNode:         "-Ddn=2 org.apache.hadoop.hdfs.server.datanode.DataNode",
 	NodeManager1:           "-Dnode=1" + nodeManagerClass,
 	NodeManager2:           "-Dnode=2" + nodeManagerClass,
 	KeyServer:              "org.apache.hadoop.crypto.key.kms.server.KMSWebServer",
@@ -55,12 +57,9 @@ func (c *Cluster) nodes() []Daemon {
 	return []Daemon{NodeManager1, NodeManager2}
 }
 
-// Run runs a Hadoop program as the superuser, and returns its output. The class may omit org.apache.hadoop.
+// Run runs a Hadoop program as the superuser, and returns its output. The class omits org.apache.hadoop.
 func (c *Cluster) Run(class string, args ...string) (string, error) {
-	if !strings.HasPrefix(class, "-") && !strings.HasSuffix(class, ".java") {
-		class = "org.apache.hadoop." + strings.TrimPrefix(class, "org.apache.hadoop.")
-	}
-	return c.RunAs("hdfs", append([]string{class}, args...)...)
+	return c.RunAs("hdfs", append([]string{"org.apache.hadoop." + class}, args...)...)
 }
 
 // RunAs runs Java as one of the KDC's users, if there is one.
@@ -81,7 +80,7 @@ func (c *Cluster) RunAs(user string, args ...string) (string, error) {
 func (c *Cluster) startDaemons(ctx context.Context) error {
 	formatted, names := []Daemon{NameNode}, append([]Daemon{NameNode, ResourceManager, DataNode}, c.nodes()...)
 	if c.HA {
-		formatted, names = append(formatted, OtherNameNode), append(names, StandbyNameNode, OtherNameNode, StandbyResourceManager)
+		formatted, names = append(formatted, OtherNameNode), append(names, StandbyNameNode, OtherNameNode, StandbyResourceManager, SecondDataNode)
 	}
 	if c.KMS {
 		names = append(names, KeyServer)
@@ -140,8 +139,16 @@ func (c *Cluster) Log(name Daemon) string {
 	return string(text)
 }
 
-func (c *Cluster) start(name Daemon) error {
-	return c.supervise(name, c.Java.Command(c.ConfDir, strings.Fields(daemonArgs[name])...))
+func (c *Cluster) start(name Daemon) (err error) {
+	java := c.Java
+	// The KMS is always 3.4's, as Hadoop 2's needs Tomcat.
+	if name == KeyServer {
+		if java, err = FindJava(""); err != nil {
+			return err
+		}
+		java.Options = append(java.Options, c.KDC.javaOption(), "-Dkms.config.dir="+c.ConfDir, "-Dkms.log.dir="+c.Dir, "-Dlog4j.configuration=log4j.properties")
+	}
+	return c.supervise(name, java.Command(c.ConfDir, strings.Fields(daemonArgs[name])...))
 }
 
 func (c *Cluster) supervise(name Daemon, cmd *exec.Cmd) error {

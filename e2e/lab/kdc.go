@@ -44,7 +44,6 @@ const (
     default_realm = LAB.TEST
 `
 	realmConfig = "[realms]\nLAB.TEST = {\n    kdc = %[2]s\n}\nCORP.TEST = {\n    kdc = %[2]s\n}\n"
-	weakConfig  = "[libdefaults]\n    allow_weak_crypto = true\n"
 	kdcConfig   = `[kdcdefaults]
     kdc_listen = %[2]s
     kdc_tcp_listen = %[2]s
@@ -60,6 +59,7 @@ LAB.TEST = {
 CORP.TEST = {
     database_name = %[1]s/corp-principal
     key_stash_file = %[1]s/corp-stash
+    default_principal_flags = +preauth
 }
 [logging]
     kdc = STDERR
@@ -73,7 +73,12 @@ func (c *Cluster) startKDC(ctx context.Context) (err error) {
 	}
 	k.Config = filepath.Join(k.dir, "krb5.conf")
 	err = os.MkdirAll(filepath.Join(k.dir, "krb5.conf.d"), 0o755)
-	for name, text := range map[string]string{"krb5.conf": mainConfig, "krb5.conf.d/lab": realmConfig, "kdc.conf": kdcConfig} {
+	main := mainConfig
+	if c.WeakKey {
+		main += "    allow_weak_crypto = true\n"
+	}
+	flat := "# Java 8 knows no " + main + realmConfig
+	for name, text := range map[string]string{"krb5.conf": main, "krb5.conf.d/lab": realmConfig, "java.conf": flat, "kdc.conf": kdcConfig} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(k.dir, name), fmt.Appendf(nil, text, k.dir, k.Address), 0o644))
 	}
 	for _, realm := range []string{Realm, "CORP.TEST"} {
@@ -87,7 +92,7 @@ func (c *Cluster) startKDC(ctx context.Context) (err error) {
 	}
 	if c.WeakKey {
 		err = errors.Join(err, os.Remove(k.Keytab("rm")), k.Admin("ktadd", "-k", k.Keytab("rm"), "-e", "rc4-hmac:normal", "rm/localhost"),
-			k.Admin("set_string", "rm/localhost", "session_enctypes", "rc4-hmac"), os.WriteFile(filepath.Join(k.dir, "krb5.conf.d/weak"), []byte(weakConfig), 0o644))
+			k.Admin("set_string", "rm/localhost", "session_enctypes", "rc4-hmac"), k.Admin("set_string", "krbtgt/"+Realm, "session_enctypes", "aes,rc4-hmac"))
 	}
 	if err = errors.Join(err, c.supervise(KerberosServer, k.command("sbin/krb5kdc", "-n", "-r", Realm, "-r", "CORP.TEST"))); err != nil {
 		return err
@@ -99,10 +104,14 @@ func (c *Cluster) startKDC(ctx context.Context) (err error) {
 		err = errors.Join(err, k.Run("bin/kinit", "-k", "-t", k.Keytab(name), "-c", k.Cache(name), name))
 	}
 	if err = errors.Join(err, k.Run("bin/kinit", "-k", "-t", k.Keytab("corp"), "-c", k.Cache("corp"), corp)); err == nil {
-		c.KDC, c.Java.Options = k, append(c.Java.Options, "-Djava.security.krb5.conf="+k.Config)
+		c.KDC, c.Java.Options = k, append(c.Java.Options, k.javaOption())
 		c.Admin, err = k.LogIn("hdfs")
 	}
 	return err
+}
+
+func (k *KDC) javaOption() string {
+	return "-Djava.security.krb5.conf=" + filepath.Join(k.dir, "java.conf")
 }
 
 // Keytab returns the path of a user's keytab, or that of a service such as rm.

@@ -40,7 +40,7 @@ func (c *Cluster) secure() map[string]string {
 		"yarn.resourcemanager.keytab":                       k.Keytab("rm"),
 		"yarn.nodemanager.principal":                        "nm/localhost@" + Realm,
 		"yarn.nodemanager.keytab":                           k.Keytab("nm"),
-		"yarn.nodemanager.admin-env":                        "JAVA_TOOL_OPTIONS=-Djava.security.krb5.conf=" + k.Config,
+		"yarn.nodemanager.admin-env":                        "JAVA_TOOL_OPTIONS=" + k.javaOption(),
 		"yarn.acl.enable":                                   "true",
 		"yarn.admin.acl":                                    "yarn,hdfs",
 		"yarn.scheduler.capacity.root.acl_administer_queue": "hdfs",
@@ -63,7 +63,6 @@ func (c *Cluster) secure() map[string]string {
 			"default.key.acl.READ":                          "*",
 			"default.key.acl.DECRYPT_EEK":                   "alice",
 		})
-		c.Java.Options = append(c.Java.Options, "-Dkms.config.dir="+c.ConfDir, "-Dkms.log.dir="+c.Dir, "-Dlog4j.configuration=log4j.properties")
 	}
 	return settings
 }
@@ -72,8 +71,11 @@ func (c *Cluster) secure() map[string]string {
 func (c *Cluster) highlyAvailable() map[string]string {
 	c.OtherFS = "hdfs://" + c.ports.on(master)
 	settings := map[string]string{
-		// Daemons override these three.
-		"rm": "rm1", "nn": "nn1", "ns": "lab",
+		// Daemons override these four.
+		"rm": "rm1", "nn": "nn1", "ns": "lab", "dn": "1",
+
+		"dfs.replication":       "2",
+		"dfs.datanode.data.dir": c.data("blocks${dn}"),
 
 		"fs.defaultFS":                         "viewfs://view",
 		"fs.viewfs.mounttable.view.link./user": "hdfs://lab/people",
@@ -99,6 +101,9 @@ func (c *Cluster) highlyAvailable() map[string]string {
 		settings["dfs.namenode.rpc-address.lab.nn"+id] = c.ports.on(master)
 		settings["dfs.namenode.http-address.lab.nn"+id] = c.ports.on(master)
 		maps.Copy(settings, c.resourceManager(".rm"+id))
+		for _, key := range []string{"address", "ipc.address", "http.address"} {
+			settings["dfs.datanode."+key], settings["dn."+key+id] = "${dn."+key+"${dn}}", c.ports.on(master)
+		}
 	}
 	return settings
 }

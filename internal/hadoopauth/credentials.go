@@ -120,10 +120,12 @@ func (c Credentials) Shareable() Credentials {
 	return clone
 }
 
-// Put adds a token, in place of any of the same kind for the same service.
-func (c Credentials) Put(token Token) {
-	maps.DeleteFunc(c.Tokens, func(_ string, t Token) bool { return t.Kind == token.Kind && t.Service == token.Service })
-	c.Tokens[token.Service] = token
+// Put adds tokens, each in place of any of the same kind for the same service.
+func (c Credentials) Put(tokens ...Token) {
+	for _, token := range tokens {
+		maps.DeleteFunc(c.Tokens, func(_ string, t Token) bool { return t.Kind == token.Kind && t.Service == token.Service })
+		c.Tokens[token.Service] = token
+	}
 }
 
 // All lists the tokens in the order of their aliases.

@@ -15,12 +15,14 @@ import (
 
 	"tony/conf"
 	"tony/internal/hadoopauth"
+	"tony/internal/kerberos"
 	"tony/internal/pb"
 	"tony/internal/watch"
 )
 
 const (
-	dialTimeout = 3 * time.Second
+	// dialTimeout is Hadoop's own. It leaves time to get past a dead name server.
+	dialTimeout = 20 * time.Second
 	callTimeout = time.Minute
 	// firstProbe is how long one of several replicas gets to show that it is alive. It doubles for a slow cluster.
 	firstProbe = 5 * time.Second
@@ -39,16 +41,24 @@ type Service struct {
 
 // Patience is how long a call goes on trying while no server is ready. Without any, it tries each once.
 type Patience struct {
-	// Unproven holds for a lone address that has never answered, and is more likely wrong than busy.
+	// Lone holds for a single address that has never answered, and is more likely wrong than down.
+	// It also holds for a KDC that does not answer.
+	Lone time.Duration
+	// Unproven holds for replicas of which none has been active yet, and for a server that is busy.
 	Unproven time.Duration
 	Outage   time.Duration
 }
 
+// failover is what Hadoop's own clients give a NameNode's, which may have to fence a dead host.
+const failover = 150 * time.Second
+
 var (
-	// Attended outlasts a failover, while someone waits for the answer.
-	Attended = Patience{Outage: 30 * time.Second}
+	// Attended serves a command whose user would like to hear of a wrong address soon.
+	Attended = Patience{0, 30 * time.Second, failover}
+	// Scripted serves a command within a task.
+	Scripted = Patience{time.Minute, failover, failover}
 	// Unattended is what Hadoop's own clients give a ResourceManager.
-	Unattended = Patience{15 * time.Minute, 15 * time.Minute}
+	Unattended = Patience{15 * time.Minute, 15 * time.Minute, 15 * time.Minute}
 )
 
 // Client dials lazily and makes one call at a time. It is safe for concurrent use.
@@ -95,15 +105,18 @@ func (c *Client) CallWith(ctx context.Context, patience Patience, method string,
 	var earlier error
 	for start, pause := time.Now(), 50*time.Millisecond; ; pause = min(2*pause, maxPause) {
 		err := c.pass(ctx, call)
-		if !errors.Is(err, ErrUnavailable) {
-			return err
-		}
-		if ctx.Err() != nil && earlier != nil {
-			return earlier // it says more than that time ran out
-		}
 		limit := patience.Outage
-		if len(c.Addresses) == 1 && !c.answered.Load() {
+		switch {
+		case errors.Is(err, kerberos.ErrNoKDC):
+			limit = patience.Lone
+		case !errors.Is(err, ErrUnavailable):
+			return err
+		case ctx.Err() != nil && earlier != nil:
+			return earlier // it says more than that time ran out
+		case IsBusy(err) || (!c.answered.Load() && len(c.Addresses) > 1):
 			limit = patience.Unproven
+		case !c.answered.Load():
+			limit = patience.Lone
 		}
 		if earlier = err; time.Since(start) >= limit || watch.Sleep(ctx, pause) != nil {
 			return err
@@ -179,7 +192,9 @@ func (c *Client) roundTrip(ctx context.Context, call *call) error {
 	fresh := c.conn == nil
 	if fresh {
 		conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", c.Addresses[c.active])
-		if err != nil {
+		if err != nil && ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", errSilent, ctx.Err())
+		} else if err != nil {
 			return err
 		}
 		c.conn = &connection{Conn: conn, clientID: c.id[:]}

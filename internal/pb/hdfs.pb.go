@@ -341,6 +341,242 @@ func (x *GetFileInfoResponse) GetFs() *HdfsFileStatus {
 	return nil
 }
 
+type DatanodeID struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	IpAddr        *string                `protobuf:"bytes,1,req,name=ipAddr" json:"ipAddr,omitempty"`
+	HostName      *string                `protobuf:"bytes,2,req,name=hostName" json:"hostName,omitempty"`
+	XferPort      *uint32                `protobuf:"varint,4,req,name=xferPort" json:"xferPort,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DatanodeID) Reset() {
+	*x = DatanodeID{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DatanodeID) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DatanodeID) ProtoMessage() {}
+
+func (x *DatanodeID) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DatanodeID.ProtoReflect.Descriptor instead.
+func (*DatanodeID) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DatanodeID) GetIpAddr() string {
+	if x != nil && x.IpAddr != nil {
+		return *x.IpAddr
+	}
+	return ""
+}
+
+func (x *DatanodeID) GetHostName() string {
+	if x != nil && x.HostName != nil {
+		return *x.HostName
+	}
+	return ""
+}
+
+func (x *DatanodeID) GetXferPort() uint32 {
+	if x != nil && x.XferPort != nil {
+		return *x.XferPort
+	}
+	return 0
+}
+
+type DatanodeInfo struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            *DatanodeID            `protobuf:"bytes,1,req,name=id" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DatanodeInfo) Reset() {
+	*x = DatanodeInfo{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DatanodeInfo) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DatanodeInfo) ProtoMessage() {}
+
+func (x *DatanodeInfo) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DatanodeInfo.ProtoReflect.Descriptor instead.
+func (*DatanodeInfo) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DatanodeInfo) GetId() *DatanodeID {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+type LocatedBlock struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Locs          []*DatanodeInfo        `protobuf:"bytes,3,rep,name=locs" json:"locs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocatedBlock) Reset() {
+	*x = LocatedBlock{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocatedBlock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocatedBlock) ProtoMessage() {}
+
+func (x *LocatedBlock) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocatedBlock.ProtoReflect.Descriptor instead.
+func (*LocatedBlock) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *LocatedBlock) GetLocs() []*DatanodeInfo {
+	if x != nil {
+		return x.Locs
+	}
+	return nil
+}
+
+type AddBlockRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ExcludeNodes  []*DatanodeInfo        `protobuf:"bytes,4,rep,name=excludeNodes" json:"excludeNodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddBlockRequest) Reset() {
+	*x = AddBlockRequest{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddBlockRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddBlockRequest) ProtoMessage() {}
+
+func (x *AddBlockRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddBlockRequest.ProtoReflect.Descriptor instead.
+func (*AddBlockRequest) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AddBlockRequest) GetExcludeNodes() []*DatanodeInfo {
+	if x != nil {
+		return x.ExcludeNodes
+	}
+	return nil
+}
+
+type AddBlockResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Block         *LocatedBlock          `protobuf:"bytes,1,req,name=block" json:"block,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddBlockResponse) Reset() {
+	*x = AddBlockResponse{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddBlockResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddBlockResponse) ProtoMessage() {}
+
+func (x *AddBlockResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddBlockResponse.ProtoReflect.Descriptor instead.
+func (*AddBlockResponse) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *AddBlockResponse) GetBlock() *LocatedBlock {
+	if x != nil {
+		return x.Block
+	}
+	return nil
+}
+
 var File_internal_pb_hdfs_proto protoreflect.FileDescriptor
 
 const file_internal_pb_hdfs_proto_rawDesc = "" +
@@ -362,7 +598,20 @@ const file_internal_pb_hdfs_proto_rawDesc = "" +
 	"\x12fileEncryptionInfo\x18\x0f \x01(\v2\x1f.tony.hadoop.FileEncryptionInfoR\x12fileEncryptionInfo\x12<\n" +
 	"\becPolicy\x18\x11 \x01(\v2 .tony.hadoop.ErasureCodingPolicyR\becPolicy\"B\n" +
 	"\x13GetFileInfoResponse\x12+\n" +
-	"\x02fs\x18\x01 \x01(\v2\x1b.tony.hadoop.HdfsFileStatusR\x02fs*1\n" +
+	"\x02fs\x18\x01 \x01(\v2\x1b.tony.hadoop.HdfsFileStatusR\x02fs\"\\\n" +
+	"\n" +
+	"DatanodeID\x12\x16\n" +
+	"\x06ipAddr\x18\x01 \x02(\tR\x06ipAddr\x12\x1a\n" +
+	"\bhostName\x18\x02 \x02(\tR\bhostName\x12\x1a\n" +
+	"\bxferPort\x18\x04 \x02(\rR\bxferPort\"7\n" +
+	"\fDatanodeInfo\x12'\n" +
+	"\x02id\x18\x01 \x02(\v2\x17.tony.hadoop.DatanodeIDR\x02id\"=\n" +
+	"\fLocatedBlock\x12-\n" +
+	"\x04locs\x18\x03 \x03(\v2\x19.tony.hadoop.DatanodeInfoR\x04locs\"P\n" +
+	"\x0fAddBlockRequest\x12=\n" +
+	"\fexcludeNodes\x18\x04 \x03(\v2\x19.tony.hadoop.DatanodeInfoR\fexcludeNodes\"C\n" +
+	"\x10AddBlockResponse\x12/\n" +
+	"\x05block\x18\x01 \x02(\v2\x19.tony.hadoop.LocatedBlockR\x05block*1\n" +
 	"\vCipherSuite\x12\v\n" +
 	"\aUNKNOWN\x10\x01\x12\x15\n" +
 	"\x11AES_CTR_NOPADDING\x10\x02B\x12Z\x10tony/internal/pb"
@@ -380,7 +629,7 @@ func file_internal_pb_hdfs_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_pb_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_pb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_internal_pb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_internal_pb_hdfs_proto_goTypes = []any{
 	(CipherSuite)(0),            // 0: tony.hadoop.CipherSuite
 	(*CreateRequest)(nil),       // 1: tony.hadoop.CreateRequest
@@ -388,17 +637,26 @@ var file_internal_pb_hdfs_proto_goTypes = []any{
 	(*ErasureCodingPolicy)(nil), // 3: tony.hadoop.ErasureCodingPolicy
 	(*HdfsFileStatus)(nil),      // 4: tony.hadoop.HdfsFileStatus
 	(*GetFileInfoResponse)(nil), // 5: tony.hadoop.GetFileInfoResponse
+	(*DatanodeID)(nil),          // 6: tony.hadoop.DatanodeID
+	(*DatanodeInfo)(nil),        // 7: tony.hadoop.DatanodeInfo
+	(*LocatedBlock)(nil),        // 8: tony.hadoop.LocatedBlock
+	(*AddBlockRequest)(nil),     // 9: tony.hadoop.AddBlockRequest
+	(*AddBlockResponse)(nil),    // 10: tony.hadoop.AddBlockResponse
 }
 var file_internal_pb_hdfs_proto_depIdxs = []int32{
 	0, // 0: tony.hadoop.FileEncryptionInfo.suite:type_name -> tony.hadoop.CipherSuite
 	2, // 1: tony.hadoop.HdfsFileStatus.fileEncryptionInfo:type_name -> tony.hadoop.FileEncryptionInfo
 	3, // 2: tony.hadoop.HdfsFileStatus.ecPolicy:type_name -> tony.hadoop.ErasureCodingPolicy
 	4, // 3: tony.hadoop.GetFileInfoResponse.fs:type_name -> tony.hadoop.HdfsFileStatus
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	6, // 4: tony.hadoop.DatanodeInfo.id:type_name -> tony.hadoop.DatanodeID
+	7, // 5: tony.hadoop.LocatedBlock.locs:type_name -> tony.hadoop.DatanodeInfo
+	7, // 6: tony.hadoop.AddBlockRequest.excludeNodes:type_name -> tony.hadoop.DatanodeInfo
+	8, // 7: tony.hadoop.AddBlockResponse.block:type_name -> tony.hadoop.LocatedBlock
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_hdfs_proto_init() }
@@ -412,7 +670,7 @@ func file_internal_pb_hdfs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_hdfs_proto_rawDesc), len(file_internal_pb_hdfs_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"bufio"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/rand"
@@ -70,7 +71,12 @@ func (c Cache) Publish(ctx context.Context, item Item, entry Entry, progress io.
 	if err := temporary.MkdirAll(0o700); err != nil {
 		return Entry{}, err
 	}
-	digest, err := upload(ctx, item, temporary.Join(item.name), progress)
+	var digest string
+	file := temporary.Join(item.name)
+	err := file.Persevere(func() (err error) {
+		digest, err = upload(ctx, item, file, progress)
+		return err
+	})
 	if err == nil && item.identify != nil {
 		digest, _, err = item.digest(ctx)
 	}
@@ -112,7 +118,7 @@ func upload(ctx context.Context, item Item, target store.Path, progress io.Write
 		_ = file.Close() // the first error is the cause
 		return "", err
 	}
-	return digest, errors.Join(finish(), buffered.Flush(), file.Close())
+	return digest, cmp.Or(finish(), buffered.Flush(), file.Close())
 }
 
 func (item Item) digest(ctx context.Context) (digest string, length int64, err error) {

@@ -92,22 +92,36 @@ func (c *copier) walk(from, to Path, parents []fs.FileInfo) {
 }
 
 func copyFile(ctx context.Context, from, to Path, mode fs.FileMode, replace bool) error {
-	file, err := from.Open(".")
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 	// A private file stays private, but one that a node made read-only need not stay so.
-	return to.Receive(ctx, file, mode.Perm()&0o755|0o600, replace)
+	return to.receive(ctx, func() (io.ReadCloser, error) { return from.Open(".") }, mode.Perm()&0o755|0o600, replace, mode.IsRegular())
 }
 
 // Receive writes a file that appears whole or not at all. It makes the folders that lead there.
 func (p Path) Receive(ctx context.Context, content io.Reader, perm fs.FileMode, replace bool) error {
+	return p.receive(ctx, func() (io.ReadCloser, error) { return io.NopCloser(content), nil }, perm, replace, false)
+}
+
+func (p Path) receive(ctx context.Context, open func() (io.ReadCloser, error), perm fs.FileMode, replace, repeatable bool) (err error) {
 	if info, err := p.Stat(); err == nil && (!replace || info.IsDir()) {
 		return &fs.PathError{Op: "create", Path: p.URI(), Err: fs.ErrExist}
 	}
 	// Hadoop's readers pass over names that begin with a dot.
 	temporary := p.Join("..", ".tony-"+rand.Text())
+	write := func() error {
+		content, err := open()
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		return p.writeBeside(temporary, contextReader{ctx, content}, perm)
+	}
+	if repeatable {
+		return temporary.Persevere(write)
+	}
+	return write()
+}
+
+func (p Path) writeBeside(temporary Path, content io.Reader, perm fs.FileMode) error {
 	file, err := temporary.Create(perm)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = p.Join("..").MkdirAll(0o755); err == nil {
@@ -117,8 +131,8 @@ func (p Path) Receive(ctx context.Context, content io.Reader, perm fs.FileMode, 
 	if err != nil {
 		return fmt.Errorf("write to %s: %w", p.Prefix+path.Dir(p.Name), Cause(err))
 	}
-	_, err = io.Copy(file, contextReader{ctx, content})
-	if err = errors.Join(err, file.Close()); err == nil {
+	_, err = io.Copy(file, content)
+	if err = cmp.Or(err, file.Close()); err == nil {
 		err = temporary.RenameTo(p)
 	}
 	if err != nil {

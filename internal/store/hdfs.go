@@ -30,6 +30,7 @@ type hdfsStore struct {
 	options  hdfs.ClientOptions
 	defaults hdfs.ServerDefaults
 	kms      kms
+	dead     deadNodes
 	// names serves all but files. Each of those has a client of its own, and so a fresh key for the DataNodes.
 	names *hdfs.Client
 }
@@ -52,15 +53,15 @@ func (s *Stores) openHDFS(authority string) (_ *hdfsStore, err error) {
 		Addresses: addresses, Security: security, Principal: security.NameNode, Patience: s.patience,
 	}, s.identity, token)
 	h.options = hdfs.ClientOptions{
-		Addresses: []string{authority}, User: "unused", UseDatanodeHostname: s.hadoop.UseDatanodeHostname, DatanodeRecovery: true,
-		DatanodeDialFunc: dialDataNode,
+		Addresses: []string{authority}, User: "unused", UseDatanodeHostname: s.hadoop.UseDatanodeHostname, DatanodeDialFunc: dialDataNode,
 	}
+	h.dead.byHostname = s.hadoop.UseDatanodeHostname
 	if h.defaults, err = h.fetchDefaults(); err != nil {
 		h.rpc.Close()
 		return nil, s.withNameservices(err, authority)
 	}
 	switch {
-	case h.defaults.EncryptDataTransfer || (security.EncryptsData && !h.rpc.Unsecured()):
+	case h.defaults.EncryptDataTransfer:
 		h.options.DataTransferProtection = hdfs.DataTransferProtectionPrivacy
 	case !h.rpc.Unsecured():
 		h.options.DataTransferProtection, h.options.SkipSaslForPrivilegedDatanodePorts = string(security.DataTransfer), true
@@ -80,7 +81,7 @@ func (s *Stores) withNameservices(err error, authority string) error {
 }
 
 func (h *hdfsStore) newClient(ctx context.Context) (*hdfs.Client, *relay, error) {
-	r, options := &relay{ctx: ctx, rpc: h.rpc}, h.options
+	r, options := &relay{ctx: ctx, rpc: h.rpc, dead: &h.dead}, h.options
 	options.NamenodeDialFunc = func(context.Context, string, string) (net.Conn, error) { return r, nil }
 	client, err := hdfs.NewClient(options)
 	return client, r, err
@@ -88,7 +89,7 @@ func (h *hdfsStore) newClient(ctx context.Context) (*hdfs.Client, *relay, error)
 
 func (h *hdfsStore) fetchDefaults() (hdfs.ServerDefaults, error) {
 	ctx, cancel := h.ctx, func() {}
-	if len(h.rpc.Addresses) == 1 && h.rpc.Patience.Unproven == 0 && !h.rpc.Security.Kerberos {
+	if len(h.rpc.Addresses) == 1 && h.rpc.Patience.Lone == 0 && !h.rpc.Security.Kerberos {
 		ctx, cancel = context.WithTimeout(ctx, loneLimit)
 	}
 	defer cancel()

@@ -93,7 +93,7 @@ func (h *hdfsStore) Create(name string, perm fs.FileMode) (File, error) {
 		_ = client.Close()
 		return nil, explain(err)
 	}
-	file := &hdfsFile{client: client, writer: writer, out: writer}
+	file := &hdfsFile{client: client, writer: writer, out: writer, blame: func() { h.dead.suspect(relay.pipeline) }}
 	if key != nil {
 		file.out = cipher.StreamWriter{S: key.streamAt(0), W: writer}
 	}
@@ -110,15 +110,27 @@ type hdfsFile struct {
 	client io.Closer
 	writer blockWriter
 	out    io.Writer
+	// blame has later files avoid any dead node that this one met.
+	blame func()
+}
+
+func (f *hdfsFile) explain(err error) error {
+	if err == io.EOF { //nolint:errorlint // a writer has no end to reach
+		err = io.ErrUnexpectedEOF
+	}
+	if err = explainTransfer(err); errors.Is(err, errTransfer) {
+		f.blame()
+	}
+	return err
 }
 
 func (f *hdfsFile) Write(data []byte) (int, error) {
 	n, err := f.out.Write(data)
-	return n, explainTransfer(err)
+	return n, f.explain(err)
 }
 
 // Sync also tells the NameNode the new length, which is where readers stop.
-func (f *hdfsFile) Sync() error { return explainTransfer(f.writer.Hsync()) }
+func (f *hdfsFile) Sync() error { return f.explain(f.writer.Hsync()) }
 
 // Close asks again while the NameNode has yet to hear of the last block.
 func (f *hdfsFile) Close() error {
@@ -130,7 +142,7 @@ func (f *hdfsFile) Close() error {
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := f.writer.Close()
 		if !errors.Is(err, hdfs.ErrReplicating) || time.Now().After(deadline) {
-			return cmp.Or(explainTransfer(err), client.Close())
+			return cmp.Or(f.explain(err), client.Close())
 		}
 		time.Sleep(pause)
 	}
@@ -142,5 +154,5 @@ func explainTransfer(err error) error {
 	if explained := explain(err); err == nil || err == io.EOF || fromNameNode || explained != err { //nolint:errorlint // only the bare values count
 		return explained
 	}
-	return fmt.Errorf("the transfer with a DataNode failed (%w); check that this machine can reach the DataNodes, and that dfs.data.transfer.protection here is as on the cluster", err)
+	return fmt.Errorf("%w (%w); check that this machine can reach the DataNodes, and that dfs.data.transfer.protection here is as on the cluster", errTransfer, err)
 }

@@ -41,7 +41,7 @@ func (k kms) servers() (urls, services []string) {
 	services = []string{k.uri}
 	for host := range strings.SplitSeq(match[2], ";") {
 		urls = append(urls, match[1]+"://"+host+match[3]+strings.TrimSuffix(match[4], "/")+"/v1/")
-		services = append(services, hadoopauth.Services(k.security, host+match[3])...) // Hadoop 2's names
+		services = append(services, hadoopauth.Services(k.security, host+match[3])[0])
 	}
 	return urls, services
 }
@@ -67,14 +67,23 @@ func (k kms) held(tokens hadoopauth.Credentials) *hadoopauth.Token {
 	return tokens.Find(hadoopauth.KMSToken, services...)
 }
 
-func (k kms) issue(renewer string) (hadoopauth.Token, error) {
+func (k kms) issue(renewer string) ([]hadoopauth.Token, error) {
 	var reply struct{ Token struct{ URLString string } }
 	if err := k.call(hadoopauth.WebCall{Method: http.MethodGet, Query: url.Values{"op": {"GETDELEGATIONTOKEN"}, "renewer": {renewer}}}, &reply); err != nil {
-		return hadoopauth.Token{}, fmt.Errorf("the KMS gave no token: %w", err)
+		return nil, fmt.Errorf("the KMS gave no token: %w", err)
 	}
 	token, err := hadoopauth.ParseURLString(reply.Token.URLString)
-	token.Service = k.uri
-	return token, err
+	// Before 3.2, Hadoop knows a token only by a replica's address. A ResourceManager renews such a
+	// one at the KMS that its own files name, so it would refuse one for any other.
+	_, services := k.servers()
+	if k.uri != k.security.KeyProvider {
+		services = services[:1]
+	}
+	var copies []hadoopauth.Token
+	for _, token.Service = range services {
+		copies = append(copies, token)
+	}
+	return copies, err
 }
 
 func (k kms) renew(token hadoopauth.Token) (time.Time, error) {

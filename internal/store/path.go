@@ -1,7 +1,7 @@
 package store
 
 import (
-	"errors"
+	"cmp"
 	"io/fs"
 	"path"
 )
@@ -43,12 +43,14 @@ func (p Path) RemoveAll() error { return p.Store.RemoveAll(p.Name) }
 
 // WriteFile writes a whole new file.
 func (p Path) WriteFile(data []byte, perm fs.FileMode) error {
-	file, err := p.Create(perm)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Close())
+	return p.Persevere(func() error {
+		file, err := p.Create(perm)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(data)
+		return cmp.Or(err, file.Close())
+	})
 }
 
 // Open opens a file below this folder. With ReadDir, it makes a Path an [fs.FS].

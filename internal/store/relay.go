@@ -30,12 +30,15 @@ type relay struct {
 	net.Conn // nil: the library calls only the methods below
 	ctx      context.Context
 	rpc      *ipc.Client
+	dead     *deadNodes
 	replies  bytes.Buffer
 
 	// leaseDue is zero until a file has been created. The library would renew every second regardless.
 	leaseDue time.Time
 	// file describes the last one that was opened or created.
 	file *pb.HdfsFileStatus
+	// pipeline lists the DataNodes of its last block.
+	pipeline []*pb.DatanodeInfo
 }
 
 func (r *relay) Read(data []byte) (int, error) { return r.replies.Read(data) }
@@ -75,6 +78,13 @@ func (r *relay) forward(method string, request proto.Message) (proto.Message, er
 		}
 		r.leaseDue = time.Now().Add(leaseInterval)
 		return &response, r.rpc.CallWith(r.ctx, ipc.Patience{}, method, request, &response)
+	case "addBlock":
+		var added pb.AddBlockResponse
+		avoiding := &pb.AddBlockRequest{ExcludeNodes: r.dead.list(r.ctx)}
+		avoiding.ProtoReflect().SetUnknown(request.ProtoReflect().GetUnknown())
+		err := r.rpc.Call(r.ctx, method, avoiding, &added)
+		r.pipeline = added.GetBlock().GetLocs()
+		return &added, err
 	case "create":
 		var create pb.CreateRequest
 		if err := proto.Unmarshal(request.ProtoReflect().GetUnknown(), &create); err != nil {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"tony/conf"
@@ -79,6 +80,9 @@ func (s *Stores) Resolve(location string) (Path, error) {
 		return Path{}, fmt.Errorf("a local job cannot use %s; copy it to this machine, or leave out --local", location)
 	case scheme != "hdfs":
 		return Path{}, fmt.Errorf("%s is on a file system of type %q, and tony supports hdfs, viewfs and file; copy it to one of those, or check fs.defaultFS", location, scheme)
+	}
+	if name := strings.TrimSuffix(authority, ":"+conf.NameNodePort); s.hadoop.Nameservices[name] != nil {
+		authority = name // Hadoop allows a nameservice the usual port
 	}
 	store, err := s.connect(authority)
 	if err != nil {

@@ -15,7 +15,8 @@ import (
 // issuer is a server that gives delegation tokens.
 type issuer interface {
 	held(hadoopauth.Credentials) *hadoopauth.Token
-	issue(renewer string) (hadoopauth.Token, error)
+	// issue returns one token, under each name that clients may look for.
+	issue(renewer string) ([]hadoopauth.Token, error)
 	renew(hadoopauth.Token) (time.Time, error)
 }
 
@@ -23,13 +24,13 @@ func (h *hdfsStore) held(tokens hadoopauth.Credentials) *hadoopauth.Token {
 	return tokens.Find(hadoopauth.HDFSToken, h.services...)
 }
 
-func (h *hdfsStore) issue(renewer string) (hadoopauth.Token, error) {
+func (h *hdfsStore) issue(renewer string) ([]hadoopauth.Token, error) {
 	token, err := h.names.GetDelegationToken(renewer)
 	if err != nil {
-		return hadoopauth.Token{}, fmt.Errorf("the NameNode gave no token for %s: %w", h.services[0], explain(err))
+		return nil, fmt.Errorf("the NameNode gave no token for %s: %w", h.services[0], explain(err))
 	}
 	// The NameNode leaves the service empty, and that is what Hadoop's clients pick a token by.
-	return hadoopauth.Token{Identifier: token.Identifier, Password: token.Password, Kind: token.Kind, Service: h.services[0]}, nil
+	return []hadoopauth.Token{{Identifier: token.Identifier, Password: token.Password, Kind: token.Kind, Service: h.services[0]}}, nil
 }
 
 func (h *hdfsStore) renew(t hadoopauth.Token) (time.Time, error) {
@@ -68,13 +69,13 @@ func (s *Stores) Delegate(tokens hadoopauth.Credentials, renewer string) (warnin
 		if from.held(tokens) != nil {
 			continue
 		}
-		token, err := from.issue(renewer)
+		issued, err := from.issue(renewer)
 		if _, optional := from.(kms); err != nil && optional {
 			warnings = append(warnings, fmt.Sprintf("the job cannot use encryption zones, as %v", err))
 		} else if err != nil {
 			return nil, err
 		} else {
-			tokens.Put(token)
+			tokens.Put(issued...)
 		}
 	}
 	return warnings, nil
@@ -84,13 +85,13 @@ func (s *Stores) Delegate(tokens hadoopauth.Credentials, renewer string) (warnin
 // the first new one expires. No one will renew them.
 func (s *Stores) Refresh(tokens hadoopauth.Credentials) (first time.Time, failures error) {
 	for _, from := range s.issuers() {
-		token, err := from.issue(s.identity.User)
+		issued, err := from.issue(s.identity.User)
 		var expiry time.Time
 		if err == nil {
-			expiry, err = from.renew(token) // nothing else tells
+			expiry, err = from.renew(issued[0]) // nothing else tells
 		}
 		if failures = errors.Join(failures, err); err == nil {
-			if tokens.Put(token); first.IsZero() || expiry.Before(first) {
+			if tokens.Put(issued...); first.IsZero() || expiry.Before(first) {
 				first = expiry
 			}
 		}

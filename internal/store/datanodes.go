@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"tony/internal/pb"
+)
+
+const (
+	dialTimeout = 10 * time.Second // enough to get past a dead name server
+	// silenceLimit allows for an open file's DataNode, which acknowledges a heartbeat every 30 s.
+	silenceLimit = 2 * time.Minute
+)
+
+// dialDataNode bounds every read and write, which the HDFS library does not.
+func dialDataNode(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return timedConn{conn}, nil
+}
+
+// deadNodes keeps new blocks off DataNodes that have died, which a NameNode takes ten minutes to notice.
+type deadNodes struct {
+	byHostname bool
+
+	mu       sync.Mutex
+	suspects map[string]*suspect
+}
+
+type suspect struct {
+	node    *pb.DatanodeInfo
+	recheck time.Time
+}
+
+// suspect takes the nodes of a block that has failed.
+func (d *deadNodes) suspect(nodes []*pb.DatanodeInfo) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.suspects == nil {
+		d.suspects = map[string]*suspect{}
+	}
+	for _, node := range nodes {
+		host := node.GetId().GetIpAddr()
+		if d.byHostname {
+			host = node.GetId().GetHostName()
+		}
+		if address := net.JoinHostPort(host, fmt.Sprint(node.GetId().GetXferPort())); d.suspects[address] == nil {
+			d.suspects[address] = &suspect{node: node}
+		}
+	}
+}
+
+// list returns the suspects that take no connection. It spends at most a tenth of the time on asking again.
+func (d *deadNodes) list(ctx context.Context) (dead []*pb.DatanodeInfo) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for address, s := range d.suspects {
+		if began := time.Now(); began.After(s.recheck) {
+			if conn, err := dialDataNode(ctx, "tcp", address); err == nil {
+				_ = conn.Close()
+				delete(d.suspects, address)
+				continue
+			}
+			s.recheck = time.Now().Add(10 * time.Since(began))
+		}
+		dead = append(dead, s.node)
+	}
+	return dead
+}
+
+type timedConn struct{ net.Conn }
+
+func (c timedConn) Read(p []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(silenceLimit)) // on a closed connection, the read fails too
+	return c.Conn.Read(p)
+}
+
+func (c timedConn) Write(p []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(silenceLimit))
+	return c.Conn.Write(p)
+}
