@@ -147,13 +147,13 @@ func TestClustersWhoseTokensExpire(t *testing.T) {
 
 	dir := t.TempDir()
 	submit := func(u user, name string, args ...string) *command {
-		job := u.start("submit", append(args, "--workers", "1", "--output", "/zone/"+name, "--conf", "tony.waiter.instances=1", "--conf", "tony.application.prepare-stage=waiter",
+		job := u.start("submit", append(args, "--json", "--workers", "1", "--output", "/zone/"+name, "--conf", "tony.waiter.instances=1", "--conf", "tony.application.prepare-stage=waiter",
 			"--conf", "tony.waiter.command=cp $HADOOP_TOKEN_FILE_LOCATION "+dir+"/"+name+"; echo waiting; until [ -e "+dir+"/gate ]; do sleep 0.2; done; tony fs cat /zone/greeting",
 			"--resources", "hdfs:///zone/greeting", "--executes", s.fsShell()+" -cat /zone/greeting >$TONY_OUTPUT_DIR/copy")...)
-		job.prints("waiting")
+		job.says(`\] waiting`)
 		return job
 	}
-	kept, lapsed := submit(s.anonymous(t), "kept", "--keytab", s.KDC.Keytab("alice"), "--json"), submit(u, "lapsed")
+	kept, lapsed := submit(s.anonymous(t), "kept", "--keytab", s.KDC.Keytab("alice")), submit(u, "lapsed")
 	lapsed.says("tokens expire by .*, in [34][0-9]s", "warning: the job's tokens expire at .*--keytab")
 	first, err := hadoopauth.ReadCredentials(dir + "/lapsed")
 	check(t, err)
