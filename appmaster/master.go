@@ -11,7 +11,6 @@ import (
 	"net"
 	"os"
 	"strconv"
-	"sync"
 	"time"
 
 	"tony/appmaster/core"
@@ -94,12 +93,12 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 	slog.Info("registered", "job", plan.ID, "address", m.address())
 
 	go tokens.run(running, m.note)
-	stores := sync.OnceValue(func() *store.Stores { return store.New(plan.Hadoop, tokens.identity(m.note), ipc.Unattended) })
-	defer func() { _ = stores().Close() }()
+	stores := store.New(plan.Hadoop, tokens.identity(), ipc.Unattended)
+	defer stores.Close()
 	m.recorder = startRecorder(plan, stores, m.note)
 	m.recorder.add(api.Record{Time: time.Now(), Kind: api.JobStarted, Host: self.Host, Container: self.Container})
 	if unreachable != nil {
-		return m.finish(ctx, api.Result{State: api.StateFailed, Reason: "the application master cannot be reached: " + unreachable.Error()}, stores())
+		return m.finish(ctx, api.Result{State: api.StateFailed, Reason: "the application master cannot be reached: " + unreachable.Error()}, stores)
 	}
 	result, err := m.loop(running)
 	ended()
@@ -107,7 +106,7 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 	if err != nil {
 		return err
 	}
-	return m.finish(ctx, result, stores())
+	return m.finish(ctx, result, stores)
 }
 
 func (m *master) listen() (net.Listener, int, error) {
@@ -222,9 +221,10 @@ func (m *master) post(ctx context.Context, e core.Event) {
 }
 
 func (m *master) note(text string) {
+	text = m.redact(text)
 	slog.Info(text)
 	m.feed.note(text)
-	m.web.addLine(m.redact(text))
+	m.web.addLine(text)
 }
 
 // finish completes the history before it tells anyone, so that whoever hears of the end can read it.

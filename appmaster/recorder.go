@@ -24,11 +24,11 @@ type recorder struct {
 	uri string
 }
 
-func startRecorder(plan api.Plan, stores func() *store.Stores, warn func(string)) *recorder {
+func startRecorder(plan api.Plan, stores *store.Stores, warn func(string)) *recorder {
 	r := &recorder{done: make(chan struct{}), warn: warn}
 	go func() {
 		defer close(r.done)
-		dir, err := stores().Resolve(history.JobDir(plan.History, plan.ID))
+		dir, err := stores.Resolve(history.JobDir(plan.History, plan.ID))
 		var writer *history.Writer
 		if err == nil {
 			writer, err = history.Create(dir, plan, time.Now())

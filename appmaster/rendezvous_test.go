@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"tony/conf"
 	"tony/internal/endpoint"
 )
 
@@ -48,5 +49,16 @@ func TestEachRoundMeetsAtAnEmptyStore(t *testing.T) {
 		if got := fmt.Sprint(response.StatusCode, " ", string(body)); got != step.want {
 			t.Errorf("%s in epoch %d: %s, want %s", step.method, step.epoch, got, step.want)
 		}
+	}
+}
+
+func TestANewRoundNeedsNoSecondPort(t *testing.T) {
+	var only conf.PortRanges
+	r := rendezvous{listen: func() (net.Listener, int, error) { return endpoint.Listen("here", "127.0.0.1", only) }}
+	defer r.close()
+	first, _ := r.open(round{})
+	only = conf.PortRanges{{first, first}}
+	if second, err := r.open(round{epoch: 1}); second != first {
+		t.Error(second, err)
 	}
 }

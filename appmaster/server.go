@@ -46,6 +46,7 @@ func (m *master) routes(running context.Context) http.Handler {
 		if exit := report.Exit; exit != nil {
 			// Secrets go first: once cut, one is no longer recognised.
 			exit.Stderr, exit.Error = excerpt(m.redact(exit.Stderr), m.plan.Job.StderrLines), m.redact(exit.Error)
+			exit.SaveError = m.redact(exit.SaveError)
 		}
 		m.post(running, core.Reported{Container: e.container, Report: report})
 		receipt := api.Receipt{Watched: m.feed.watched()}

@@ -1,6 +1,7 @@
 package appmaster
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,9 +23,11 @@ const firstRefresh = time.Hour
 // tokenKeeper holds the Hadoop tokens that tasks get. With a keytab, it replaces them before they expire.
 type tokenKeeper struct {
 	plan api.Plan
-	// keytab is nil unless the job has one. It stays with the master.
-	keytab  *kerberos.Keytab
+	// login is nil unless the job has a keytab, which stays with the master.
+	login   *kerberos.Login
 	current watch.Value[tokenSet]
+	// issued lists the tokens that are the master's to renew.
+	issued []hadoopauth.Token
 }
 
 type tokenSet struct {
@@ -32,14 +35,18 @@ type tokenSet struct {
 	version int
 }
 
-func newTokenKeeper(plan api.Plan, own hadoopauth.Credentials) (*tokenKeeper, error) {
+func newTokenKeeper(plan api.Plan, own hadoopauth.Credentials) (_ *tokenKeeper, err error) {
 	k, shared := &tokenKeeper{plan: plan}, own.Shareable()
 	delete(shared.Secrets, api.KeytabAlias)
 	k.current.Set(tokenSet{Credentials: shared})
-	if data := own.Secrets[api.KeytabAlias]; data != nil && json.Unmarshal(data, &k.keytab) != nil {
-		return nil, errors.New("the job's keytab is damaged")
+	if data := own.Secrets[api.KeytabAlias]; data != nil {
+		var keytab kerberos.Keytab
+		if json.Unmarshal(data, &keytab) != nil {
+			return nil, errors.New("the job's keytab is damaged")
+		}
+		k.login, err = keytab.Login()
 	}
-	return k, nil
+	return k, err
 }
 
 func (k *tokenKeeper) get() tokenSet {
@@ -47,24 +54,11 @@ func (k *tokenKeeper) get() tokenSet {
 	return set
 }
 
-// identity is the master's own. It is the keytab's if that works, since tokens may not last.
-func (k *tokenKeeper) identity(warn func(string)) hadoopauth.Identity {
-	if k.keytab != nil {
-		id, err := k.logIn()
-		if err == nil {
-			return id
-		}
-		warn(fmt.Sprintf("warning: the application master cannot log in with the keytab, so the job's tokens may expire: %v", err))
-	}
-	return hadoopauth.WithTokens(k.plan.User, k.get().Credentials)
-}
-
-func (k *tokenKeeper) logIn() (hadoopauth.Identity, error) {
-	login, err := k.keytab.Login()
-	if err == nil {
-		err = login.Check()
-	}
-	return hadoopauth.Identity{User: k.plan.User, Kerberos: login}, err
+// identity is the master's own. Its keytab, if it has one, serves once its first tokens have expired.
+func (k *tokenKeeper) identity() hadoopauth.Identity {
+	id := hadoopauth.WithTokens(k.plan.User, k.get().Credentials)
+	id.Kerberos = k.login
+	return id
 }
 
 // run lasts until ctx ends.
@@ -73,33 +67,30 @@ func (k *tokenKeeper) run(ctx context.Context, warn func(string)) {
 	if end.IsZero() {
 		return
 	}
-	if k.keytab == nil {
+	if k.login == nil {
 		if watch.Sleep(ctx, time.Until(end)-min(time.Hour, time.Until(end)/10)) == nil {
 			warn(fmt.Sprintf("warning: the job's tokens expire at %s, and it cannot use HDFS after that; submit a job this long with --keytab", end.Format(api.TimeFormat)))
 		}
 		return
 	}
-	for pause, failing := min(firstRefresh, time.Until(end)/2), false; watch.Sleep(ctx, max(pause, time.Second)) == nil; {
-		expiry, err := k.refresh()
-		if err == nil {
-			slog.Info("replaced the tokens", "expiry", expiry)
-			end, pause, failing = expiry, time.Until(expiry)/2, false
-			continue
+	first := min(firstRefresh, time.Until(end)/2)
+	for pause, failing := first, false; watch.Sleep(ctx, max(pause, time.Second)) == nil; {
+		due, err := k.refresh()
+		if pause = time.Until(due); err != nil && (due.IsZero() || pause > first/6) {
+			pause = first / 6
 		}
-		if !failing {
-			warn(fmt.Sprintf("warning: cannot replace the job's tokens, which expire at %s; still trying: %v", end.Format(api.TimeFormat), err))
+		if err != nil && !failing {
+			warn(fmt.Sprintf("warning: cannot keep all the job's tokens fresh, and the first expires by %s; still trying: %v", k.get().End().Format(api.TimeFormat), err))
 		}
-		pause, failing = min(10*time.Minute, time.Until(end).Abs()/4), true
+		if failing = err != nil; due.IsZero() && !failing {
+			return // none of them is ours to replace
+		}
 	}
 }
 
 // refresh hands on what it can get, even if one file system is down.
-func (k *tokenKeeper) refresh() (time.Time, error) {
-	id, failures := k.logIn()
-	if failures != nil {
-		return time.Time{}, failures
-	}
-	stores := store.New(k.plan.Hadoop, id, ipc.Attended)
+func (k *tokenKeeper) refresh() (due time.Time, failures error) {
+	stores := store.New(k.plan.Hadoop, hadoopauth.Identity{User: k.plan.User, Kerberos: k.login}, ipc.Attended)
 	defer stores.Close()
 	for _, uri := range k.plan.FileSystems {
 		_, err := stores.Resolve(uri)
@@ -107,9 +98,10 @@ func (k *tokenKeeper) refresh() (time.Time, error) {
 	}
 	old := k.get()
 	next := tokenSet{old.Clone(), old.version + 1}
-	expiry, err := stores.Refresh(next.Credentials)
-	if !expiry.IsZero() {
+	var err error
+	if k.issued, due, err = stores.Refresh(next.Credentials, k.issued); !bytes.Equal(next.Marshal(), old.Marshal()) {
+		slog.Info("replaced the tokens", "end", next.End())
 		k.current.Set(next)
 	}
-	return expiry, errors.Join(failures, err)
+	return due, errors.Join(failures, err)
 }

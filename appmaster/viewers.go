@@ -64,7 +64,7 @@ const howToBeAllowed = "log in to YARN's pages as the job's owner (without Kerbe
 func (v viewers) isProxy(ctx context.Context, peer netip.Addr) bool {
 	return slices.ContainsFunc(v.proxies, func(host string) bool {
 		addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-		return slices.ContainsFunc(addresses, func(a netip.Addr) bool { return a.Unmap() == peer || (a.Unmap().IsUnspecified() && peer.IsLoopback()) })
+		return slices.ContainsFunc(addresses, func(a netip.Addr) bool { return a.Unmap() == peer })
 	})
 }
 

@@ -173,11 +173,14 @@ func (d *doctor) hdfs(context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, notes, err := d.cluster.delegate()
-	if err == nil && (len(warnings) > 0 || len(notes) > 1) {
-		err = doubtf("%s", strings.ReplaceAll(strings.Join(append(warnings, notes...), "; "), "warning: ", ""))
+	rights, err := d.cluster.delegate()
+	if warnings = append(warnings, rights.warnings...); err == nil && len(warnings) > 0 {
+		err = doubtf("%s", strings.Join(warnings, "; "))
 	}
-	return strings.Join(append([]string{"wrote and read a file in " + home.URI()}, notes...), "; "), err
+	if security := d.hadoop.Security; err == nil && security.Kerberos && security.Protection[0] == conf.Privacy && !home.Encrypted() {
+		err = doubtf("calls are encrypted, but the content of files is not; an administrator sets dfs.data.transfer.protection to privacy, or dfs.encrypt.data.transfer to true")
+	}
+	return strings.TrimSuffix("wrote and read a file in "+home.URI()+"; "+rights.lifetime, "; "), err
 }
 
 // probe writes a file in the nearest folder that exists, reads it back, and removes it.

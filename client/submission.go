@@ -174,10 +174,11 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 	if plan.Bundle, err = s.bundle(); err != nil {
 		return nil, err
 	}
-	var rights delegation
-	if rights, s.Notes, err = c.delegate(); err != nil {
+	rights, err := c.delegate()
+	if err != nil {
 		return nil, err
 	}
+	s.Notes = rights.notes()
 	if err := s.claimOutput(); err != nil {
 		return nil, err
 	}

@@ -51,31 +51,40 @@ type delegation struct {
 	hadoopauth.Credentials
 	// borrowed says that some tokens came from a file, and may be in use elsewhere.
 	borrowed bool
+	// warnings name the tokens that could not be had, and lifetime says how long the others last.
+	warnings []string
+	lifetime string
 }
 
 // delegate gets a token for each file system that has been opened, unless the token file has one.
-func (c *Cluster) delegate() (d delegation, notes []string, err error) {
+func (c *Cluster) delegate() (d delegation, err error) {
 	d.Credentials = c.identity.Credentials.Shareable()
 	d.borrowed = len(d.Tokens) > 0
 	if !c.secured() {
-		return d, nil, nil
+		return d, nil
 	}
 	renewer, _ := hadoopauth.Renewer(c.hadoop) // reachFileSystems has checked it, if it is needed
-	warnings, err := c.stores.Delegate(d.Credentials, renewer)
-	if err != nil {
-		return d, nil, err
-	}
-	for _, warning := range warnings {
-		notes = append(notes, "warning: "+warning)
+	if d.warnings, err = c.stores.Delegate(d.Credentials, renewer); err != nil {
+		return d, err
 	}
 	switch end := d.End(); {
 	case c.keytab != nil:
 		d.Secrets[api.KeytabAlias], err = json.Marshal(c.keytab)
-		notes = append(notes, "the application master has the keytab, and will replace the job's tokens before they expire")
+		d.lifetime = "the application master has the keytab, and will replace the job's tokens before they expire"
 	case !end.IsZero():
-		notes = append(notes, fmt.Sprintf("the job's tokens expire by %s, in %s; a longer job needs --keytab", end.Format(api.TimeFormat), roughly(time.Until(end))))
+		d.lifetime = fmt.Sprintf("the job's tokens expire by %s, in %s; a longer job needs --keytab", end.Format(api.TimeFormat), roughly(time.Until(end)))
 	}
-	return d, notes, err
+	return d, err
+}
+
+func (d delegation) notes() (notes []string) {
+	for _, warning := range d.warnings {
+		notes = append(notes, "warning: "+warning)
+	}
+	if d.lifetime != "" {
+		notes = append(notes, d.lifetime)
+	}
+	return notes
 }
 
 func roughly(d time.Duration) string {

@@ -36,15 +36,22 @@ func (h *Hadoop) readAddresses(v *values) {
 	for _, address := range web {
 		h.WebURLs = append(h.WebURLs, scheme+address)
 	}
-	proxies := slices.Concat(web, h.ResourceManagers)
-	if standalone := v.text("yarn.web-proxy.address"); standalone != "" {
-		proxies = []string{WithPort(standalone, "9099")}
+	if h.WebProxies = hostsOf(WithPort(v.text("yarn.web-proxy.address"), "9099")); h.WebProxies == nil {
+		h.WebProxies = hostsOf(slices.Concat(web, h.ResourceManagers)...)
 	}
-	for _, address := range proxies {
-		if host, _, _ := net.SplitHostPort(address); !slices.Contains(h.WebProxies, host) {
-			h.WebProxies = append(h.WebProxies, host)
+	if h.WebProxies == nil {
+		h.WebProxies = []string{"localhost"} // only on a cluster of one machine can no host be named
+	}
+}
+
+// hostsOf leaves out 0.0.0.0, which says where a server listens and not where it is.
+func hostsOf(addresses ...string) (hosts []string) {
+	for _, address := range addresses {
+		if host, _, _ := net.SplitHostPort(address); host != "" && !net.ParseIP(host).IsUnspecified() && !slices.Contains(hosts, host) {
+			hosts = append(hosts, host)
 		}
 	}
+	return hosts
 }
 
 // WithPort adds a port to an address that has none.

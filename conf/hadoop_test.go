@@ -66,3 +66,19 @@ func TestTheLongestMountPointWins(t *testing.T) {
 		same(t, got, want)
 	}
 }
+
+func TestOnlyARealHostIsTakenForTheProxy(t *testing.T) {
+	const rm = "yarn.resourcemanager."
+	for want, settings := range map[string][]string{
+		"a":         {rm + "address=a:8032"},
+		"b":         {rm + "hostname=b", rm + "webapp.address=0.0.0.0:8088", "yarn.web-proxy.address=0.0.0.0:9099"},
+		"c":         {rm + "hostname=b", "yarn.web-proxy.address=c"},
+		"localhost": {},
+	} {
+		h, err := loadHadoop(t, settings...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		same(t, h.WebProxies, []string{want})
+	}
+}

@@ -86,6 +86,13 @@ func (s site) testDoors(t *testing.T) {
 		bob.run(1, "fs", "ls", "/user/alice/.tony/"+private).says("permission denied")
 	}
 
+	// Neither the master nor the executor has left its credentials where a neighbour could read them.
+	folders := s.Dir + "/data/node*/local/usercache/alice/appcache/" + id + "/container_*/"
+	scripts, _ := filepath.Glob(folders + "launch_container.sh")
+	if left, _ := filepath.Glob(folders + "container_tokens"); len(left) > 0 || len(scripts) != 2 {
+		t.Errorf("found %v beside %v", left, scripts)
+	}
+
 	// While its task trains, an executor's one socket is that to the master.
 	executors := 0
 	for _, p := range processesOf(id) {

@@ -148,7 +148,8 @@ func TestClustersWhoseTokensExpire(t *testing.T) {
 	dir := t.TempDir()
 	submit := func(u user, name string, args ...string) *command {
 		job := u.start("submit", append(args, "--json", "--workers", "1", "--output", "/zone/"+name, "--conf", "tony.waiter.instances=1", "--conf", "tony.application.prepare-stage=waiter",
-			"--conf", "tony.waiter.command=cp $HADOOP_TOKEN_FILE_LOCATION "+dir+"/"+name+"; echo waiting; until [ -e "+dir+"/gate ]; do sleep 0.2; done; tony fs cat /zone/greeting",
+			"--conf", "tony.waiter.command=cp $HADOOP_TOKEN_FILE_LOCATION "+dir+"/"+name+"; cd "+dir+"; echo waiting; until [ -e gate ]; do sleep 0.2; "+
+				"cmp -s $HADOOP_TOKEN_FILE_LOCATION "+name+" || cp -n $HADOOP_TOKEN_FILE_LOCATION "+name+".second; done; tony fs cat /zone/greeting",
 			"--resources", "hdfs:///zone/greeting", "--executes", s.fsShell()+" -cat /zone/greeting >$TONY_OUTPUT_DIR/copy")...)
 		job.says(`\] waiting`)
 		return job
@@ -157,8 +158,10 @@ func TestClustersWhoseTokensExpire(t *testing.T) {
 	lapsed.says("tokens expire by .*, in [34][0-9]s", "warning: the job's tokens expire at .*--keytab")
 	first, err := hadoopauth.ReadCredentials(dir + "/lapsed")
 	check(t, err)
-	time.Sleep(time.Until(first.End()) + lifetime/4)
+	time.Sleep(time.Until(first.End()) + lifetime/8)
 
+	// A program that holds the second tokens needs them renewed, although they have been replaced.
+	s.anonymous(t).with("HADOOP_TOKEN_FILE_LOCATION="+dir+"/kept.second").run(0, "fs", "cat", "/zone/greeting")
 	check(t, os.WriteFile(dir+"/gate", nil, 0o644))
 	lapsed.exits(255).says("refuses the HDFS_DELEGATION_TOKEN token .*expired.*--keytab")
 	if kept.exits(0).prints(`"state": "SUCCEEDED"`); strings.Contains(kept.stderr.String(), "warning") {

@@ -144,8 +144,8 @@ func fromEnvironment(config kerberos.Config) (*kerberos.Login, error) {
 	}
 	keytab, keytabErr := kerberos.ReadKeytab(config, path, os.Getenv("KRB5PRINCIPAL"))
 	switch {
-	case err == nil && (keytabErr != nil || keytab.Principal != login.Principal):
-		return login, nil
+	case login != nil && keytab.Principal != login.Principal:
+		return login, err
 	case keytabErr != nil:
 		return nil, keytabErr
 	}

@@ -3,6 +3,7 @@ package hadoopauth
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,6 +43,10 @@ type WebCall struct {
 // reply. No error quotes the query, which may hold a token.
 func (id Identity) CallWeb(ctx context.Context, call WebCall, reply any) error {
 	response, err := id.send(ctx, call, false)
+	if err == nil && call.Token != nil && id.Kerberos != nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) {
+		_, call.Token = response.Body.Close(), nil // it may have expired
+		return id.CallWeb(ctx, call, reply)
+	}
 	if err == nil && response.StatusCode == http.StatusUnauthorized && call.Token == nil {
 		if _ = response.Body.Close(); id.Kerberos == nil {
 			return fmt.Errorf("%s wants Kerberos or a token: %w", call.URL, id.NoKerberos)
@@ -59,7 +64,7 @@ func (id Identity) CallWeb(ctx context.Context, call WebCall, reply any) error {
 	var failure struct{ RemoteException struct{ Message string } }
 	_ = body.Decode(&failure) // the status alone must do
 	err = errors.New(strings.TrimSuffix(fmt.Sprintf("%s answers %s: %s", call.URL, response.Status, failure.RemoteException.Message), ": "))
-	if response.StatusCode >= http.StatusInternalServerError {
+	if response.StatusCode >= http.StatusBadGateway {
 		return fmt.Errorf("%w: %w", ErrNoAnswer, err)
 	}
 	return err
@@ -90,6 +95,9 @@ func (id Identity) send(ctx context.Context, call WebCall, negotiate bool) (*htt
 		request.Header.Set("Authorization", proof)
 	}
 	response, err := webClient.Do(request)
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, fmt.Errorf("%s: %w; add the cluster's authority to this machine's store, or name its file in SSL_CERT_FILE", call.URL, untrusted)
+	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("%w from %s: %w", ErrNoAnswer, call.URL, failure.Err)
 	}

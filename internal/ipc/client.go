@@ -2,6 +2,7 @@
 package ipc
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -80,7 +81,7 @@ type Client struct {
 	conn   *connection
 }
 
-// NewClient returns a client that proves its identity with token or, if that is nil, as the cluster demands.
+// NewClient returns a client that proves its identity with token or, if that is nil or has expired, as the cluster demands.
 func NewClient(service Service, identity hadoopauth.Identity, token *hadoopauth.Token) *Client {
 	c := &Client{Service: service, identity: identity, token: token, probe: firstProbe, turn: make(chan struct{}, 1)}
 	_, _ = rand.Read(c.id[:]) // never fails
@@ -132,18 +133,20 @@ func (c *Client) pass(ctx context.Context, call *call) error {
 	case <-ctx.Done():
 		return fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
 	}
+	var refused error
 	failure := ErrUnavailable
 	for range c.Addresses {
-		reused := c.conn != nil
-		err := c.roundTrip(ctx, call)
-		if reused && c.conn == nil && mayPass(err) && !errors.Is(err, errSilent) {
-			err = c.roundTrip(ctx, call) // servers drop idle connections
-		}
-		if c.proven = !mayPass(err); c.proven || IsBusy(err) {
+		err := c.try(ctx, call)
+		switch c.proven = !mayPass(err) && !isRefusal(err); {
+		case c.proven:
 			c.answered.Store(true)
-		}
-		if c.proven {
-			return c.explain(err)
+			return err
+		case errors.Is(err, kerberos.ErrNoKDC):
+			return err
+		case isRefusal(err):
+			refused = cmp.Or(refused, c.explain(err)) // one replica may be set up wrongly, and another serve
+		case IsBusy(err):
+			c.answered.Store(true)
 		}
 		failure = fmt.Errorf("%w: %s: %w", failure, c.Addresses[c.active], withoutAddress(err))
 		c.disconnect()
@@ -154,7 +157,21 @@ func (c *Client) pass(ctx context.Context, call *call) error {
 	if errors.Is(failure, errSilent) {
 		c.probe = min(2*c.probe, callTimeout)
 	}
-	return failure
+	return cmp.Or(refused, failure)
+}
+
+// try calls the active address, and again where a new connection may be all that it takes.
+func (c *Client) try(ctx context.Context, call *call) error {
+	reused := c.conn != nil
+	err := c.roundTrip(ctx, call)
+	if reused && c.conn == nil && mayPass(err) && !errors.Is(err, errSilent) {
+		err = c.roundTrip(ctx, call) // servers drop idle connections
+	}
+	if c.token != nil && c.identity.Kerberos != nil && hasClass(err, []string{"InvalidToken"}) {
+		c.token = nil
+		err = c.roundTrip(ctx, call)
+	}
+	return err
 }
 
 // Unsecured reports whether the server that answered last has security off.

@@ -212,3 +212,16 @@ func FuzzFrame(f *testing.F) {
 		}
 	})
 }
+
+func TestOneReplicasRefusalCountsOnlyIfNoOtherServes(t *testing.T) {
+	refuses := serve(t, func(int32) []byte {
+		return frame(&pb.RpcResponseHeader{CallId: new(uint32(0)), Status: pb.RpcResponseHeader_FATAL.Enum(), ErrorMsg: new("GSS initiate failed")}, "")
+	})
+	if got, err := ask(t.Context(), clientOf(refuses, serve(t, success))); got != "ok" {
+		t.Error(err)
+	}
+	_, err := ask(t.Context(), clientOf(refuses, serve(t, failure("ipc.StandbyException"))))
+	if err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), refuses+" refuses") {
+		t.Error(err)
+	}
+}

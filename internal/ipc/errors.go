@@ -67,13 +67,21 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
+// isRefusal reports whether one side would not have the connection, as opposed to the call.
+func isRefusal(err error) bool {
+	if remote, answered := errors.AsType[*RemoteError](err); answered {
+		return remote.Fatal && !IsStandby(err) && !IsBusy(err)
+	}
+	_, refused := errors.AsType[refusal](err)
+	return refused
+}
+
 // mayPass tells a fault of the moment, or of one replica, from a definite answer.
 func mayPass(err error) bool {
 	if _, answered := errors.AsType[*RemoteError](err); answered {
 		return IsStandby(err) || IsBusy(err)
 	}
-	_, refused := errors.AsType[refusal](err)
-	return err != nil && !refused
+	return err != nil && !isRefusal(err)
 }
 
 func withoutAddress(err error) error {

@@ -109,7 +109,9 @@ var levelBits = map[conf.Protection]byte{conf.Authentication: 1, conf.Integrity:
 
 func (c *Client) presentTicket(ctx context.Context, offer *pb.RpcSasl_SaslAuth) error {
 	service, err := hadoopauth.CheckServer(ctx, c.Principal, c.Addresses[c.active], offer.GetProtocol()+"/"+offer.GetServerId())
-	if err != nil {
+	if ctx.Err() != nil {
+		return ctx.Err() // a look-up that was cut short proves nothing
+	} else if err != nil {
 		return c.refuse("%w", err)
 	}
 	token, session, err := c.identity.Kerberos.Initiate(service)

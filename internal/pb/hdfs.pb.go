@@ -577,6 +577,94 @@ func (x *AddBlockResponse) GetBlock() *LocatedBlock {
 	return nil
 }
 
+type LocatedBlocks struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	FileEncryptionInfo *FileEncryptionInfo    `protobuf:"bytes,6,opt,name=fileEncryptionInfo" json:"fileEncryptionInfo,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *LocatedBlocks) Reset() {
+	*x = LocatedBlocks{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocatedBlocks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocatedBlocks) ProtoMessage() {}
+
+func (x *LocatedBlocks) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocatedBlocks.ProtoReflect.Descriptor instead.
+func (*LocatedBlocks) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LocatedBlocks) GetFileEncryptionInfo() *FileEncryptionInfo {
+	if x != nil {
+		return x.FileEncryptionInfo
+	}
+	return nil
+}
+
+type GetBlockLocationsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Locations     *LocatedBlocks         `protobuf:"bytes,1,opt,name=locations" json:"locations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBlockLocationsResponse) Reset() {
+	*x = GetBlockLocationsResponse{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBlockLocationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBlockLocationsResponse) ProtoMessage() {}
+
+func (x *GetBlockLocationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBlockLocationsResponse.ProtoReflect.Descriptor instead.
+func (*GetBlockLocationsResponse) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetBlockLocationsResponse) GetLocations() *LocatedBlocks {
+	if x != nil {
+		return x.Locations
+	}
+	return nil
+}
+
 var File_internal_pb_hdfs_proto protoreflect.FileDescriptor
 
 const file_internal_pb_hdfs_proto_rawDesc = "" +
@@ -611,7 +699,11 @@ const file_internal_pb_hdfs_proto_rawDesc = "" +
 	"\x0fAddBlockRequest\x12=\n" +
 	"\fexcludeNodes\x18\x04 \x03(\v2\x19.tony.hadoop.DatanodeInfoR\fexcludeNodes\"C\n" +
 	"\x10AddBlockResponse\x12/\n" +
-	"\x05block\x18\x01 \x02(\v2\x19.tony.hadoop.LocatedBlockR\x05block*1\n" +
+	"\x05block\x18\x01 \x02(\v2\x19.tony.hadoop.LocatedBlockR\x05block\"`\n" +
+	"\rLocatedBlocks\x12O\n" +
+	"\x12fileEncryptionInfo\x18\x06 \x01(\v2\x1f.tony.hadoop.FileEncryptionInfoR\x12fileEncryptionInfo\"U\n" +
+	"\x19GetBlockLocationsResponse\x128\n" +
+	"\tlocations\x18\x01 \x01(\v2\x1a.tony.hadoop.LocatedBlocksR\tlocations*1\n" +
 	"\vCipherSuite\x12\v\n" +
 	"\aUNKNOWN\x10\x01\x12\x15\n" +
 	"\x11AES_CTR_NOPADDING\x10\x02B\x12Z\x10tony/internal/pb"
@@ -629,34 +721,38 @@ func file_internal_pb_hdfs_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_pb_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_pb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_internal_pb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_internal_pb_hdfs_proto_goTypes = []any{
-	(CipherSuite)(0),            // 0: tony.hadoop.CipherSuite
-	(*CreateRequest)(nil),       // 1: tony.hadoop.CreateRequest
-	(*FileEncryptionInfo)(nil),  // 2: tony.hadoop.FileEncryptionInfo
-	(*ErasureCodingPolicy)(nil), // 3: tony.hadoop.ErasureCodingPolicy
-	(*HdfsFileStatus)(nil),      // 4: tony.hadoop.HdfsFileStatus
-	(*GetFileInfoResponse)(nil), // 5: tony.hadoop.GetFileInfoResponse
-	(*DatanodeID)(nil),          // 6: tony.hadoop.DatanodeID
-	(*DatanodeInfo)(nil),        // 7: tony.hadoop.DatanodeInfo
-	(*LocatedBlock)(nil),        // 8: tony.hadoop.LocatedBlock
-	(*AddBlockRequest)(nil),     // 9: tony.hadoop.AddBlockRequest
-	(*AddBlockResponse)(nil),    // 10: tony.hadoop.AddBlockResponse
+	(CipherSuite)(0),                  // 0: tony.hadoop.CipherSuite
+	(*CreateRequest)(nil),             // 1: tony.hadoop.CreateRequest
+	(*FileEncryptionInfo)(nil),        // 2: tony.hadoop.FileEncryptionInfo
+	(*ErasureCodingPolicy)(nil),       // 3: tony.hadoop.ErasureCodingPolicy
+	(*HdfsFileStatus)(nil),            // 4: tony.hadoop.HdfsFileStatus
+	(*GetFileInfoResponse)(nil),       // 5: tony.hadoop.GetFileInfoResponse
+	(*DatanodeID)(nil),                // 6: tony.hadoop.DatanodeID
+	(*DatanodeInfo)(nil),              // 7: tony.hadoop.DatanodeInfo
+	(*LocatedBlock)(nil),              // 8: tony.hadoop.LocatedBlock
+	(*AddBlockRequest)(nil),           // 9: tony.hadoop.AddBlockRequest
+	(*AddBlockResponse)(nil),          // 10: tony.hadoop.AddBlockResponse
+	(*LocatedBlocks)(nil),             // 11: tony.hadoop.LocatedBlocks
+	(*GetBlockLocationsResponse)(nil), // 12: tony.hadoop.GetBlockLocationsResponse
 }
 var file_internal_pb_hdfs_proto_depIdxs = []int32{
-	0, // 0: tony.hadoop.FileEncryptionInfo.suite:type_name -> tony.hadoop.CipherSuite
-	2, // 1: tony.hadoop.HdfsFileStatus.fileEncryptionInfo:type_name -> tony.hadoop.FileEncryptionInfo
-	3, // 2: tony.hadoop.HdfsFileStatus.ecPolicy:type_name -> tony.hadoop.ErasureCodingPolicy
-	4, // 3: tony.hadoop.GetFileInfoResponse.fs:type_name -> tony.hadoop.HdfsFileStatus
-	6, // 4: tony.hadoop.DatanodeInfo.id:type_name -> tony.hadoop.DatanodeID
-	7, // 5: tony.hadoop.LocatedBlock.locs:type_name -> tony.hadoop.DatanodeInfo
-	7, // 6: tony.hadoop.AddBlockRequest.excludeNodes:type_name -> tony.hadoop.DatanodeInfo
-	8, // 7: tony.hadoop.AddBlockResponse.block:type_name -> tony.hadoop.LocatedBlock
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	0,  // 0: tony.hadoop.FileEncryptionInfo.suite:type_name -> tony.hadoop.CipherSuite
+	2,  // 1: tony.hadoop.HdfsFileStatus.fileEncryptionInfo:type_name -> tony.hadoop.FileEncryptionInfo
+	3,  // 2: tony.hadoop.HdfsFileStatus.ecPolicy:type_name -> tony.hadoop.ErasureCodingPolicy
+	4,  // 3: tony.hadoop.GetFileInfoResponse.fs:type_name -> tony.hadoop.HdfsFileStatus
+	6,  // 4: tony.hadoop.DatanodeInfo.id:type_name -> tony.hadoop.DatanodeID
+	7,  // 5: tony.hadoop.LocatedBlock.locs:type_name -> tony.hadoop.DatanodeInfo
+	7,  // 6: tony.hadoop.AddBlockRequest.excludeNodes:type_name -> tony.hadoop.DatanodeInfo
+	8,  // 7: tony.hadoop.AddBlockResponse.block:type_name -> tony.hadoop.LocatedBlock
+	2,  // 8: tony.hadoop.LocatedBlocks.fileEncryptionInfo:type_name -> tony.hadoop.FileEncryptionInfo
+	11, // 9: tony.hadoop.GetBlockLocationsResponse.locations:type_name -> tony.hadoop.LocatedBlocks
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_hdfs_proto_init() }
@@ -670,7 +766,7 @@ func file_internal_pb_hdfs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_hdfs_proto_rawDesc), len(file_internal_pb_hdfs_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

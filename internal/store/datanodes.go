@@ -38,22 +38,36 @@ type suspect struct {
 	recheck time.Time
 }
 
-// suspect takes the nodes of a block that has failed.
-func (d *deadNodes) suspect(nodes []*pb.DatanodeInfo) {
+// shunLimit is how long Hadoop's own client avoids a node.
+const shunLimit = 10 * time.Minute
+
+// suspect takes the nodes of a block that has failed. A frozen one still takes connections, so after
+// a silence the first is avoided whatever it says.
+func (d *deadNodes) suspect(nodes []*pb.DatanodeInfo, silent bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.suspects == nil {
 		d.suspects = map[string]*suspect{}
 	}
-	for _, node := range nodes {
+	for i, node := range nodes {
 		host := node.GetId().GetIpAddr()
 		if d.byHostname {
 			host = node.GetId().GetHostName()
 		}
-		if address := net.JoinHostPort(host, fmt.Sprint(node.GetId().GetXferPort())); d.suspects[address] == nil {
+		address := net.JoinHostPort(host, fmt.Sprint(node.GetId().GetXferPort()))
+		if d.suspects[address] == nil {
 			d.suspects[address] = &suspect{node: node}
 		}
+		if silent && i == 0 {
+			d.suspects[address].recheck = time.Now().Add(shunLimit)
+		}
 	}
+}
+
+func (d *deadNodes) forgive() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	clear(d.suspects)
 }
 
 // list returns the suspects that take no connection. It spends at most a tenth of the time on asking again.

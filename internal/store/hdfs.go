@@ -66,7 +66,7 @@ func (s *Stores) openHDFS(authority string) (_ *hdfsStore, err error) {
 	case !h.rpc.Unsecured():
 		h.options.DataTransferProtection, h.options.SkipSaslForPrivilegedDatanodePorts = string(security.DataTransfer), true
 	}
-	h.kms = kms{ctx: s.ctx, uri: cmp.Or(h.defaults.KeyProviderURI, security.KeyProvider), security: security, identity: s.identity}
+	h.kms = kms{ctx: s.ctx, uri: cmp.Or(h.defaults.KeyProviderURI, security.KeyProvider), security: security, identity: s.identity, patience: s.patience.Lone}
 	h.names, _, err = h.newClient(s.ctx)
 	return h, err
 }
@@ -128,6 +128,12 @@ func (h *hdfsStore) Close() error {
 	return h.names.Close()
 }
 
+// Encrypted reports whether the content of a file goes encrypted between here and its DataNodes.
+func (p Path) Encrypted() bool {
+	h, ok := p.Store.(*hdfsStore)
+	return ok && h.options.DataTransferProtection == hdfs.DataTransferProtectionPrivacy
+}
+
 // explain gives a Java exception's message, where the library gives only its class.
 func explain(err error) error {
 	remote, ok := errors.AsType[interface {
@@ -144,7 +150,7 @@ func explain(err error) error {
 }
 
 // explainOutage adds the remedy when no NameNode was ready.
-func explainOutage(rpc *ipc.Client, err error) error {
+func explainOutage(err error) error {
 	switch {
 	case !errors.Is(err, ipc.ErrUnavailable):
 		return err

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -93,7 +95,7 @@ func (h *hdfsStore) Create(name string, perm fs.FileMode) (File, error) {
 		_ = client.Close()
 		return nil, explain(err)
 	}
-	file := &hdfsFile{client: client, writer: writer, out: writer, blame: func() { h.dead.suspect(relay.pipeline) }}
+	file := &hdfsFile{client: client, writer: writer, out: writer, blame: func(silent bool) { h.dead.suspect(relay.pipeline, silent) }}
 	if key != nil {
 		file.out = cipher.StreamWriter{S: key.streamAt(0), W: writer}
 	}
@@ -111,7 +113,7 @@ type hdfsFile struct {
 	writer blockWriter
 	out    io.Writer
 	// blame has later files avoid any dead node that this one met.
-	blame func()
+	blame func(silent bool)
 }
 
 func (f *hdfsFile) explain(err error) error {
@@ -119,7 +121,7 @@ func (f *hdfsFile) explain(err error) error {
 		err = io.ErrUnexpectedEOF
 	}
 	if err = explainTransfer(err); errors.Is(err, errTransfer) {
-		f.blame()
+		f.blame(strings.Contains(err.Error(), os.ErrDeadlineExceeded.Error())) // the library keeps only the text
 	}
 	return err
 }

@@ -19,6 +19,7 @@ import (
 	"tony/conf"
 	"tony/internal/hadoopauth"
 	"tony/internal/pb"
+	"tony/internal/watch"
 )
 
 // kms is the key server of a file system's encryption zones.
@@ -28,6 +29,7 @@ type kms struct {
 	uri      string
 	security conf.Security
 	identity hadoopauth.Identity
+	patience time.Duration
 }
 
 var kmsURI = regexp.MustCompile(`^kms://(https?)@([^:/]+)(:\d+)?(/.*)?$`)
@@ -50,13 +52,17 @@ func (k kms) servers() (urls, services []string) {
 func (k kms) call(call hadoopauth.WebCall, reply any) error {
 	urls, _ := k.servers()
 	err, path := fmt.Errorf("the key provider is %q, and tony needs a kms:// address in hadoop.security.key.provider.path", k.uri), call.URL
-	for _, base := range urls {
-		call.URL = base + path
-		if err = k.identity.CallWeb(k.ctx, call, reply); !errors.Is(err, hadoopauth.ErrNoAnswer) {
-			break
+	for began := time.Now(); ; {
+		for _, base := range urls {
+			call.URL = base + path
+			if err = k.identity.CallWeb(k.ctx, call, reply); !errors.Is(err, hadoopauth.ErrNoAnswer) {
+				return err
+			}
+		}
+		if len(urls) == 0 || time.Since(began) >= k.patience || watch.Sleep(k.ctx, time.Second) != nil {
+			return err
 		}
 	}
-	return err
 }
 
 func (k kms) held(tokens hadoopauth.Credentials) *hadoopauth.Token {

@@ -62,7 +62,7 @@ func (r *relay) Write(frame []byte) (int, error) {
 	if err == nil {
 		return len(frame), ipc.WriteFrame(&r.replies, reply, response)
 	}
-	reply.Status, reply.ExceptionClassName, reply.ErrorMsg = pb.RpcResponseHeader_ERROR.Enum(), new(ourFailure), new(explainOutage(r.rpc, err).Error())
+	reply.Status, reply.ExceptionClassName, reply.ErrorMsg = pb.RpcResponseHeader_ERROR.Enum(), new(ourFailure), new(explainOutage(err).Error())
 	if remote, ok := errors.AsType[*ipc.RemoteError](err); ok && !remote.Fatal && !errors.Is(err, ipc.ErrUnavailable) {
 		reply.ExceptionClassName, reply.ErrorMsg = &remote.FullClass, &remote.Message
 	}
@@ -83,8 +83,17 @@ func (r *relay) forward(method string, request proto.Message) (proto.Message, er
 		avoiding := &pb.AddBlockRequest{ExcludeNodes: r.dead.list(r.ctx)}
 		avoiding.ProtoReflect().SetUnknown(request.ProtoReflect().GetUnknown())
 		err := r.rpc.Call(r.ctx, method, avoiding, &added)
-		r.pipeline = added.GetBlock().GetLocs()
+		if r.pipeline = added.GetBlock().GetLocs(); err != nil {
+			r.dead.forgive() // there may be no other
+		}
 		return &added, err
+	case "getBlockLocations":
+		var located pb.GetBlockLocationsResponse
+		err := r.rpc.Call(r.ctx, method, request, &located)
+		if err == nil && !bytes.Equal(located.GetLocations().GetFileEncryptionInfo().GetIv(), r.file.GetFileEncryptionInfo().GetIv()) {
+			err = errors.New("the file was replaced while it was being opened; try again") // our key is the old one's
+		}
+		return &located, err
 	case "create":
 		var create pb.CreateRequest
 		if err := proto.Unmarshal(request.ProtoReflect().GetUnknown(), &create); err != nil {

@@ -2,8 +2,10 @@ package store
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"io/fs"
+	"strings"
 )
 
 // errTransfer marks a DataNode's failure. The HDFS library cannot go on with that file, but a new one avoids the node.
@@ -21,10 +23,10 @@ func (p Path) Persevere(write func() error) error {
 			err = write()
 		}
 	}
-	if err == nil {
-		return nil
+	if err != nil && strings.Contains(err.Error(), "are excluded in this operation") {
+		return first // the NameNode only says that no other is left
 	}
-	return first // a later error only says that no DataNode is left
+	return err
 }
 
 // CreateLog opens a new file that stays open for long. It keeps all that is written, so as to
@@ -48,29 +50,51 @@ func (f *logFile) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (f *logFile) Sync() error  { return f.flush(File.Sync) }
-func (f *logFile) Close() error { return f.flush(File.Close) }
-
-func (f *logFile) flush(finish func(File) error) error {
-	return f.path.Persevere(func() (err error) {
-		if f.file == nil {
-			if err := f.path.RemoveAll(); err != nil {
-				return err
-			}
-			if f.file, err = f.path.Create(f.perm); err != nil {
-				f.file = nil
-				return err
-			}
-			f.sent = 0
+func (f *logFile) Sync() error {
+	if f.file != nil && f.send() == nil {
+		return nil
+	}
+	// What readers have stays in place until its replacement is whole.
+	temporary := f.path.Join("..", ".tony-"+rand.Text())
+	err := temporary.Persevere(func() error {
+		file, err := temporary.Create(f.perm)
+		if err != nil {
+			return err
 		}
-		if f.sent < len(f.content) {
-			_, err = f.file.Write(f.content[f.sent:])
-			f.sent = len(f.content)
-		}
-		if err = cmp.Or(err, finish(f.file)); err != nil {
-			_ = f.file.Close() // it has failed already
-			f.file = nil
-		}
-		return err
+		f.file, f.sent = file, 0
+		return f.send()
 	})
+	if err == nil {
+		err = f.dropIf(temporary.RenameTo(f.path))
+	}
+	if err != nil {
+		_ = temporary.RemoveAll() // the first error is the cause
+	}
+	return err
+}
+
+func (f *logFile) send() (err error) {
+	if f.sent < len(f.content) {
+		_, err = f.file.Write(f.content[f.sent:])
+		f.sent = len(f.content)
+	}
+	return f.dropIf(cmp.Or(err, f.file.Sync()))
+}
+
+func (f *logFile) dropIf(err error) error {
+	if err != nil {
+		_ = f.file.Close() // it has failed already
+		f.file = nil
+	}
+	return err
+}
+
+func (f *logFile) Close() error {
+	if f.file != nil && f.sent == len(f.content) && f.dropIf(f.file.Close()) == nil {
+		return nil
+	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	return f.file.Close()
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -81,20 +82,46 @@ func (s *Stores) Delegate(tokens hadoopauth.Credentials, renewer string) (warnin
 	return warnings, nil
 }
 
-// Refresh replaces the tokens for the file systems used so far, as far as it can, and returns when
-// the first new one expires. No one will renew them.
-func (s *Stores) Refresh(tokens hadoopauth.Credentials) (first time.Time, failures error) {
-	for _, from := range s.issuers() {
-		issued, err := from.issue(s.identity.User)
-		var expiry time.Time
-		if err == nil {
-			expiry, err = from.renew(issued[0]) // nothing else tells
+// Refresh keeps a job's tokens alive. It replaces one that another must renew, or that is halfway
+// through its life. own lists those that it has issued, which it renews to their end, since a running
+// program may hold one. It does what it can despite failures, and returns when it is next due.
+func (s *Stores) Refresh(tokens hadoopauth.Credentials, own []hadoopauth.Token) (_ []hadoopauth.Token, due time.Time, failures error) {
+	dueBy := func(t time.Time) {
+		if due.IsZero() || t.Before(due) {
+			due = t
 		}
-		if failures = errors.Join(failures, err); err == nil {
-			if tokens.Put(issued...); first.IsZero() || expiry.Before(first) {
-				first = expiry
+	}
+	halfway := func(from, to time.Time) time.Time { return from.Add(to.Sub(from) / 2) }
+	life := func(t hadoopauth.Token) hadoopauth.Delegation {
+		d, _ := t.Delegation()
+		return d
+	}
+	own = slices.DeleteFunc(own, func(t hadoopauth.Token) bool { return time.Until(life(t).End) < time.Second })
+	for _, from := range s.issuers() {
+		held := from.held(tokens)
+		if held == nil {
+			continue
+		}
+		if d := life(*held); d.Renewer != s.identity.User || !time.Now().Before(halfway(d.Issued, d.End)) {
+			issued, err := from.issue(s.identity.User)
+			if failures = errors.Join(failures, err); err != nil {
+				continue
+			}
+			tokens.Put(issued...)
+			own, held = append(own, issued[0]), &issued[0]
+		}
+		dueBy(halfway(life(*held).Issued, life(*held).End))
+		for _, token := range own {
+			if from.held(hadoopauth.Credentials{Tokens: map[string]hadoopauth.Token{"": token}}) == nil {
+				continue
+			}
+			// One that has been replaced may have lapsed during an outage, and cannot be helped.
+			if expiry, err := from.renew(token); err == nil && expiry.Before(life(token).End) {
+				dueBy(halfway(time.Now(), expiry))
+			} else if err != nil && bytes.Equal(token.Identifier, held.Identifier) {
+				failures = errors.Join(failures, err)
 			}
 		}
 	}
-	return first, failures
+	return own, due, failures
 }
