@@ -98,7 +98,7 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 	m.recorder = startRecorder(plan, stores, m.note)
 	m.recorder.add(api.Record{Time: time.Now(), Kind: api.JobStarted, Host: self.Host, Container: self.Container})
 	if unreachable != nil {
-		return m.finish(ctx, api.Result{State: api.StateFailed, Reason: "the application master cannot be reached: " + unreachable.Error()}, stores)
+		return m.finish(ctx, api.Result{State: api.StateFailed, Reason: "the application master cannot listen: " + unreachable.Error()}, stores)
 	}
 	result, err := m.loop(running)
 	ended()

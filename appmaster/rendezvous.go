@@ -2,7 +2,6 @@ package appmaster
 
 import (
 	"cmp"
-	"errors"
 	"net"
 	"net/http"
 	"sync"
@@ -41,7 +40,7 @@ func (r *rendezvous) open(wanted round) (int, error) {
 	listener, port, err := r.listen()
 	if r.server != nil {
 		_ = r.server.Close() // its ranks are gone
-		if r.server = nil; errors.Is(err, endpoint.ErrNoPort) {
+		if r.server = nil; endpoint.IsLack(err) {
 			_ = r.listener.Close() // the server may not have got to it
 			listener, port, err = r.listen()
 		}

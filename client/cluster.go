@@ -107,7 +107,11 @@ func (c *Cluster) historyRoot(configured string) (store.Path, error) {
 	if configured == "" {
 		return c.inHome(historyDir)
 	}
-	return c.stores.Resolve(configured)
+	root, err := c.stores.Resolve(configured)
+	if err != nil {
+		return root, fmt.Errorf("tony.history.location: %w", err)
+	}
+	return root, nil
 }
 
 // Close drops the connections. Jobs go on.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"tony/conf"
 	"tony/internal/api"
@@ -155,6 +156,8 @@ func (c *Cluster) examine(in *input) error {
 
 func (in *input) unreadable(err error) error {
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && !strings.Contains(in.resource.Source, ":"):
+		return fmt.Errorf("%s %s does not exist on this machine; check the path, or write a URI for a file on the cluster", in.label, in.resource.Source)
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%s %s does not exist; check the path", in.label, in.resource.Source)
 	case errors.Is(err, fs.ErrPermission):

@@ -113,8 +113,12 @@ func askToKill(ctx context.Context, plan *api.Plan, address, reason string) bool
 
 // ForceKill has the cluster end the job, with no grace period, and waits for that.
 func (j *Job) ForceKill(ctx context.Context, reason string) (Status, error) {
-	if _, err := j.cluster.manager.report(ctx, j.id); err != nil {
+	s, err := j.cluster.manager.report(ctx, j.id)
+	if err != nil {
 		return Status{}, err
+	}
+	if user := j.cluster.identity.User; s.User != user {
+		reason += ", as " + user + ", and so without the grace period that only the job's owner can give"
 	}
 	// The plan is not fetched for this, since a forced kill must not wait for HDFS.
 	j.mu.Lock()

@@ -22,13 +22,16 @@ func (s *Submission) checkOutput(location string) (warning string, err error) {
 	if s.outputIsOnNodes() {
 		return fmt.Sprintf("%s is %s, so results stay on each node, unless they share that folder", outputKey, location), nil
 	}
-	switch info, err := s.output.Stat(); {
+	info, err := s.output.Stat()
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", nil
 	case err != nil:
 		return "", fmt.Errorf("%s is %s: %w; name a folder that you can write", outputKey, location, err)
 	case !info.IsDir():
 		return "", fmt.Errorf("%s is %s, which is a file; name a folder", outputKey, location)
+	}
+	if err := s.output.CheckWritable(); err != nil {
+		return "", s.unwritableOutput(err)
 	}
 	if entries, _ := s.output.ReadDir("."); len(entries) > 0 {
 		return fmt.Sprintf("%s, %s, is not empty; this job's files replace any of the same name", outputKey, s.output.URI()), nil
@@ -47,7 +50,11 @@ func (s *Submission) claimOutput() error {
 	}
 	probe := s.output.Join(".tony-" + strings.TrimPrefix(s.ID, "application_"))
 	if err := probe.MkdirAll(0o755); err != nil {
-		return fmt.Errorf("%s is %s, and it cannot be written (%w); name a folder that you can write", outputKey, s.output.URI(), store.Cause(err))
+		return s.unwritableOutput(store.Cause(err))
 	}
 	return probe.RemoveAll()
+}
+
+func (s *Submission) unwritableOutput(cause error) error {
+	return fmt.Errorf("%s is %s, and it cannot be written (%w); name a folder that you can write", outputKey, s.output.URI(), cause)
 }

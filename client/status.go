@@ -71,6 +71,8 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 		if !s.Ended() {
 			s.State, s.Diagnostics = Failed, "the job has no result, and the cluster no longer knows it"
 		}
+	case err != nil && s.User != j.cluster.identity.User:
+		s.Warning = fmt.Sprintf("the tasks are unknown, as the job is %s's, and its history is not where you can read it", s.User)
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, history.ErrNoHistory):
 		recorded.Tasks = j.plannedTasks()
 	case err != nil:

@@ -157,7 +157,10 @@ type SubmitOptions struct {
 	Progress io.Writer
 }
 
-// Submit stages the files and starts the job. If it fails there is no job, unless the error says otherwise.
+// ErrUnconfirmed marks a failed submission that may have reached the cluster.
+var ErrUnconfirmed = errors.New("may have been accepted all the same; check with tony status")
+
+// Submit stages the files and starts the job. If it fails there is no job, unless the error is [ErrUnconfirmed].
 func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, error) {
 	c := s.cluster
 	dir, err := c.stores.Resolve(s.Dir)
@@ -192,7 +195,7 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 			killing, cancel := context.WithTimeout(context.WithoutCancel(ctx), quickCall)
 			defer cancel()
 			if killErr := c.manager.kill(killing, s.ID, "the submission did not complete"); errors.Is(killErr, yarnrpc.ErrUnavailable) {
-				err = fmt.Errorf("%w\n%s may have been accepted all the same; check with tony status", err, s.ID)
+				err = fmt.Errorf("%w\n%s %w", err, s.ID, ErrUnconfirmed)
 			}
 		}
 	}

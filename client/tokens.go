@@ -26,6 +26,7 @@ func (c *Cluster) reachFileSystems(others []string) (warnings []string, err erro
 	if _, err := hadoopauth.Renewer(c.hadoop); err != nil && c.identity.Kerberos != nil {
 		return nil, err
 	}
+	tried := map[string]bool{}
 	for i, location := range slices.Concat(others, []string{c.hadoop.DefaultFS, c.hadoop.LogDir}) {
 		uris, err := c.stores.Behind(location)
 		if err != nil {
@@ -33,6 +34,10 @@ func (c *Cluster) reachFileSystems(others []string) (warnings []string, err erro
 		}
 		for _, uri := range uris {
 			named := i < len(others)
+			if tried[uri] && !named {
+				continue
+			}
+			tried[uri] = true
 			switch _, err := c.stores.Resolve(uri); {
 			case err == nil:
 			case !strings.HasPrefix(uri, "hdfs:") && !named:
@@ -66,6 +71,11 @@ func (c *Cluster) delegate() (d delegation, err error) {
 	renewer, _ := hadoopauth.Renewer(c.hadoop) // reachFileSystems has checked it, if it is needed
 	if d.warnings, err = c.stores.Delegate(d.Credentials, renewer); err != nil {
 		return d, err
+	}
+	for _, token := range d.All() {
+		if about, ok := token.Delegation(); ok && about.Renewer == "" && c.keytab == nil {
+			d.warnings = append(d.warnings, fmt.Sprintf("no one can renew the %s, so it lapses early, usually a day after its issue; fetch it with the ResourceManager as renewer", token))
+		}
 	}
 	switch end := d.End(); {
 	case c.keytab != nil:

@@ -115,6 +115,9 @@ func (y *yarnManager) report(ctx context.Context, id string) (Status, error) {
 func statusOf(r yarnrpc.Report) Status {
 	s := Status{ID: r.ID.String(), Name: r.Name, User: r.User, Queue: r.Queue, State: r.State, Started: r.Started, Finished: r.Finished}
 	s.Diagnostics, s.History = api.SplitDiagnostics(r.Diagnostics)
+	if s.Diagnostics == "N/A" { // all that YARN tells one who may not view the job
+		s.Diagnostics = ""
+	}
 	s.concluded = r.State == "FINISHED"
 	if r.MasterPort > 0 {
 		s.master = net.JoinHostPort(r.MasterHost, strconv.Itoa(r.MasterPort))

@@ -99,7 +99,7 @@ func LoadKeytab(r Request) (Keytab, error) {
 	v := &values{config: config}
 	keytab := readKeytab(v)
 	if _, err := os.Stat(keytab.Path); keytab.Path != "" && err != nil {
-		v.reject(keytabKey, "name a keytab on this machine")
+		v.reject(keytabKey, "this machine has no such file; name a keytab that it has")
 	}
 	return keytab, v.err
 }

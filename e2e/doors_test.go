@@ -110,6 +110,8 @@ func (s site) testDoors(t *testing.T) {
 	if alice.expect(id, "RUNNING: worker:0 RUNNING"); executors != 1 {
 		t.Errorf("found %d executors", executors)
 	}
-	alice.run(0, "kill", id)
-	job.exits(255)
+	bob.run(0, "status", id).says("the job is alice's")
+	bob.refuses(`output is .*/user/alice/out, and it cannot be written \(Permission denied: user=bob`, "--dry-run", "--output", "/user/alice/out")
+	s.as(t, "hdfs").run(0, "kill", id).says("as hdfs, and so without the grace period")
+	job.exits(255).says("killed by tony kill, as hdfs")
 }

@@ -39,6 +39,8 @@ func TestClustersWithStandbys(t *testing.T) {
 		both := u.run(0, "submit", "--workers", "1", "--resources", "viewfs://view/data/shared/set", "--executes", "cat set; "+s.fsShell()+" -cat /user/alice/greeting /data/shared/set")
 		both.prints("the other name space\n(?s:.*)hello from HDFS\n.*the other name space")
 		u.refuses("viewfs://view/elsewhere is not within a mount point; use a path below one of /data, /user", "--output", "/elsewhere")
+		u.refuses("hdfs:///x names no NameNode", "--output", "hdfs:///x")
+		s.as(t, "hdfs").run(1, "fs", "rm", "-r", "/data").says("viewfs mount point /data, which tony does not delete")
 		u.refuses("no file in .* has a mount table for viewfs://typo", "--output", "viewfs://typo/x")
 	})
 	t.Run("other NameNodes", func(t *testing.T) {
@@ -51,7 +53,7 @@ func TestClustersWithStandbys(t *testing.T) {
 		u.with(changedConf(t, s.Cluster, "fs.defaultFS", "hdfs://lab:8020", "dfs.user.home.dir.prefix", "/people",
 			"yarn.log-aggregation-enable", "true", "yarn.nodemanager.remote-app-log-dir", s.OtherFS+"/logs")).run(0, "submit", read...)
 		// No DNS server is asked about a name with two dots in a row.
-		u.run(1, "fs", "ls", "hdfs://la..b/").says("hdfs://la..b is neither a host nor one of the nameservices in .*: dead, lab")
+		u.run(1, "fs", "ls", "hdfs://la..b/").says("hdfs://la..b is neither a host nor one of the HA nameservices in .*: dead, lab")
 	})
 	t.Run("only standbys", func(t *testing.T) {
 		u := s.as(t, "alice")

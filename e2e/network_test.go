@@ -33,11 +33,11 @@ func TestOneRangeHoldsEveryPort(t *testing.T) {
 			submit(0, c.first, c.first+c.need).prints(fmt.Sprintf(`\] %s %[1]s %[1]s\.`, allowed))
 
 			// First there is none for the task, and then none for the master.
-			exhausted := fmt.Sprintf("no port is free on %s among %d-%d; widen tony.port-range", c.host, c.first+10, c.first+11)
+			exhausted := fmt.Sprintf("no port is free on %s among %d-%d\n +try: +widen tony.port-range", c.host, c.first+10, c.first+11)
 			submit(255, c.first+10, c.first+11).says("worker:0 failed", exhausted)
 			occupy(c.first + 12)
 			occupy(c.first + 13)
-			submit(255, c.first+12, c.first+13).says(fmt.Sprintf("master cannot be reached: no port is free on %s among %d-", c.host, c.first+12))
+			submit(255, c.first+12, c.first+13).says(fmt.Sprintf("master cannot listen: no port is free on %s among %d-", c.host, c.first+12))
 		})
 	}
 }

@@ -62,7 +62,7 @@ func TestOurProtosMatchHadoopsDescriptors(t *testing.T) {
 	args := []string{"testdata/Descriptors.java", path}
 	for class := range strings.FieldsSeq(`yarn.proto.YarnProtos yarn.proto.YarnServiceProtos security.proto.SecurityProtos
 		ipc.protobuf.RpcHeaderProtos ipc.protobuf.IpcConnectionContextProtos ipc.protobuf.ProtobufRpcEngine2Protos
-		yarn.proto.YarnSecurityTokenProtos hdfs.protocol.proto.HdfsProtos hdfs.protocol.proto.ClientNamenodeProtocolProtos`) {
+		yarn.proto.YarnSecurityTokenProtos hdfs.protocol.proto.AclProtos hdfs.protocol.proto.HdfsProtos hdfs.protocol.proto.ClientNamenodeProtocolProtos`) {
 		args = append(args, "org.apache.hadoop."+class)
 	}
 	java(t, args...)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"tony/internal/api"
+	"tony/internal/endpoint"
 	"tony/internal/hadoopauth"
 	"tony/internal/link"
 	"tony/internal/watch"
@@ -130,7 +131,12 @@ func (e *executor) runEpochs() (exit api.Exit) {
 	}
 }
 
-func failedToStart(err error) api.Exit { return api.Exit{Code: api.NoCode, Error: err.Error()} }
+func failedToStart(err error) api.Exit {
+	if lack, ok := errors.AsType[endpoint.Lack](err); ok {
+		return api.Exit{Code: api.NoCode, Error: lack.Cause, Remedy: lack.Remedy}
+	}
+	return api.Exit{Code: api.NoCode, Error: err.Error()}
+}
 
 // runEpoch holds ports, registers, waits at the barrier, and runs the command until it ends or
 // the order changes. When it returns, none of the command's processes is left.

@@ -44,7 +44,7 @@ func holdPorts(allowed conf.PortRanges) (held *heldPorts, err error) {
 			if *port, err = endpoint.Take(nodeHost(), allowed, func(port int) (err error) {
 				socket, err = bind(port, lingering)
 				return err
-			}); !errors.Is(err, endpoint.ErrNoPort) {
+			}); !endpoint.IsLack(err) {
 				break
 			}
 		}

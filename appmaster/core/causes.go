@@ -32,7 +32,7 @@ func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
 	exited := fmt.Sprintf("%s exited with code %d", who, exit.Code)
 	switch {
 	case exit.Error != "":
-		return explanation{"the command could not start: " + exit.Error, "write the command as separate words, with a script's interpreter first (python3 train.py), and ship what the nodes lack with --src_dir or --python_venv"}
+		return explanation{"the command could not start: " + exit.Error, cmp.Or(exit.Remedy, "write the command as separate words, with a script's interpreter first (python3 train.py), and ship what the nodes lack with --src_dir or --python_venv")}
 	case exit.TimedOut:
 		return explanation{fmt.Sprintf("the command was stopped at its time limit of %s", job.ExecutionTimeout), "raise tony.task.executor.execution-timeout-ms, or find where the task hangs"}
 	case exit.PortLost:

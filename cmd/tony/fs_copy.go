@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/signal"
@@ -35,7 +36,9 @@ func (f files) copy(words []string, from, to func(string) (store.Path, error)) (
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	defer func() {
-		if errors.Is(err, fs.ErrExist) && !f.Bool("force") {
+		if errors.Is(err, context.Canceled) {
+			err = errors.New("interrupted; no file was left half written")
+		} else if errors.Is(err, fs.ErrExist) && !f.Bool("force") {
 			err = fmt.Errorf("%w; pass --force to replace it", err)
 		}
 	}()
@@ -50,7 +53,7 @@ func (f files) copy(words []string, from, to func(string) (store.Path, error)) (
 		if into {
 			return fmt.Errorf("%s is a folder, and stdin has no name; name the file", last)
 		}
-		return target.Receive(ctx, os.Stdin, 0o644, f.Bool("force"))
+		return target.Receive(ctx, interruptible(ctx, os.Stdin), 0o644, f.Bool("force"))
 	}
 	found, err := find(sources, from)
 	if err != nil {
@@ -80,4 +83,15 @@ func (f files) copy(words []string, from, to func(string) (store.Path, error)) (
 		}
 	}
 	return err
+}
+
+// interruptible ends a read that would otherwise wait for the pipe's writer.
+func interruptible(ctx context.Context, source io.Reader) io.Reader {
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(writer, source)
+		writer.CloseWithError(err)
+	}()
+	return reader
 }

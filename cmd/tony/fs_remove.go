@@ -24,6 +24,9 @@ func (f files) remove(locations []string) error {
 		if f.holdsHome(e) {
 			return fmt.Errorf("%s is, or holds, your home or working folder, which tony does not delete; name what is inside it", e.URI())
 		}
+		if point, mounted := f.stores.MountPoint(e.Path); mounted {
+			return fmt.Errorf("%s is, or holds, the viewfs mount point %s, which tony does not delete; name what is inside it", e.URI(), point)
+		}
 		if e.info.IsDir() && !f.Bool("recursive") {
 			return fmt.Errorf("%s is a folder; pass -r to delete it with all that is in it", e.URI())
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -50,12 +51,15 @@ func killCommand() *cli.Command {
 			if c.Bool("force") {
 				kill = job.ForceKill
 			}
-			status, err := kill(c.Context, "killed by tony kill")
+			const reason = "killed by tony kill"
+			status, err := kill(c.Context, reason)
 			switch {
 			case err != nil:
 				return err
 			case c.Bool("json"):
 				return printStatus(c, job)
+			case status.State == client.Killed && strings.HasPrefix(status.Diagnostics, reason+","):
+				say("%s KILLED: %s", job.ID(), status.Diagnostics)
 			case status.State == client.Killed:
 				say("%s KILLED", job.ID())
 			default:

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -52,8 +53,10 @@ func submit(c *cli.Context) error {
 	job, err := start(interrupted, c, cluster, request)
 	keepCatching()
 	switch {
+	case err != nil && interrupted.Err() != nil && !errors.Is(err, client.ErrUnconfirmed):
+		return exitStatus{exitJobFailed, errors.New("interrupted; the job was not started")}
 	case err != nil && interrupted.Err() != nil:
-		return exitStatus{exitJobFailed, fmt.Errorf("the job was not started: %w", err)}
+		return exitStatus{exitJobFailed, err}
 	case err != nil || job == nil:
 		return err
 	case c.Bool("detach") && c.Bool("json"):

@@ -167,7 +167,9 @@ type Exit struct {
 	// PortLost says that another program took one of the task's ports.
 	PortLost bool
 	// Error says why the command could not start.
-	Error  string
+	Error string
+	// Remedy is set if the command itself is not what is wrong.
+	Remedy string `json:",omitempty"`
 	Stderr string
 }
 

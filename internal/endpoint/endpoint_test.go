@@ -1,7 +1,6 @@
 package endpoint
 
 import (
-	"errors"
 	"net/netip"
 	"slices"
 	"strings"
@@ -25,7 +24,7 @@ func TestThreePortsWithOneBusyAndThenAll(t *testing.T) {
 		first, _ := Take("node7", allowed, bind)
 		second, _ := Take("node7", allowed, bind)
 		_, err := Take("node7", allowed, bind)
-		if first+second != 11000 || !errors.Is(err, ErrNoPort) || !strings.Contains(err.Error(), "on node7 among 5000-5001,6000; widen tony.port-range") {
+		if first+second != 11000 || !IsLack(err) || !strings.Contains(err.Error(), "on node7 among 5000-5001,6000; widen tony.port-range") {
 			t.Fatal(first, second, err)
 		}
 	}

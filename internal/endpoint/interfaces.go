@@ -47,5 +47,5 @@ func choose(host string, present []Interface, patterns []string) (Interface, err
 			}
 		}
 	}
-	return Interface{}, fmt.Errorf("%s has no interface that matches %s, only %v; change tony.network-interface", host, strings.Join(patterns, ", "), present)
+	return Interface{}, Lack{fmt.Sprintf("%s has no interface that matches %s, only %v", host, strings.Join(patterns, ", "), present), "change tony.network-interface"}
 }

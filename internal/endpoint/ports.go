@@ -12,8 +12,13 @@ import (
 	"tony/conf"
 )
 
-// ErrNoPort means that every allowed port is taken.
-var ErrNoPort = errors.New("no port is free")
+// Lack says that a machine does not have the port or the interface that the job allows.
+type Lack struct{ Cause, Remedy string }
+
+func (l Lack) Error() string { return l.Cause + "; " + l.Remedy }
+
+// IsLack reports whether an error is a [Lack].
+func IsLack(err error) bool { return errors.As(err, &Lack{}) }
 
 // Take calls bind on each allowed port until one is free. It begins anywhere, so that neighbours
 // seldom meet. host is for the error.
@@ -25,7 +30,7 @@ func Take(host string, allowed conf.PortRanges, bind func(port int) error) (int,
 			return port, err
 		}
 	}
-	return 0, fmt.Errorf("%w on %s among %s; widen tony.port-range, which must hold two for each master on a host, and two for each task", ErrNoPort, host, allowed)
+	return 0, Lack{fmt.Sprintf("no port is free on %s among %s", host, allowed), "widen tony.port-range, which must hold two for each master on a host, and two for each task"}
 }
 
 func nth(ranges conf.PortRanges, n int) int {

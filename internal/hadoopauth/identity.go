@@ -23,6 +23,8 @@ const proxyVariable = "HADOOP_PROXY_USER"
 type Identity struct {
 	// User is the short name that owns the caller's files and jobs.
 	User string
+	// NameGuessed says that no rule gave the name of whoever logged in.
+	NameGuessed bool
 	// RealUser is who logged in, if that is someone who acts for User.
 	RealUser string
 	// Credentials are tried first, on each server for which they hold a token.
@@ -90,11 +92,8 @@ func logIn(security conf.Security, keytab *kerberos.Keytab) (Identity, error) {
 	default:
 		id.Kerberos, id.NoKerberos = fromEnvironment(config)
 	}
-	shorten := func(principal string) (string, error) {
-		return shortName(security.NameRules, config.DefaultRealm, principal)
-	}
 	if id.Kerberos != nil {
-		if id.User, err = shorten(id.Kerberos.Principal); err != nil {
+		if id.User, id.NameGuessed, err = shortName(security.NameRules, config.DefaultRealm, id.Kerberos.Principal); err != nil {
 			return Identity{}, err
 		}
 		id = id.asProxy()
@@ -103,7 +102,7 @@ func logIn(security conf.Security, keytab *kerberos.Keytab) (Identity, error) {
 	if !hasTokens {
 		return id, id.NoKerberos
 	}
-	if owner, err = shorten(owner); err != nil || owner == id.User {
+	if owner, _, err = shortName(security.NameRules, config.DefaultRealm, owner); err != nil || owner == id.User {
 		return id, err
 	}
 	if keytab != nil {

@@ -20,12 +20,12 @@ func TestShortNames(t *testing.T) {
 		"rm/host@A.TEST": "yarn", "alice@A.TEST": "alice", "alice/host@A.TEST": "alice", "Alice@CORP.TEST": "alice", "bob/ops@B.TEST": "bobx",
 		"a.b@DOTS.TEST": "a_b_DOTS_TEST", "anna@B.TEST": "bnna", "anna": "anna", "svc/host@B.TEST": "svc",
 	} {
-		if got, err := shortName(rules, "A.TEST", principal); got != want {
+		if got, guessed, err := shortName(rules, "A.TEST", principal); got != want || guessed != (want == "svc") {
 			t.Errorf("%s is %q, want %s: %v", principal, got, want, err)
 		}
 	}
 	for _, bad := range []string{"RULE:nonsense", `RULE:[1:$1]s/(?!a)//`} {
-		if _, err := shortName(bad, "", "a@B"); err == nil || !strings.Contains(err.Error(), "auth_to_local") {
+		if _, _, err := shortName(bad, "", "a@B"); err == nil || !strings.Contains(err.Error(), "auth_to_local") {
 			t.Errorf("%s: %v", bad, err)
 		}
 	}

@@ -16,25 +16,28 @@ var (
 
 // shortName maps a principal to a user as hadoop.security.auth_to_local does. A client's copy of
 // the rules may be incomplete, so where none applies, the first component is the best guess.
-func shortName(rules, defaultRealm, principal string) (string, error) {
+func shortName(rules, defaultRealm, principal string) (_ string, guessed bool, _ error) {
 	name, realm, hasRealm := strings.Cut(principal, "@")
 	parts := append([]string{realm}, strings.Split(name, "/")...)
-	for rules = strings.TrimSpace(rules); rules != "" && (hasRealm || len(parts) > 2); {
+	if !hasRealm && len(parts) == 2 {
+		return name, false, nil
+	}
+	for rules = cmp.Or(strings.TrimSpace(rules), "DEFAULT"); rules != ""; {
 		rule := nameRule.FindStringSubmatch(rules)
 		if rule == nil {
-			return "", fmt.Errorf("hadoop.security.auth_to_local has a rule that cannot be read, at %.40q; mend it in core-site.xml", strings.TrimSpace(rules))
+			return "", false, fmt.Errorf("hadoop.security.auth_to_local has a rule that cannot be read, at %.40q; mend it in core-site.xml", strings.TrimSpace(rules))
 		}
 		rules = rules[len(rule[0]):]
 		if rule[1] != "" && realm == cmp.Or(defaultRealm, realm) {
-			break
+			return parts[1], false, nil
 		}
 		if short, err := applyRule(rule, parts); err != nil {
-			return "", fmt.Errorf("hadoop.security.auth_to_local has the rule %s, which tony cannot use (%w); write it without look-arounds and back-references", strings.TrimSpace(rule[0]), err)
+			return "", false, fmt.Errorf("hadoop.security.auth_to_local has the rule %s, which tony cannot use (%w); write it without look-arounds and back-references", strings.TrimSpace(rule[0]), err)
 		} else if short != "" {
-			return short, nil
+			return short, false, nil
 		}
 	}
-	return parts[1], nil
+	return parts[1], true, nil
 }
 
 // applyRule returns "" if the rule is not for this principal. parts is its realm, then its components.

@@ -89,7 +89,6 @@ func TestARefusalIsFinalAndHasNoStackTrace(t *testing.T) {
 
 func TestABrokenReplyIsAnError(t *testing.T) {
 	for name, answer := range map[string]func(int32) []byte{
-		"web server":   func(int32) []byte { return []byte("HTTP/1.1 400 Bad Request\r\n\r\n") },
 		"oversized":    func(int32) []byte { return []byte{0x7f, 0xff, 0xff, 0xff, 1} },
 		"cut off":      func(id int32) []byte { return success(id)[:8] },
 		"another call": func(id int32) []byte { return success(id + 1) },
@@ -97,6 +96,13 @@ func TestABrokenReplyIsAnError(t *testing.T) {
 		if _, err := ask(t.Context(), clientOf(serve(t, answer))); !errors.Is(err, ErrUnavailable) {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestAWebPortIsNamedAtOnce(t *testing.T) {
+	_, err := ask(t.Context(), clientOf(serve(t, func(int32) []byte { return []byte("HTTP/1.1 400 Bad Request\r\n\r\n") })))
+	if err == nil || errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "is a web port; give its RPC port") {
+		t.Error(err)
 	}
 }
 

@@ -13,6 +13,7 @@ var (
 	ErrUnavailable = errors.New("unavailable")
 
 	errSilent    = errors.New("no answer")
+	errWebPort   = errors.New("is a web port")
 	errNotHadoop = errors.New("the reply is not Hadoop RPC")
 )
 
@@ -95,6 +96,9 @@ func (c *Client) server() string { return fmt.Sprintf("the %s at %s", c.Name, c.
 
 // explain adds the remedy to a server's refusal of who we are.
 func (c *Client) explain(err error) error {
+	if errors.Is(err, errWebPort) {
+		return fmt.Errorf("the address of %s %w; give its RPC port", c.server(), err)
+	}
 	remote, ok := errors.AsType[*RemoteError](err)
 	if !ok || !remote.Fatal {
 		return err

@@ -35,6 +35,9 @@ func ReadFrame(r io.Reader, messages ...proto.Message) (rest []byte, err error) 
 	if err := binary.Read(r, binary.BigEndian, &size); err != nil {
 		return nil, err
 	}
+	if size == binary.BigEndian.Uint32([]byte("HTTP")) {
+		return nil, refusal{errWebPort}
+	}
 	if size > maxFrame {
 		return nil, fmt.Errorf("%w: it claims %d bytes, and the limit is %d MiB", errNotHadoop, size, maxFrame>>20)
 	}

@@ -40,7 +40,7 @@ func ReadKeytab(config Config, path, principal string) (Keytab, error) {
 	})
 	switch len(matches) {
 	case 0:
-		return Keytab{}, fmt.Errorf("the keytab %s has no key for %s, only for %s; change --principal, or use another keytab", path, principal, strings.Join(names, ", "))
+		return Keytab{}, fmt.Errorf("the keytab %s has no key for %s, only for %s; change --principal or KRB5PRINCIPAL, or use another keytab", path, principal, strings.Join(names, ", "))
 	case 1:
 		k.Principal = matches[0]
 		return k, nil

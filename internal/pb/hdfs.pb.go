@@ -80,6 +80,59 @@ func (CipherSuite) EnumDescriptor() ([]byte, []int) {
 	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{0}
 }
 
+type AclEntry_FsAction int32
+
+const (
+	AclEntry_WRITE_EXECUTE AclEntry_FsAction = 3
+)
+
+// Enum value maps for AclEntry_FsAction.
+var (
+	AclEntry_FsAction_name = map[int32]string{
+		3: "WRITE_EXECUTE",
+	}
+	AclEntry_FsAction_value = map[string]int32{
+		"WRITE_EXECUTE": 3,
+	}
+)
+
+func (x AclEntry_FsAction) Enum() *AclEntry_FsAction {
+	p := new(AclEntry_FsAction)
+	*p = x
+	return p
+}
+
+func (x AclEntry_FsAction) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AclEntry_FsAction) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_pb_hdfs_proto_enumTypes[1].Descriptor()
+}
+
+func (AclEntry_FsAction) Type() protoreflect.EnumType {
+	return &file_internal_pb_hdfs_proto_enumTypes[1]
+}
+
+func (x AclEntry_FsAction) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *AclEntry_FsAction) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = AclEntry_FsAction(num)
+	return nil
+}
+
+// Deprecated: Use AclEntry_FsAction.Descriptor instead.
+func (AclEntry_FsAction) EnumDescriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{12, 0}
+}
+
 type CreateRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	CreateFlag    *uint32                `protobuf:"varint,4,req,name=createFlag" json:"createFlag,omitempty"`
@@ -665,6 +718,94 @@ func (x *GetBlockLocationsResponse) GetLocations() *LocatedBlocks {
 	return nil
 }
 
+type AclEntry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AclEntry) Reset() {
+	*x = AclEntry{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AclEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AclEntry) ProtoMessage() {}
+
+func (x *AclEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AclEntry.ProtoReflect.Descriptor instead.
+func (*AclEntry) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{12}
+}
+
+type CheckAccessRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
+	Mode          *AclEntry_FsAction     `protobuf:"varint,2,req,name=mode,enum=tony.hadoop.AclEntry_FsAction" json:"mode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckAccessRequest) Reset() {
+	*x = CheckAccessRequest{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckAccessRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckAccessRequest) ProtoMessage() {}
+
+func (x *CheckAccessRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckAccessRequest.ProtoReflect.Descriptor instead.
+func (*CheckAccessRequest) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *CheckAccessRequest) GetPath() string {
+	if x != nil && x.Path != nil {
+		return *x.Path
+	}
+	return ""
+}
+
+func (x *CheckAccessRequest) GetMode() AclEntry_FsAction {
+	if x != nil && x.Mode != nil {
+		return *x.Mode
+	}
+	return AclEntry_WRITE_EXECUTE
+}
+
 var File_internal_pb_hdfs_proto protoreflect.FileDescriptor
 
 const file_internal_pb_hdfs_proto_rawDesc = "" +
@@ -703,7 +844,13 @@ const file_internal_pb_hdfs_proto_rawDesc = "" +
 	"\rLocatedBlocks\x12O\n" +
 	"\x12fileEncryptionInfo\x18\x06 \x01(\v2\x1f.tony.hadoop.FileEncryptionInfoR\x12fileEncryptionInfo\"U\n" +
 	"\x19GetBlockLocationsResponse\x128\n" +
-	"\tlocations\x18\x01 \x01(\v2\x1a.tony.hadoop.LocatedBlocksR\tlocations*1\n" +
+	"\tlocations\x18\x01 \x01(\v2\x1a.tony.hadoop.LocatedBlocksR\tlocations\")\n" +
+	"\bAclEntry\"\x1d\n" +
+	"\bFsAction\x12\x11\n" +
+	"\rWRITE_EXECUTE\x10\x03\"\\\n" +
+	"\x12CheckAccessRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x02(\tR\x04path\x122\n" +
+	"\x04mode\x18\x02 \x02(\x0e2\x1e.tony.hadoop.AclEntry.FsActionR\x04mode*1\n" +
 	"\vCipherSuite\x12\v\n" +
 	"\aUNKNOWN\x10\x01\x12\x15\n" +
 	"\x11AES_CTR_NOPADDING\x10\x02B\x12Z\x10tony/internal/pb"
@@ -720,39 +867,43 @@ func file_internal_pb_hdfs_proto_rawDescGZIP() []byte {
 	return file_internal_pb_hdfs_proto_rawDescData
 }
 
-var file_internal_pb_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_internal_pb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_internal_pb_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_internal_pb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_internal_pb_hdfs_proto_goTypes = []any{
 	(CipherSuite)(0),                  // 0: tony.hadoop.CipherSuite
-	(*CreateRequest)(nil),             // 1: tony.hadoop.CreateRequest
-	(*FileEncryptionInfo)(nil),        // 2: tony.hadoop.FileEncryptionInfo
-	(*ErasureCodingPolicy)(nil),       // 3: tony.hadoop.ErasureCodingPolicy
-	(*HdfsFileStatus)(nil),            // 4: tony.hadoop.HdfsFileStatus
-	(*GetFileInfoResponse)(nil),       // 5: tony.hadoop.GetFileInfoResponse
-	(*DatanodeID)(nil),                // 6: tony.hadoop.DatanodeID
-	(*DatanodeInfo)(nil),              // 7: tony.hadoop.DatanodeInfo
-	(*LocatedBlock)(nil),              // 8: tony.hadoop.LocatedBlock
-	(*AddBlockRequest)(nil),           // 9: tony.hadoop.AddBlockRequest
-	(*AddBlockResponse)(nil),          // 10: tony.hadoop.AddBlockResponse
-	(*LocatedBlocks)(nil),             // 11: tony.hadoop.LocatedBlocks
-	(*GetBlockLocationsResponse)(nil), // 12: tony.hadoop.GetBlockLocationsResponse
+	(AclEntry_FsAction)(0),            // 1: tony.hadoop.AclEntry.FsAction
+	(*CreateRequest)(nil),             // 2: tony.hadoop.CreateRequest
+	(*FileEncryptionInfo)(nil),        // 3: tony.hadoop.FileEncryptionInfo
+	(*ErasureCodingPolicy)(nil),       // 4: tony.hadoop.ErasureCodingPolicy
+	(*HdfsFileStatus)(nil),            // 5: tony.hadoop.HdfsFileStatus
+	(*GetFileInfoResponse)(nil),       // 6: tony.hadoop.GetFileInfoResponse
+	(*DatanodeID)(nil),                // 7: tony.hadoop.DatanodeID
+	(*DatanodeInfo)(nil),              // 8: tony.hadoop.DatanodeInfo
+	(*LocatedBlock)(nil),              // 9: tony.hadoop.LocatedBlock
+	(*AddBlockRequest)(nil),           // 10: tony.hadoop.AddBlockRequest
+	(*AddBlockResponse)(nil),          // 11: tony.hadoop.AddBlockResponse
+	(*LocatedBlocks)(nil),             // 12: tony.hadoop.LocatedBlocks
+	(*GetBlockLocationsResponse)(nil), // 13: tony.hadoop.GetBlockLocationsResponse
+	(*AclEntry)(nil),                  // 14: tony.hadoop.AclEntry
+	(*CheckAccessRequest)(nil),        // 15: tony.hadoop.CheckAccessRequest
 }
 var file_internal_pb_hdfs_proto_depIdxs = []int32{
 	0,  // 0: tony.hadoop.FileEncryptionInfo.suite:type_name -> tony.hadoop.CipherSuite
-	2,  // 1: tony.hadoop.HdfsFileStatus.fileEncryptionInfo:type_name -> tony.hadoop.FileEncryptionInfo
-	3,  // 2: tony.hadoop.HdfsFileStatus.ecPolicy:type_name -> tony.hadoop.ErasureCodingPolicy
-	4,  // 3: tony.hadoop.GetFileInfoResponse.fs:type_name -> tony.hadoop.HdfsFileStatus
-	6,  // 4: tony.hadoop.DatanodeInfo.id:type_name -> tony.hadoop.DatanodeID
-	7,  // 5: tony.hadoop.LocatedBlock.locs:type_name -> tony.hadoop.DatanodeInfo
-	7,  // 6: tony.hadoop.AddBlockRequest.excludeNodes:type_name -> tony.hadoop.DatanodeInfo
-	8,  // 7: tony.hadoop.AddBlockResponse.block:type_name -> tony.hadoop.LocatedBlock
-	2,  // 8: tony.hadoop.LocatedBlocks.fileEncryptionInfo:type_name -> tony.hadoop.FileEncryptionInfo
-	11, // 9: tony.hadoop.GetBlockLocationsResponse.locations:type_name -> tony.hadoop.LocatedBlocks
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	3,  // 1: tony.hadoop.HdfsFileStatus.fileEncryptionInfo:type_name -> tony.hadoop.FileEncryptionInfo
+	4,  // 2: tony.hadoop.HdfsFileStatus.ecPolicy:type_name -> tony.hadoop.ErasureCodingPolicy
+	5,  // 3: tony.hadoop.GetFileInfoResponse.fs:type_name -> tony.hadoop.HdfsFileStatus
+	7,  // 4: tony.hadoop.DatanodeInfo.id:type_name -> tony.hadoop.DatanodeID
+	8,  // 5: tony.hadoop.LocatedBlock.locs:type_name -> tony.hadoop.DatanodeInfo
+	8,  // 6: tony.hadoop.AddBlockRequest.excludeNodes:type_name -> tony.hadoop.DatanodeInfo
+	9,  // 7: tony.hadoop.AddBlockResponse.block:type_name -> tony.hadoop.LocatedBlock
+	3,  // 8: tony.hadoop.LocatedBlocks.fileEncryptionInfo:type_name -> tony.hadoop.FileEncryptionInfo
+	12, // 9: tony.hadoop.GetBlockLocationsResponse.locations:type_name -> tony.hadoop.LocatedBlocks
+	1,  // 10: tony.hadoop.CheckAccessRequest.mode:type_name -> tony.hadoop.AclEntry.FsAction
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_hdfs_proto_init() }
@@ -765,8 +916,8 @@ func file_internal_pb_hdfs_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_hdfs_proto_rawDesc), len(file_internal_pb_hdfs_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   12,
+			NumEnums:      2,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

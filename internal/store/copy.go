@@ -113,7 +113,7 @@ func (p Path) receive(ctx context.Context, open func() (io.ReadCloser, error), p
 			return err
 		}
 		defer content.Close()
-		return p.writeBeside(temporary, contextReader{ctx, content}, perm)
+		return p.writeBeside(ctx, temporary, content, perm)
 	}
 	if repeatable {
 		return temporary.Persevere(write)
@@ -121,7 +121,7 @@ func (p Path) receive(ctx context.Context, open func() (io.ReadCloser, error), p
 	return write()
 }
 
-func (p Path) writeBeside(temporary Path, content io.Reader, perm fs.FileMode) error {
+func (p Path) writeBeside(ctx context.Context, temporary Path, content io.Reader, perm fs.FileMode) error {
 	file, err := temporary.Create(perm)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = p.Join("..").MkdirAll(0o755); err == nil {
@@ -131,8 +131,9 @@ func (p Path) writeBeside(temporary Path, content io.Reader, perm fs.FileMode) e
 	if err != nil {
 		return fmt.Errorf("write to %s: %w", p.Prefix+path.Dir(p.Name), Cause(err))
 	}
-	_, err = io.Copy(file, content)
-	if err = cmp.Or(err, file.Close()); err == nil {
+	_, err = io.Copy(file, contextReader{ctx, content})
+	// An interrupt also ends the program that writes to a pipe, and that looks like the content's end.
+	if err = cmp.Or(err, file.Close(), ctx.Err()); err == nil {
 		err = temporary.RenameTo(p)
 	}
 	if err != nil {

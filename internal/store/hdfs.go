@@ -13,10 +13,12 @@ import (
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"tony/conf"
 	"tony/internal/hadoopauth"
 	"tony/internal/ipc"
+	"tony/internal/pb"
 )
 
 // loneLimit bounds the first call to an address that may not be a NameNode at all.
@@ -73,11 +75,11 @@ func (s *Stores) openHDFS(authority string) (_ *hdfsStore, err error) {
 
 // withNameservices helps with a name that is neither a nameservice nor a host.
 func (s *Stores) withNameservices(err error, authority string) error {
-	if !strings.Contains(err.Error(), "lookup "+authority) || len(s.hadoop.Nameservices) == 0 {
+	if !strings.Contains(err.Error(), "lookup "+authority) {
 		return err
 	}
-	return fmt.Errorf("hdfs://%s is neither a host nor one of the nameservices in %s: %s; correct the name",
-		authority, s.hadoop.Dir, strings.Join(slices.Sorted(maps.Keys(s.hadoop.Nameservices)), ", "))
+	return fmt.Errorf("hdfs://%s is neither a host nor one of the HA nameservices in %s: %s; correct the name, or hdfs-site.xml, or write the NameNode's host:port",
+		authority, s.hadoop.Dir, cmp.Or(strings.Join(slices.Sorted(maps.Keys(s.hadoop.Nameservices)), ", "), "there is none"))
 }
 
 func (h *hdfsStore) newClient(ctx context.Context) (*hdfs.Client, *relay, error) {
@@ -126,6 +128,19 @@ func (h *hdfsStore) RemoveAll(name string) error  { return explain(h.names.Remov
 func (h *hdfsStore) Close() error {
 	defer h.rpc.Close()
 	return h.names.Close()
+}
+
+// CheckWritable asks a NameNode whether this folder could be made, or written to. Elsewhere only trying tells.
+func (p Path) CheckWritable() error {
+	h, ok := p.Store.(*hdfsStore)
+	if !ok {
+		return nil
+	}
+	request := &pb.CheckAccessRequest{Path: new(p.Nearest().Name), Mode: pb.AclEntry_WRITE_EXECUTE.Enum()}
+	if remote, ok := errors.AsType[*ipc.RemoteError](h.rpc.Call(h.ctx, "checkAccess", request, &emptypb.Empty{})); ok && remote.Class == "AccessControlException" {
+		return errors.New(remote.Message)
+	}
+	return nil
 }
 
 // Encrypted reports whether the content of a file goes encrypted between here and its DataNodes.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"path"
 )
@@ -23,6 +24,14 @@ func (p Path) URI() string { return p.Prefix + p.Name }
 // Join returns a path below this one.
 func (p Path) Join(elements ...string) Path {
 	p.Name = path.Join(p.Name, path.Join(elements...))
+	return p
+}
+
+// Nearest returns this path or, if it does not exist, the closest folder above it that does.
+func (p Path) Nearest() Path {
+	if _, err := p.Stat(); errors.Is(err, fs.ErrNotExist) && p.Name != "/" {
+		return p.Join("..").Nearest()
+	}
 	return p
 }
 

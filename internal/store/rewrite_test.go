@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"io"
 	"io/fs"
 	"net"
 	"os"
@@ -84,5 +86,22 @@ func TestDeadAndFrozenDataNodesAreAvoided(t *testing.T) {
 	d.forgive()
 	if d.suspect([]*pb.DatanodeInfo{first, second}, true); len(d.list(t.Context())) != 1 || d.list(t.Context())[0] != first {
 		t.Error("the silent one was to be avoided")
+	}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func TestAnInterruptThatEndsAPipeKeepsTheOldFile(t *testing.T) {
+	path := Local(t.TempDir() + "/file")
+	_ = path.WriteFile([]byte("whole"), 0o600)
+	ctx, interrupt := context.WithCancel(t.Context())
+	err := path.Receive(ctx, readerFunc(func(p []byte) (int, error) {
+		interrupt()
+		return copy(p, "part"), io.EOF
+	}), 0o600, true)
+	if kept, _ := os.ReadFile(path.Name); err == nil || string(kept) != "whole" {
+		t.Errorf("%q, %v", kept, err)
 	}
 }

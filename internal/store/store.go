@@ -78,6 +78,8 @@ func (s *Stores) Resolve(location string) (Path, error) {
 		return Local(name), err
 	case s.hadoop == nil:
 		return Path{}, fmt.Errorf("a local job cannot use %s; copy it to this machine, or leave out --local", location)
+	case scheme == "hdfs" && authority == "":
+		return Path{}, fmt.Errorf("%s names no NameNode, and the default file system, %s, is not HDFS; leave out hdfs://, or name a nameservice", location, s.hadoop.DefaultFS)
 	case scheme != "hdfs":
 		return Path{}, fmt.Errorf("%s is on a file system of type %q, and tony supports hdfs, viewfs and file; copy it to one of those, or check fs.defaultFS", location, scheme)
 	}

@@ -53,10 +53,11 @@ func (s *Stores) Opened() (uris []string) {
 func (s *Stores) issuers() (issuers []issuer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	listed := map[string]bool{}
 	for _, authority := range slices.Sorted(maps.Keys(s.open)) {
 		if h := s.open[authority]; !h.rpc.Unsecured() {
-			if issuers = append(issuers, h); kmsURI.MatchString(h.kms.uri) {
-				issuers = append(issuers, h.kms)
+			if issuers = append(issuers, h); kmsURI.MatchString(h.kms.uri) && !listed[h.kms.uri] {
+				issuers, listed[h.kms.uri] = append(issuers, h.kms), true
 			}
 		}
 	}

@@ -44,3 +44,18 @@ func (s *Stores) Behind(location string) (uris []string, err error) {
 	slices.Sort(uris)
 	return slices.Compact(uris), err
 }
+
+// MountPoint finds a mount whose target is this path, or lies within it.
+func (s *Stores) MountPoint(p Path) (point string, found bool) {
+	if s.hadoop == nil {
+		return "", false
+	}
+	for _, table := range s.hadoop.MountTables {
+		for point, target := range table.Links {
+			if strings.HasPrefix(strings.TrimSuffix(target, "/")+"/", strings.TrimSuffix(p.URI(), "/")+"/") {
+				return point, true
+			}
+		}
+	}
+	return "", false
+}
