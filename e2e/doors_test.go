@@ -115,3 +115,14 @@ func (s site) testDoors(t *testing.T) {
 	s.as(t, "hdfs").run(0, "kill", id).says("as hdfs, and so without the grace period")
 	job.exits(255).says("killed by tony kill, as hdfs")
 }
+
+func TestWithoutKerberosTheProxyPassesOnTheNameThatAViewerGives(t *testing.T) {
+	t.Parallel()
+	job := yarnUser(t).start("submit", "--workers", "1", "--executes", "echo ready; exec sleep 600")
+	job.prints("ready")
+	for query, want := range map[string]string{"": "403 dr.who may not see", "?user.name=bob": "403 bob may not see", "?user.name=" + superuser(t): "200 "} {
+		if got := fetch(t, "127.0.0.1", "GET", cluster(t).WebURL+"/proxy/"+job.id()+"/config"+query); !strings.HasPrefix(got, want) {
+			t.Errorf("%q: got %.200s", query, got)
+		}
+	}
+}
