@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tony/conf"
+	"tony/yarnrpc"
 )
 
 // The values of [Check.Result].
@@ -37,8 +38,8 @@ type doctor struct {
 	config  *conf.Config
 	cluster *Cluster
 	yarn    *yarnManager
-	version string
 	types   []string
+	nodes   []yarnrpc.Node
 }
 
 // Examine checks what a job needs of the cluster, and reports each finding as it is made. It writes

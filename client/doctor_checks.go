@@ -68,15 +68,14 @@ func (d *doctor) resourceManager(ctx context.Context) (_ string, err error) {
 	if d.types, err = d.yarn.resourceTypes(ctx); err != nil {
 		return "", err
 	}
-	nodes, err := d.yarn.rpc.Nodes(ctx)
-	if err != nil {
+	if d.nodes, err = d.yarn.rpc.Nodes(ctx); err != nil {
 		return "", d.yarn.explain(err)
 	}
-	if len(nodes) == 0 {
+	if len(d.nodes) == 0 {
 		return "", errNoNodes
 	}
-	d.version = d.yarn.version(ctx)
-	return fmt.Sprintf("%s: Hadoop %s, %s", strings.Join(d.hadoop.ResourceManagers, ", "), cmp.Or(d.version, "2.10 or newer"), conf.Plural(len(nodes), "running node")), nil
+	version := cmp.Or(d.yarn.version(ctx), "2.10 or newer")
+	return fmt.Sprintf("%s: Hadoop %s, %s", strings.Join(d.hadoop.ResourceManagers, ", "), version, conf.Plural(len(d.nodes), "running node")), nil
 }
 
 func (d *doctor) hdfs(context.Context) (string, error) {
@@ -140,16 +139,12 @@ func (d *doctor) queue(ctx context.Context) (string, error) {
 	return fmt.Sprintf("%s is running, and %s may submit to it", queue.Name, user), nil
 }
 
-func (d *doctor) gpuType(ctx context.Context) (string, error) {
+func (d *doctor) gpuType(context.Context) (string, error) {
 	if !slices.Contains(d.types, yarnrpc.GPUType) {
 		return "", doubtf("the cluster counts only %s, so no job can ask for GPUs; an administrator adds %s to yarn.resource-types", strings.Join(d.types, ", "), yarnrpc.GPUType)
 	}
-	nodes, err := d.yarn.rpc.Nodes(ctx)
-	if err != nil {
-		return "", d.yarn.explain(err)
-	}
 	total, largest := 0, 0
-	for _, node := range nodes {
+	for _, node := range d.nodes {
 		total, largest = total+node.Capacity.GPUs, max(largest, node.Capacity.GPUs)
 	}
 	if total == 0 {

@@ -1,9 +1,9 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -44,7 +44,7 @@ func (d *doctor) job(ctx context.Context) (string, error) {
 		return "", err
 	}
 	var warnings []string
-	status, err := job.Watch(ctx, &bytes.Buffer{}, func(note string) {
+	status, err := job.Watch(ctx, io.Discard, func(note string) {
 		if warning, ok := strings.CutPrefix(note, "warning: "); ok {
 			warnings = append(warnings, warning)
 		}

@@ -68,7 +68,7 @@ func (f files) copy(words []string, from, to func(string) (store.Path, error)) (
 			destinations[i] = target.Join(filepath.Base(source.Name))
 		}
 		switch uri := destinations[i].URI(); {
-		case strings.HasPrefix(uri+"/", strings.TrimSuffix(source.URI(), "/")+"/"):
+		case source.Holds(uri):
 			return fmt.Errorf("%s cannot be copied into itself; name another target", source.URI())
 		case taken[uri]:
 			return fmt.Errorf("two of the things to copy would both become %s; copy the folders that hold them", uri)

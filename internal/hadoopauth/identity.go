@@ -51,8 +51,12 @@ func UserName() (string, error) {
 // LogInFor finds the caller's identity in the request's keytab, which it also returns, or else in
 // the environment. It calls no server.
 func LogInFor(hadoop *conf.Hadoop, request conf.Request) (Identity, *kerberos.Keytab, error) {
-	named, err := conf.LoadKeytab(request)
-	if named.Path == "" || !hadoop.Security.Kerberos { // a bad setting is for conf.Load to report
+	var named conf.Keytab
+	var err error
+	if hadoop.Security.Kerberos {
+		named, err = conf.LoadKeytab(request)
+	}
+	if named.Path == "" { // a bad setting is for conf.Load to report
 		id, err := logIn(hadoop.Security, nil)
 		return id, nil, err
 	}
@@ -80,16 +84,13 @@ func logIn(security conf.Security, keytab *kerberos.Keytab) (Identity, error) {
 		id.User, err = UserName()
 		return id.asProxy(), err
 	}
-	config, err := kerberos.LoadConfig()
-	switch {
-	case keytab != nil:
-		id.NoKerberos = nil
+	var config kerberos.Config
+	if keytab != nil {
+		config, id.NoKerberos = keytab.Config, nil
 		if id.Kerberos, err = keytab.Login(); err != nil {
 			return Identity{}, err
 		}
-	case err != nil:
-		id.NoKerberos = err
-	default:
+	} else if config, id.NoKerberos = kerberos.LoadConfig(); id.NoKerberos == nil {
 		id.Kerberos, id.NoKerberos = fromEnvironment(config)
 	}
 	if id.Kerberos != nil {

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -105,8 +104,7 @@ func (p Path) receive(ctx context.Context, open func() (io.ReadCloser, error), p
 	if info, err := p.Stat(); err == nil && (!replace || info.IsDir()) {
 		return &fs.PathError{Op: "create", Path: p.URI(), Err: fs.ErrExist}
 	}
-	// Hadoop's readers pass over names that begin with a dot.
-	temporary := p.Join("..", ".tony-"+rand.Text())
+	temporary := p.temporary()
 	write := func() error {
 		content, err := open()
 		if err != nil {

@@ -57,7 +57,7 @@ func (r *hdfsReader) Read(data []byte) (int, error) {
 	return n, explainTransfer(err)
 }
 
-// ReadAt moves the library's position, so a reader uses either this or Read.
+// ReadAt moves the library's position, so ours follows.
 func (r *hdfsReader) ReadAt(data []byte, offset int64) (int, error) {
 	n, err := r.file.ReadAt(data, offset)
 	r.decrypt(data[:n], offset)

@@ -34,32 +34,42 @@ type kms struct {
 
 var kmsURI = regexp.MustCompile(`^kms://(https?)@([^:/]+)(:\d+)?(/.*)?$`)
 
-// servers returns each replica's URL, and the names that a token for them may have.
-func (k kms) servers() (urls, services []string) {
+// replicas lists the servers that the URI names, if it is a KMS's.
+func (k kms) replicas() (replicas []kmsReplica) {
 	match := kmsURI.FindStringSubmatch(k.uri)
 	if match == nil {
-		return nil, nil
+		return nil
 	}
-	services = []string{k.uri}
 	for host := range strings.SplitSeq(match[2], ";") {
-		urls = append(urls, match[1]+"://"+host+match[3]+strings.TrimSuffix(match[4], "/")+"/v1/")
-		services = append(services, hadoopauth.Services(k.security, host+match[3])[0])
+		address := host + match[3]
+		replicas = append(replicas, kmsReplica{address, match[1] + "://" + address + strings.TrimSuffix(match[4], "/") + "/v1/"})
 	}
-	return urls, services
+	return replicas
+}
+
+type kmsReplica struct{ address, url string }
+
+// services returns the names that a token for this KMS may have. It looks each replica up.
+func (k kms) services() []string {
+	services := []string{k.uri}
+	for _, replica := range k.replicas() {
+		services = append(services, hadoopauth.Services(k.security, replica.address)[0])
+	}
+	return services
 }
 
 // call tries each replica until one answers.
 func (k kms) call(call hadoopauth.WebCall, reply any) error {
-	urls, _ := k.servers()
+	replicas := k.replicas()
 	err, path := fmt.Errorf("the key provider is %q, and tony needs a kms:// address in hadoop.security.key.provider.path", k.uri), call.URL
 	for began := time.Now(); ; {
-		for _, base := range urls {
-			call.URL = base + path
+		for _, replica := range replicas {
+			call.URL = replica.url + path
 			if err = k.identity.CallWeb(k.ctx, call, reply); !errors.Is(err, hadoopauth.ErrNoAnswer) {
 				return err
 			}
 		}
-		if len(urls) == 0 || time.Since(began) >= k.patience || watch.Sleep(k.ctx, time.Second) != nil {
+		if len(replicas) == 0 || time.Since(began) >= k.patience || watch.Sleep(k.ctx, time.Second) != nil {
 			return err
 		}
 	}
@@ -69,8 +79,7 @@ func (k kms) held(tokens hadoopauth.Credentials) *hadoopauth.Token {
 	if tokens.Find(hadoopauth.KMSToken) == nil {
 		return nil
 	}
-	_, services := k.servers()
-	return tokens.Find(hadoopauth.KMSToken, services...)
+	return tokens.Find(hadoopauth.KMSToken, k.services()...)
 }
 
 func (k kms) issue(renewer string) ([]hadoopauth.Token, error) {
@@ -81,9 +90,9 @@ func (k kms) issue(renewer string) ([]hadoopauth.Token, error) {
 	token, err := hadoopauth.ParseURLString(reply.Token.URLString)
 	// Before 3.2, Hadoop knows a token only by a replica's address. A ResourceManager renews such a
 	// one at the KMS that its own files name, so it would refuse one for any other.
-	_, services := k.servers()
-	if k.uri != k.security.KeyProvider {
-		services = services[:1]
+	services := []string{k.uri}
+	if k.uri == k.security.KeyProvider {
+		services = k.services()
 	}
 	var copies []hadoopauth.Token
 	for _, token.Service = range services {

@@ -2,9 +2,11 @@ package store
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"path"
+	"strings"
 )
 
 // Path is a file or folder in some Store.
@@ -26,6 +28,14 @@ func (p Path) Join(elements ...string) Path {
 	p.Name = path.Join(p.Name, path.Join(elements...))
 	return p
 }
+
+// Holds reports whether a URI names this path, or something below it.
+func (p Path) Holds(uri string) bool {
+	return strings.HasPrefix(uri+"/", strings.TrimSuffix(p.URI(), "/")+"/")
+}
+
+// temporary returns a new name beside this one. Hadoop's readers pass over names that begin with a dot.
+func (p Path) temporary() Path { return p.Join("..", ".tony-"+rand.Text()) }
 
 // Nearest returns this path or, if it does not exist, the closest folder above it that does.
 func (p Path) Nearest() Path {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"strings"
@@ -55,7 +54,7 @@ func (f *logFile) Sync() error {
 		return nil
 	}
 	// What readers have stays in place until its replacement is whole.
-	temporary := f.path.Join("..", ".tony-"+rand.Text())
+	temporary := f.path.temporary()
 	err := temporary.Persevere(func() error {
 		file, err := temporary.Create(f.perm)
 		if err != nil {

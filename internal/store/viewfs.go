@@ -52,7 +52,7 @@ func (s *Stores) MountPoint(p Path) (point string, found bool) {
 	}
 	for _, table := range s.hadoop.MountTables {
 		for point, target := range table.Links {
-			if strings.HasPrefix(strings.TrimSuffix(target, "/")+"/", strings.TrimSuffix(p.URI(), "/")+"/") {
+			if p.Holds(target) {
 				return point, true
 			}
 		}
