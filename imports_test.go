@@ -17,7 +17,8 @@ var layers = []string{
 	"internal/store",
 	"internal/stage",
 	"yarnrpc history appmaster/core",
-	"appmaster taskexecutor client",
+	"internal/joblogs history/page",
+	"appmaster taskexecutor client history/portal",
 	"appmaster/yarn appmaster/local",
 	"cmd/tony",
 }

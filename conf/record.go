@@ -2,6 +2,9 @@ package conf
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 
 	"tony"
 )
@@ -24,3 +27,56 @@ func (j *Job) record(c *Config) {
 // FinalXML returns the tony-final.xml that tasks read. Unlike Properties it holds secret keys, so
 // only the Job that Load returned has it.
 func (j Job) FinalXML() []byte { return MarshalXML(j.final) }
+
+// ParseRecorded reads a job's tony-final.xml, which anyone may have written, so it follows no
+// include. Each property has the first source that the file names, and secrets are masked.
+func ParseRecorded(data []byte, name string) ([]Property, error) {
+	if len(data) > MaxXMLBytes {
+		return nil, fmt.Errorf("%s holds more than %d MiB", name, MaxXMLBytes>>20)
+	}
+	document, err := parseDocument(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	root := document.child("configuration")
+	if root == nil {
+		return nil, fmt.Errorf("%s is not a Hadoop configuration file", name)
+	}
+	var c Config
+	for _, e := range root.children {
+		p := Property{Name: strings.TrimSpace(e.field("name")), Final: strings.TrimSpace(e.field("final")) == "true"}
+		if at := slices.IndexFunc(e.children, func(child *element) bool { return child.name == "source" }); at >= 0 {
+			p.Source = string(e.children[at].text)
+		}
+		if p.Value = mask(p.Name, e.field("value")); p.Name != "" {
+			c.Set(p)
+		}
+	}
+	return c.Properties(), nil
+}
+
+// Outline gives a recorded job's name, queue, framework, viewers and sizes, and nothing else. What
+// it cannot read is left zero.
+func Outline(recorded []Property) Job {
+	v := &values{config: &Config{}}
+	v.config.setDefaults("")
+	for _, p := range recorded {
+		p.Value = strings.ReplaceAll(p.Value, "${", "$ {") // or a job could quote the reader's environment
+		v.config.Set(p)
+	}
+	size := func(role string) Size {
+		prefix := "tony." + role + "."
+		return Size{v.memory(prefix + "memory"), v.integer(prefix+"vcores", 1), v.integer(prefix+"gpus", 0)}
+	}
+	job := Job{
+		Name: v.text("tony.application.name"), Queue: v.text("tony.yarn.queue"), Framework: strings.ToLower(v.text(frameworkKey)),
+		Viewers: readViewers(v), Master: size(MasterRole),
+	}
+	declared := declaredRoles(v)
+	for _, name := range declared[:min(len(declared), maxRoles)] {
+		if v.config.setDefaults(name); v.integer("tony."+name+".instances", 0) > 0 {
+			job.Roles = append(job.Roles, Role{Name: name, Instances: v.integer("tony."+name+".instances", 0), Size: size(name)})
+		}
+	}
+	return job
+}

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
+	"time"
 
 	"github.com/linkedin/goavro/v2"
 
+	"tony/internal/api"
 	"tony/internal/store"
 )
 
@@ -42,6 +45,27 @@ func (r record) text(name string) string {
 func (r record) number(name string) int {
 	n, _ := r[name].(int32)
 	return int(n)
+}
+
+func (r record) time(name string) time.Time {
+	ms, _ := r[name].(int64)
+	return time.UnixMilli(ms)
+}
+
+// real gives what JSON could not carry as unmeasured.
+func (r record) real(name string) float64 {
+	if x, ok := r[name].(float64); ok && !math.IsNaN(x) && !math.IsInf(x, 0) {
+		return x
+	}
+	return api.Unmeasured
+}
+
+func (r record) list(name string) (records []record) {
+	items, _ := r[name].([]any)
+	for _, item := range items {
+		records = append(records, asRecord(item))
+	}
+	return records
 }
 
 // readRecords decodes a file with the schema that it embeds. A running or crashed job's file can

@@ -5,7 +5,6 @@ import (
 
 	"github.com/linkedin/goavro/v2"
 
-	"tony/conf"
 	"tony/internal/api"
 )
 
@@ -14,10 +13,10 @@ import (
 //go:embed details.avsc
 var detailsSchema string
 
-// maxRoleSize keeps a damaged file from claiming all memory.
-const maxRoleSize = 100_000
+// maxRoles bounds what a damaged file can make each record cost.
+const maxRoles = 1000
 
-func encodeDetail(r api.Record, roles []conf.Role) fields {
+func encodeDetail(r api.Record, job description) fields {
 	detail := fields{
 		"time": r.Time.UnixMilli(), "kind": string(r.Kind), "epoch": r.Epoch, "role": r.Task.Role, "index": r.Task.Index,
 		"host": r.Host, "container": r.Container, "status": r.Status, "reason": r.Reason,
@@ -28,55 +27,37 @@ func encodeDetail(r api.Record, roles []conf.Role) fields {
 	}
 	switch r.Kind {
 	case api.TaskEnded:
-		detail["exitCode"] = r.ExitCode
+		detail["exitCode"], detail["metrics"] = r.ExitCode, encodeMetrics(r.Usage, allMetrics)
 	case api.JobStarted:
 		var asked []any
-		for _, role := range roles {
+		for _, role := range job.roles {
 			asked = append(asked, fields{
-				"name": role.Name, "instances": role.Instances, "memoryMB": role.Size.MemoryMB, "vcores": role.Size.VCores, "gpus": role.Size.GPUs})
+				"name": role.Name, "instances": role.Instances, "memoryMB": role.MemoryMB, "vcores": role.VCores, "gpus": role.GPUs, "stage": role.Stage})
 		}
-		detail["roles"] = asked
+		detail["roles"], detail["name"], detail["queue"], detail["framework"] = asked, job.name, job.queue, job.framework
 	}
 	return detail
 }
 
 func (f *folder) applyDetail(detail record) {
-	id := api.TaskID{Role: detail.text("role"), Index: detail.number("index")}
-	switch api.RecordKind(detail.text("kind")) {
-	case api.JobStarted:
-		roles, _ := detail["roles"].([]any)
-		for _, role := range roles {
-			for index := range min(asRecord(role).number("instances"), maxRoleSize) {
-				f.task(api.TaskID{Role: asRecord(role).text("name"), Index: index})
-			}
-		}
-	case api.TaskPlaced:
-		task := f.task(id)
-		task.Status, task.Host, task.Container = api.StateReady, detail.text("host"), detail.text("container")
-	case api.GangStarted:
-		for i, task := range f.job.Tasks {
-			if task.Status == api.StateReady {
-				f.job.Tasks[i].Status = api.StateRunning
-			}
-		}
-	case api.TaskRunning:
-		f.task(id).Status = api.StateRunning
-	case api.TaskEnded:
-		task := f.task(id)
-		task.Status = detail.text("status")
-		if code := detail.number("exitCode"); code != api.NoCode {
-			task.ExitCode = &code
-		}
-	case api.GangReset:
-		for i, task := range f.job.Tasks {
-			f.job.Tasks[i] = Task{Role: task.Role, Index: task.Index, Status: api.StateNew}
-		}
-	case api.JobEnded:
-		f.job.Reason = detail.text("reason")
-		if r := asRecord(union(detail["failure"])); r != nil {
-			f.job.Failure = &Failure{
-				Task: r.text("task"), Host: r.text("host"), Container: r.text("container"),
-				Cause: r.text("cause"), Remedy: r.text("remedy"), Stderr: r.text("stderr")}
-		}
+	r := api.Record{
+		Time: detail.time("time"), Kind: api.RecordKind(detail.text("kind")), Epoch: detail.number("epoch"),
+		Task: api.TaskID{Role: detail.text("role"), Index: detail.number("index")},
+		Host: detail.text("host"), Container: detail.text("container"), Status: detail.text("status"),
+		ExitCode: detail.number("exitCode"), Reason: detail.text("reason"), Usage: decodeMetrics(detail.list("metrics")),
 	}
+	if failure := asRecord(union(detail["failure"])); failure != nil {
+		r.Failure = &Failure{
+			Task: failure.text("task"), Host: failure.text("host"), Container: failure.text("container"),
+			Cause: failure.text("cause"), Remedy: failure.text("remedy"), Stderr: failure.text("stderr")}
+	}
+	if r.Kind == api.JobStarted {
+		job, roles := description{name: detail.text("name"), queue: detail.text("queue"), framework: detail.text("framework")}, detail.list("roles")
+		for _, role := range roles[:min(len(roles), maxRoles)] {
+			job.roles = append(job.roles, Role{
+				role.text("name"), role.number("instances"), role.number("memoryMB"), role.number("vcores"), role.number("gpus"), role.number("stage")})
+		}
+		f.describe(job)
+	}
+	f.apply(r)
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	_ "embed"
 	"strings"
 
@@ -47,7 +48,7 @@ func (e *eventEncoder) encode(r api.Record) fields {
 			e.failed++
 		}
 		return event("TASK_FINISHED", "TaskFinished", fields{
-			"taskType": r.Task.Role, "taskIndex": r.Task.Index, "status": r.Status, "metrics": []any{},
+			"taskType": r.Task.Role, "taskIndex": r.Task.Index, "status": r.Status, "metrics": encodeMetrics(r.Usage, tonYMetrics),
 			"containerDiagnostic": goavro.Union("string", diagnostic(r))})
 	case api.JobEnded:
 		return event("APPLICATION_FINISHED", "ApplicationFinished", fields{
@@ -69,18 +70,30 @@ func diagnostic(r api.Record) string {
 // applyEvent folds in one of TonY's events, of any of its schemas.
 func (f *folder) applyEvent(event record) {
 	payload := asRecord(union(event["event"]))
-	id := api.TaskID{Role: payload.text("taskType"), Index: payload.number("taskIndex")}
+	r := api.Record{
+		Time: event.time("timestamp"), Epoch: len(f.job.Restarts), ExitCode: api.NoCode,
+		Task: api.TaskID{Role: payload.text("taskType"), Index: payload.number("taskIndex")},
+		Host: payload.text("host"), Container: payload.text("containerID"),
+	}
 	switch event.text("type") {
-	case "TASK_STARTED":
-		*f.task(id) = Task{Role: id.Role, Index: id.Index, Status: api.StateRunning, Host: payload.text("host"), Container: payload.text("containerID")}
-	case "TASK_FINISHED":
-		task := f.task(id)
-		if task.Ended() {
-			return // TonY can report a task twice, and the first result counts
+	case "APPLICATION_INITED":
+		if r.Kind = api.JobStarted; f.job.Master.Host != "" {
+			r.Kind, r.Epoch, r.Failure, f.job.Failure = api.GangReset, r.Epoch+1, f.job.Failure, nil
 		}
-		task.Status = payload.text("status")
-		if task.Status == api.StateFailed && f.job.Failure == nil {
-			f.job.Failure = &Failure{Task: id.String(), Host: task.Host, Container: task.Container, Cause: payload.text("containerDiagnostic")}
+	case "TASK_STARTED":
+		r.Kind = api.TaskPlaced
+		f.apply(r)
+		r.Kind = api.TaskRunning
+	case "TASK_FINISHED":
+		task := f.task(r.Task)
+		if task.Ended() || (r.Epoch > 0 && task.Status == api.StateNew) {
+			return // TonY can report a task twice, even into the next attempt, and the first result counts
+		}
+		r.Kind, r.Status, r.Usage = api.TaskEnded, payload.text("status"), decodeMetrics(payload.list("metrics"))
+		if r.Status == api.StateFailed {
+			r.Failure = &Failure{Task: r.Task.String(), Host: task.Host, Container: task.Container, Cause: payload.text("containerDiagnostic")}
+			f.job.Failure = cmp.Or(f.job.Failure, r.Failure)
 		}
 	}
+	f.apply(r)
 }

@@ -12,8 +12,9 @@ import (
 
 const (
 	configFile = "tony-final.xml"
-	// detailsFile must not contain "jhist", or TonY's portal would take it for the event file.
+	// These names must not contain "jhist", or TonY's portal would take them for the event file.
 	detailsFile = "details-v1.avro"
+	usageFile   = "usage-v1.avro"
 )
 
 // ErrNoHistory means that a folder holds no event file.

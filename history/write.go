@@ -25,10 +25,12 @@ func JobDir(root, id string) string { return root + "/intermediate/" + id }
 type Writer struct {
 	dir     store.Path
 	name    fileName
-	roles   []conf.Role
+	job     description
 	encoder eventEncoder
 	events  *avroFile
 	details *avroFile
+	// usage is nil until there is something for it.
+	usage *avroFile
 }
 
 // Create starts a job's history in dir.
@@ -36,7 +38,7 @@ func Create(dir store.Path, plan api.Plan, started time.Time) (*Writer, error) {
 	w := &Writer{
 		dir:     dir,
 		name:    fileName{id: plan.ID, user: plan.User, started: started},
-		roles:   plan.Job.Roles,
+		job:     describe(plan.Job),
 		encoder: eventEncoder{id: plan.ID, tasks: plan.Job.TaskCount()},
 	}
 	err := dir.MkdirAll(dirMode)
@@ -59,7 +61,7 @@ func Create(dir store.Path, plan api.Plan, started time.Time) (*Writer, error) {
 func (w *Writer) Append(records []api.Record) error {
 	var events, details []any
 	for _, r := range records {
-		details = append(details, encodeDetail(r, w.roles))
+		details = append(details, encodeDetail(r, w.job))
 		if event := w.encoder.encode(r); event != nil {
 			events = append(events, event)
 		}
@@ -72,10 +74,13 @@ func (w *Writer) Append(records []api.Record) error {
 
 // Close ends the files, and gives the event file its final name even if writing has failed.
 func (w *Writer) Close(state string, finished time.Time) error {
-	var both errgroup.Group
-	both.Go(w.events.file.Close)
-	both.Go(w.details.file.Close)
-	return cmp.Or(both.Wait(), seal(w.dir, w.name, state, finished))
+	var all errgroup.Group
+	for _, f := range []*avroFile{w.events, w.details, w.usage} {
+		if f != nil {
+			all.Go(f.file.Close)
+		}
+	}
+	return cmp.Or(all.Wait(), seal(w.dir, w.name, state, finished))
 }
 
 // Seal gives a job's event file its final name if the job's master could not, as after a crash.

@@ -25,8 +25,6 @@ const chunkBytes = 64 << 10
 // byStream holds one value for stdout and one for stderr.
 type byStream[T any] [2]T
 
-var logNames = byStream[string]{api.Stdout: "execution.out", api.Stderr: "execution.err"}
-
 // output is the command's log files. They are also the buffer between the command and whoever
 // watches, so a slow watcher never holds up training.
 type output struct {
@@ -37,9 +35,9 @@ type output struct {
 
 func openOutput(dir string) (*output, error) {
 	o := &output{}
-	for stream, name := range logNames {
+	for stream := range o.files {
 		var err error
-		if o.files[stream], err = os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o640); err != nil {
+		if o.files[stream], err = os.OpenFile(filepath.Join(dir, api.Stream(stream).LogName()), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o640); err != nil {
 			return nil, err
 		}
 	}

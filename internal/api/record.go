@@ -29,4 +29,6 @@ type Record struct {
 	ExitCode int
 	Reason   string
 	Failure  *Failure
+	// Usage is of a task that has ended, if it was measured.
+	Usage *Usage
 }

@@ -1,0 +1,140 @@
+package history
+
+import (
+	"time"
+
+	"tony/internal/api"
+)
+
+type (
+	// Failure explains why a task, or a job as a whole, failed.
+	Failure = api.Failure
+	// Usage sums up what one run of a task used.
+	Usage = api.Usage
+	// Figure is one quantity of a Usage.
+	Figure = api.Figure
+)
+
+// Job is what a history folder says of its job.
+type Job struct {
+	ID   string
+	User string
+	// State is RUNNING, SUCCEEDED, FAILED or KILLED. A job whose master died unseen stays RUNNING.
+	State   string
+	Started time.Time
+	// Finished is zero while the job runs.
+	Finished time.Time
+	Tasks    []Task
+	// Reason names the rule that ended the job, and Failure its first failure. Both may be zero.
+	Reason  string
+	Failure *Failure
+
+	Name, Queue, Framework string
+	Roles                  []Role
+	// Master is the application master's own run, and Runs are the tasks', in the order of their placing.
+	Master   Run
+	Runs     []Run
+	Restarts []Restart
+	// LastRecord is the time of the last thing recorded.
+	LastRecord time.Time
+}
+
+// Role is what a job asked for, for each of a group of tasks.
+type Role struct {
+	Name      string `json:"name"`
+	Instances int    `json:"instances"`
+	MemoryMB  int    `json:"memoryMB"`
+	VCores    int    `json:"vcores"`
+	GPUs      int    `json:"gpus"`
+	// Stage orders the roles: one asks for containers only when those of lower stages are done.
+	Stage int `json:"stage"`
+}
+
+// Task is the last that is known of one task.
+type Task struct {
+	Role  string `json:"role"`
+	Index int    `json:"index"`
+	// Status is NEW (no container), READY (waiting for the others), RUNNING, SUCCEEDED, FAILED,
+	// or FINISHED (stopped because the job ended).
+	Status    string `json:"status"`
+	Host      string `json:"host,omitempty"`
+	Container string `json:"container,omitempty"`
+	// ExitCode is the command's own, or 128 plus the number of the signal that ended it.
+	ExitCode *int `json:"exitCode,omitempty"`
+	// Usage is set once a task that was measured has ended.
+	Usage *Usage `json:"usage,omitempty"`
+}
+
+// Name gives the task as role:index.
+func (t Task) Name() string { return api.TaskID{Role: t.Role, Index: t.Index}.String() }
+
+// Ended reports whether the task's status is final.
+func (t Task) Ended() bool {
+	return t.Status == api.StateSucceeded || t.Status == api.StateFailed || t.Status == api.StateFinished
+}
+
+// Run is one stay of a task in a container. A restart begins another, often in the same container.
+type Run struct {
+	Task
+	Epoch int `json:"epoch"`
+	GPUs  int `json:"gpus"`
+	// Placed is when it got its container, and Started when its command began. TonY recorded only the first.
+	Placed   time.Time `json:"placed"`
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
+	Failure  *Failure  `json:"failure,omitempty"`
+}
+
+// Restart is the beginning of a new epoch, with what ended the last.
+type Restart struct {
+	Time    time.Time `json:"time"`
+	Epoch   int       `json:"epoch"`
+	Reason  string    `json:"reason,omitempty"`
+	Failure *Failure  `json:"failure,omitempty"`
+}
+
+// Role returns the role with the given name, or the zero Role.
+func (j Job) Role(name string) Role {
+	for _, role := range j.Roles {
+		if role.Name == name {
+			return role
+		}
+	}
+	return Role{}
+}
+
+// End gives the job a result, and stops whatever its master did not live to see stop.
+func (j *Job) End(state string, finished time.Time) {
+	j.State, j.Finished = state, finished
+	for i := range j.Runs {
+		j.Runs[i].end(api.StateFinished, finished)
+	}
+	j.Master.end(state, finished)
+	for i, task := range j.Tasks {
+		if !task.Ended() {
+			j.Tasks[i].Status = api.StateFinished
+		}
+	}
+}
+
+func (r *Run) end(status string, at time.Time) {
+	if r.Finished.IsZero() {
+		r.Status, r.Finished = status, at
+	}
+}
+
+// GPUHours counts the time for which GPUs were held, used or not. What still runs counts until now.
+func (j Job) GPUHours(now time.Time) float64 {
+	hours := j.Master.gpuHours(now)
+	for _, run := range j.Runs {
+		hours += run.gpuHours(now)
+	}
+	return hours
+}
+
+func (r Run) gpuHours(now time.Time) float64 {
+	if !r.Finished.IsZero() {
+		now = r.Finished
+	}
+	return float64(r.GPUs) * max(0, now.Sub(r.Placed).Hours())
+}
