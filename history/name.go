@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -35,6 +36,14 @@ var (
 	runningName  = regexp.MustCompile(`^(application_\d+_\d+)-(\d{1,18})-(.+)\.jhist\.inprogress$`)
 	finishedName = regexp.MustCompile(`^(application_\d+_\d+)-(\d{1,18})-(\d{1,18})-(.+)-([A-Z]+)\.jhist$`)
 )
+
+// IsID reports whether text is an application id, and so the name of a job's folder.
+func IsID(text string) bool {
+	rest, ok := strings.CutPrefix(text, "application_")
+	cluster, sequence, _ := strings.Cut(rest, "_")
+	isNumber := func(s string) bool { return s != "" && len(s) <= 18 && strings.Trim(s, "0123456789") == "" }
+	return ok && isNumber(cluster) && isNumber(sequence)
+}
 
 func parseFileName(name string) (fileName, bool) {
 	millis := func(digits string) time.Time {
