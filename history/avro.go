@@ -1,10 +1,6 @@
 package history
 
 import (
-	"bufio"
-	"fmt"
-	"io"
-	"io/fs"
 	"math"
 	"time"
 
@@ -66,43 +62,6 @@ func (r record) list(name string) (records []record) {
 		records = append(records, asRecord(item))
 	}
 	return records
-}
-
-// readRecords decodes a file with the schema that it embeds. A running or crashed job's file can
-// end anywhere, so whatever follows the last whole block is ignored.
-func readRecords(dir fs.FS, name string, visit func(record)) error {
-	file, err := dir.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	in := &watchedReader{Reader: file}
-	reader, err := goavro.NewOCFReader(bufio.NewReader(in))
-	for err == nil && reader.Scan() {
-		var value any
-		if value, err = reader.Read(); err == nil {
-			visit(asRecord(value))
-		}
-	}
-	if err == nil {
-		err = reader.Err()
-	}
-	if err == nil || in.ended {
-		return nil
-	}
-	return fmt.Errorf("read %s: %w", name, err)
-}
-
-// watchedReader notes the end of its input, which goavro's errors do not reveal.
-type watchedReader struct {
-	io.Reader
-	ended bool
-}
-
-func (r *watchedReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	r.ended = n == 0 && err == io.EOF
-	return n, err
 }
 
 // avroFile appends blocks that are readable as soon as they are written.
