@@ -641,71 +641,110 @@
     </property>
   </configuration>
 
-  <configuration title="Accepted: the portal's keys" unread="silent">
-    <description>Jobs share tony-site.xml with TonY's portal, and do not read these.</description>
+  <configuration title="The portal" unread="silent" portal="true">
+    <description>tony portal reads these from tony-site.xml. Jobs share that file, and pass over them.</description>
     <property>
       <name>tony.history.intermediate</name>
-      <description>Where the portal finds running jobs.</description>
+      <description>Where the portal finds the folders that jobs write. By default intermediate, below tony.history.location.</description>
     </property>
     <property>
       <name>tony.history.finished</name>
-      <description>Where it moves finished ones.</description>
+      <description>Where it moves those of finished jobs. By default finished, below tony.history.location.</description>
     </property>
     <property>
       <name>tony.history.mover-interval-ms</name>
+      <value>300000</value>
       <description>How often it moves them.</description>
     </property>
     <property>
       <name>tony.history.purger-interval-ms</name>
+      <value>21600000</value>
       <description>How often it deletes old ones.</description>
     </property>
     <property>
       <name>tony.history.retention-sec</name>
-      <description>How long it keeps them.</description>
+      <value>2592000</value>
+      <description>How long it keeps a finished job. It deletes nothing unless you set this key or one of the four above.</description>
     </property>
     <property>
       <name>tony.history.finished-dir-timezone</name>
-      <description>The time zone of its date folders.</description>
+      <value>UTC</value>
+      <description>The time zone of its date folders: a name such as Asia/Tokyo, or an offset such as GMT+8.</description>
     </property>
     <property>
-      <name>tony.portal.cache.max-entries</name>
-      <description>The size of its caches.</description>
+      <name>tony.portal.scan-interval</name>
+      <value>10s</value>
+      <description>How often it looks for new jobs, and asks whether the running ones still run.</description>
     </property>
     <property>
-      <name>tony.keytab.user</name>
-      <description>Its Kerberos principal.</description>
-    </property>
-    <property>
-      <name>tony.keytab.location</name>
-      <description>Its keytab.</description>
+      <name>tony.portal.bind-host</name>
+      <value>127.0.0.1</value>
+      <description>The address that it listens on. 0.0.0.0 is every interface.</description>
     </property>
     <property>
       <name>tony.https.port</name>
-      <description>Its TLS port.</description>
+      <value>19886</value>
+      <description>Its TLS port, or disabled. With no keystore and neither port set, it serves plain HTTP here.</description>
     </property>
     <property>
       <name>tony.http.port</name>
-      <description>Its plain port.</description>
+      <value>disabled</value>
+      <description>Its plain port, or disabled.</description>
     </property>
     <property>
       <name>tony.https.keystore.path</name>
-      <description>Its keystore.</description>
-    </property>
-    <property>
-      <name>tony.https.keystore.type</name>
-      <description>The keystore's format.</description>
+      <description>Its key and certificates, as one PEM, PKCS12 or JKS file.</description>
     </property>
     <property>
       <name>tony.https.keystore.password</name>
+      <value>password</value>
       <description>The keystore's password.</description>
     </property>
     <property>
+      <name>tony.keytab.location</name>
+      <description>The keytab with which it logs in to a Kerberized cluster. Without one it uses your ticket.</description>
+    </property>
+    <property>
+      <name>tony.keytab.user</name>
+      <description>Its principal, if the keytab holds several. _HOST stands for this machine's name.</description>
+    </property>
+    <property>
+      <name>tony.portal.authentication</name>
+      <value>none</value>
+      <description>How it learns who is asking: none, spnego or proxy.</description>
+    </property>
+    <property>
+      <name>tony.portal.spnego.keytab</name>
+      <description>The keytab of HTTP/HOST, for each name by which browsers reach it. By default tony.keytab.location.</description>
+    </property>
+    <property>
+      <name>tony.portal.proxy.addresses</name>
+      <description>The addresses or CIDR ranges of the proxies that it believes, separated by commas.</description>
+    </property>
+    <property>
+      <name>tony.portal.proxy.header</name>
+      <value>X-Forwarded-User</value>
+      <description>The header in which such a proxy names the user.</description>
+    </property>
+    <property>
+      <name>tony.portal.admins</name>
+      <description>Who may see every job's logs and configuration: users and @groups, separated by commas.</description>
+    </property>
+    <property>
+      <name>tony.portal.cache.max-entries</name>
+      <description>Accepted and not needed: the portal lists every job, and keeps only a short row of each.</description>
+    </property>
+    <property>
+      <name>tony.https.keystore.type</name>
+      <description>Accepted and not needed: the file's content tells.</description>
+    </property>
+    <property>
       <name>tony.https.keystore.algorithm</name>
-      <description>The keystore's algorithm.</description>
+      <description>Accepted and not needed.</description>
     </property>
     <property>
       <name>tony.secret.key</name>
-      <description>Its web framework's secret.</description>
+      <description>Accepted and not needed: the portal signs its cookie with a random key.</description>
     </property>
   </configuration>
 </configuration>

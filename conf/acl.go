@@ -25,9 +25,10 @@ func (a ACL) String() string {
 	return strings.Join(a.Users, ",") + " " + strings.Join(a.Groups, ",")
 }
 
-// readViewers marks groups with @, because Hadoop's own syntax hangs on a space that is easily lost.
-func readViewers(v *values) (acl ACL) {
-	const key = "tony.application.view-acls"
+func readViewers(v *values) ACL { return readACL(v, "tony.application.view-acls") }
+
+// readACL marks groups with @, because Hadoop's own syntax hangs on a space that is easily lost.
+func readACL(v *values, key string) (acl ACL) {
 	for _, name := range v.list(key) {
 		switch group, isGroup := strings.CutPrefix(name, "@"); {
 		case name == "*":

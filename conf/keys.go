@@ -22,7 +22,9 @@ type Section struct {
 	About string `xml:"description"`
 	// Unread is set if jobs accept the keys without reading them. It is "silent", or the note that a user gets.
 	Unread string `xml:"unread,attr"`
-	Keys   []Key  `xml:"property"`
+	// Portal marks the portal's keys, whose defaults stay out of jobs.
+	Portal bool  `xml:"portal,attr"`
+	Keys   []Key `xml:"property"`
 }
 
 // Sections returns every key that tony knows. Do not change the result.
@@ -51,7 +53,7 @@ func (c *Config) setDefaults(role string) {
 				name = strings.Replace(name, "ROLE", role, 1)
 			}
 			switch p := (Property{Name: name, Value: key.Default, Source: defaultsSource}); {
-			case placeholder.MatchString(name):
+			case section.Portal || placeholder.MatchString(name):
 			case role == "":
 				c.merge([]Property{p})
 			case p.Value != "" && !c.has(name):
