@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"tony/conf"
 	"tony/internal/api"
@@ -112,6 +113,11 @@ func (c *Cluster) historyRoot(configured string) (store.Path, error) {
 		return root, fmt.Errorf("tony.history.location: %w", err)
 	}
 	return root, nil
+}
+
+func (c *Cluster) portalURL() string {
+	address, _ := setting(c.hadoop, "tony.portal.url") // a link is not worth an error
+	return strings.TrimRight(address, "/")
 }
 
 // Close drops the connections. Jobs go on.

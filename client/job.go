@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"sync"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"tony/history"
@@ -24,8 +25,7 @@ type Job struct {
 	// began is when the submission started, if this handle made it.
 	began time.Time
 
-	mu   sync.Mutex
-	plan *api.Plan
+	plan atomic.Pointer[api.Plan]
 }
 
 // ID returns the job's application id.
@@ -33,10 +33,8 @@ func (j *Job) ID() string { return j.id }
 
 // loadPlan works only for the job's owner, and only until the job has ended.
 func (j *Job) loadPlan() (*api.Plan, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.plan != nil {
-		return j.plan, nil
+	if plan := j.heldPlan(); plan != nil {
+		return plan, nil
 	}
 	dir, err := j.cluster.inHome(jobsDir, j.id)
 	if err != nil {
@@ -50,12 +48,60 @@ func (j *Job) loadPlan() (*api.Plan, error) {
 	if err := json.Unmarshal(data, &plan); err != nil {
 		return nil, err
 	}
-	j.plan = &plan
-	return j.plan, nil
+	j.plan.Store(&plan)
+	return &plan, nil
 }
 
-// historyDir asks the job's diagnostics, then its plan, then the configuration.
+// historyDir finds the job's history folder, even if a portal has moved it.
 func (j *Job) historyDir(s Status) (store.Path, error) {
+	dir, err := j.firstHistoryDir(s)
+	if err != nil || (s.State != "" && !s.Ended()) {
+		return dir, err
+	}
+	if _, err := dir.Stat(); !errors.Is(err, fs.ErrNotExist) {
+		return dir, nil
+	}
+	places := []store.Path{dir.Join("..", "..", "finished")}
+	if configured, _ := setting(j.cluster.hadoop, "tony.history.finished"); configured != "" {
+		if place, err := j.cluster.stores.Resolve(configured); err == nil {
+			places = append(places, place)
+		}
+	}
+	for _, place := range slices.Backward(places) {
+		if moved, err := history.Find(place, j.id, s.Finished); err == nil {
+			return moved, nil
+		}
+	}
+	return dir, nil
+}
+
+func (j *Job) readHistory(s Status) (dir store.Path, recorded history.Job, err error) {
+	if dir, err = j.historyDir(s); err == nil {
+		recorded, err = history.Read(dir)
+	}
+	return dir, recorded, err
+}
+
+// heldPlan is the plan if it has been read already, and so never waits for HDFS.
+func (j *Job) heldPlan() *api.Plan { return j.plan.Load() }
+
+// portalLink prefers the portal that the job was submitted with.
+func (j *Job) portalLink() string {
+	if plan := j.heldPlan(); plan != nil && plan.Job.PortalURL != "" {
+		return portalLink(plan.Job.PortalURL, j.id)
+	}
+	return portalLink(j.cluster.portalURL(), j.id)
+}
+
+func portalLink(portal, id string) string {
+	if portal == "" {
+		return ""
+	}
+	return portal + "/jobs/" + id
+}
+
+// firstHistoryDir is where the master wrote. It asks the job's diagnostics, then its plan, then the configuration.
+func (j *Job) firstHistoryDir(s Status) (store.Path, error) {
 	c := j.cluster
 	if s.History != "" {
 		return c.stores.Resolve(s.History)
@@ -121,11 +167,9 @@ func (j *Job) ForceKill(ctx context.Context, reason string) (Status, error) {
 		reason += ", as " + user + ", and so without the grace period that only the job's owner can give"
 	}
 	// The plan is not fetched for this, since a forced kill must not wait for HDFS.
-	j.mu.Lock()
-	if j.plan != nil {
-		reason = api.JoinDiagnostics(reason, history.JobDir(j.plan.History, j.id))
+	if plan := j.heldPlan(); plan != nil {
+		reason = api.JoinDiagnostics(reason, history.JobDir(plan.History, j.id))
 	}
-	j.mu.Unlock()
 	if err := j.cluster.manager.kill(ctx, j.id, reason); err != nil {
 		return Status{}, err
 	}

@@ -82,6 +82,9 @@ func (l localManager) report(_ context.Context, id string) (Status, error) {
 	s := Status{ID: r.ID, Name: r.Name, User: r.User, Queue: "local", State: r.State, Started: r.Started, Finished: r.Finished, master: r.Address}
 	s.Diagnostics, s.History = api.SplitDiagnostics(r.Diagnostics)
 	s.concluded = !r.Died && s.Ended()
+	if !s.Ended() {
+		s.Page = r.Page
+	}
 	return s, err
 }
 

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,10 @@ type Status struct {
 	Diagnostics string `json:"diagnostics,omitempty"`
 	// History is the URI of the job's history folder.
 	History string `json:"history,omitempty"`
+	// Page is the address of the master's live page, while the job runs. A local job's holds a secret.
+	Page string `json:"page,omitempty"`
+	// Portal is the address of the job's page in the history portal, if tony.portal.url names one.
+	Portal string `json:"portal,omitempty"`
 
 	// Only Job.Status fills the rest, which comes from the history.
 	Tasks   []history.Task   `json:"tasks,omitzero"`
@@ -52,21 +57,23 @@ func (s Status) Ended() bool { return s.State == Succeeded || s.State == Failed 
 // Status asks the cluster for the job's state, and adds its tasks if the history can be reached.
 // A job that the cluster has forgotten is described from the history alone.
 func (j *Job) Status(ctx context.Context) (Status, error) {
+	s, _, err := j.describe(ctx)
+	return s, err
+}
+
+// describe also returns what the history says, which is empty if it has nothing or cannot be read.
+func (j *Job) describe(ctx context.Context) (Status, history.Job, error) {
 	s, reportErr := j.cluster.manager.report(ctx, j.id)
 	forgotten := errors.Is(reportErr, ErrUnknownJob)
 	if reportErr != nil && !forgotten {
-		return Status{}, reportErr
+		return Status{}, history.Job{}, reportErr
 	}
-	var recorded history.Job
-	dir, err := j.historyDir(s)
-	if err == nil {
-		recorded, err = history.Read(dir)
-	}
+	dir, recorded, err := j.readHistory(s)
 	switch {
 	case err != nil && forgotten:
-		return Status{}, reportErr
+		return Status{}, history.Job{}, reportErr
 	case forgotten:
-		s = Status{ID: j.id, User: recorded.User, State: recorded.State, Started: recorded.Started, Finished: recorded.Finished}
+		s = Status{ID: j.id, Name: recorded.Name, Queue: recorded.Queue, User: recorded.User, State: recorded.State, Started: recorded.Started, Finished: recorded.Finished}
 		s.Diagnostics = api.Result{Reason: recorded.Reason, Failure: recorded.Failure}.Summary()
 		if !s.Ended() {
 			s.State, s.Diagnostics = Failed, "the job has no result, and the cluster no longer knows it"
@@ -81,11 +88,14 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 	if err == nil {
 		s.History = dir.URI()
 	}
-	s.Tasks, s.Failure = append([]history.Task{}, recorded.Tasks...), recorded.Failure
+	if s.Ended() && recorded.State == Running {
+		recorded.End(s.State, cmp.Or(s.Finished, recorded.LastRecord)) // the master did not live to say so
+	}
+	s.Tasks, s.Failure, s.Portal = append([]history.Task{}, recorded.Tasks...), recorded.Failure, j.portalLink()
 	unplaced := 0
 	for i, task := range s.Tasks {
 		if s.Ended() && !task.Ended() {
-			s.Tasks[i].Status = api.StateFinished // the master did not live to say so
+			s.Tasks[i].Status = api.StateFinished
 		} else if task.Status == api.StateNew {
 			unplaced++
 		}
@@ -93,7 +103,7 @@ func (j *Job) Status(ctx context.Context) (Status, error) {
 	if s.State == Running && unplaced > 0 {
 		s.Diagnostics = fmt.Sprintf("waiting for %d of %d containers from queue %s", unplaced, len(s.Tasks), s.Queue)
 	}
-	return s, nil
+	return s, recorded, nil
 }
 
 // plannedTasks lists the tasks of a job whose master has written nothing yet.

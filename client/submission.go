@@ -203,7 +203,9 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 		_ = dir.RemoveAll() // the first error is the cause
 		return nil, err
 	}
-	return &Job{cluster: c, id: s.ID, plan: &plan, began: s.began}, nil
+	job := &Job{cluster: c, id: s.ID, began: s.began}
+	job.plan.Store(&plan)
+	return job, nil
 }
 
 // stage uploads what the cache lacks, completes the plan, and writes it to the job's folder.

@@ -135,6 +135,7 @@ func (w *watcher) follow(ctx context.Context, s Status) (Status, bool) {
 		if r := feed.Result; r != nil {
 			w.complete = true
 			s.State, s.Diagnostics, s.Finished, s.History = r.State, r.Summary(), time.Now(), r.History
+			s.Page = ""
 			return s, true
 		}
 	}

@@ -122,6 +122,9 @@ func statusOf(r yarnrpc.Report) Status {
 	if r.MasterPort > 0 {
 		s.master = net.JoinHostPort(r.MasterHost, strconv.Itoa(r.MasterPort))
 	}
+	if r.State == Running && r.OriginalTrackingURL != "" {
+		s.Page = r.TrackingURL
+	}
 	switch {
 	case r.State == "FINISHED" && (r.FinalStatus == api.StateSucceeded || r.FinalStatus == api.StateKilled):
 		s.State = r.FinalStatus

@@ -2,6 +2,7 @@ package yarnrpc
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -111,6 +112,11 @@ type Report struct {
 	Started    time.Time
 	// Finished is zero until the application has ended.
 	Finished time.Time
+	// TrackingURL is where YARN's proxy serves the master's page, and OriginalTrackingURL is what
+	// the master last gave as its page. Each is empty if there is none, or the caller may not view the job.
+	TrackingURL, OriginalTrackingURL string
+	// Used is what its containers hold. It is zero if the caller may not view the job.
+	Used Resources
 }
 
 func reportFrom(p *pb.ApplicationReport) Report {
@@ -125,11 +131,25 @@ func reportFrom(p *pb.ApplicationReport) Report {
 		MasterHost:  p.GetHost(),
 		MasterPort:  int(p.GetRpcPort()),
 		Started:     time.UnixMilli(p.GetStartTime()),
+		TrackingURL: available(p.GetTrackingUrl()),
+
+		OriginalTrackingURL: available(p.GetOriginalTrackingUrl()),
+	}
+	if used := resourcesFrom(p.GetAppResource_Usage().GetUsedResources()); used.MemoryMB > 0 {
+		r.Used = used
 	}
 	if p.GetFinishTime() > 0 {
 		r.Finished = time.UnixMilli(p.GetFinishTime())
 	}
 	return r
+}
+
+// available undoes YARN's way of saying that there is no value.
+func available(text string) string {
+	if text == "N/A" {
+		return ""
+	}
+	return text
 }
 
 // Report describes one application.
@@ -141,16 +161,48 @@ func (c *Client) Report(ctx context.Context, id ApplicationID) (Report, error) {
 	return reportFrom(reply.GetApplicationReport()), nil
 }
 
+// Attempt is one start of an application's master.
+type Attempt struct {
+	// Container is the master's. It is zero if the attempt never got one.
+	Container ContainerID
+	// Host is what the master registered. YARN forgets it when an attempt fails or is killed.
+	Host string
+}
+
+// Attempts lists an application's attempts, oldest first. It is empty if the caller may not view the job.
+func (c *Client) Attempts(ctx context.Context, id ApplicationID) ([]Attempt, error) {
+	var reply pb.GetApplicationAttemptsResponse
+	err := call(ctx, c.rpc, "getApplicationAttempts", &pb.GetApplicationAttemptsRequest{ApplicationId: id.proto()}, &reply)
+	return convert(reply.GetApplicationAttempts(), func(p *pb.ApplicationAttemptReport) Attempt {
+		return Attempt{containerIDFrom(p.GetAmContainerId()), available(p.GetHost())}
+	}), err
+}
+
 // Filter selects applications. An empty list matches all.
 type Filter struct {
 	Types []string
 	Users []string
+	// States are as in a Report.
+	States []string
+	// Since is the earliest start, unless it is zero.
+	Since time.Time
 }
 
 // Reports describes the applications that the ResourceManager remembers, in no order.
 func (c *Client) Reports(ctx context.Context, f Filter) ([]Report, error) {
+	request := &pb.GetApplicationsRequest{ApplicationTypes: f.Types, Users: f.Users}
+	for _, name := range f.States {
+		state, ok := pb.YarnApplicationState_value[name]
+		if !ok {
+			return nil, fmt.Errorf("%q is not a state of an application", name)
+		}
+		request.ApplicationStates = append(request.ApplicationStates, pb.YarnApplicationState(state))
+	}
+	if f.Since.UnixMilli() > 0 {
+		request.StartBegin = new(f.Since.UnixMilli())
+	}
 	var reply pb.GetApplicationsResponse
-	err := call(ctx, c.rpc, "getApplications", &pb.GetApplicationsRequest{ApplicationTypes: f.Types, Users: f.Users}, &reply)
+	err := call(ctx, c.rpc, "getApplications", request, &reply)
 	return convert(reply.GetApplications(), reportFrom), err
 }
 

@@ -14,6 +14,10 @@ type Node struct {
 	Address  string
 	Capacity Resources
 	Labels   []string
+	// WebAddress is the host and port of its pages, which serve containers' logs.
+	WebAddress string
+	// Used is what the scheduler has granted there.
+	Used Resources
 }
 
 // Nodes lists the running NodeManagers.
@@ -21,7 +25,7 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	var reply pb.GetClusterNodesResponse
 	err := call(ctx, c.rpc, "getClusterNodes", &pb.GetClusterNodesRequest{NodeStates: []pb.NodeState{pb.NodeState_NS_RUNNING}}, &reply)
 	return convert(reply.GetNodeReports(), func(p *pb.NodeReport) Node {
-		return Node{nodeAddress(p.GetNodeId()), resourcesFrom(p.GetCapability()), p.GetNodeLabels()}
+		return Node{nodeAddress(p.GetNodeId()), resourcesFrom(p.GetCapability()), p.GetNodeLabels(), p.GetHttpAddress(), resourcesFrom(p.GetUsed())}
 	}), err
 }
 
@@ -43,6 +47,8 @@ type Queue struct {
 	Children []Queue
 	// Labels lists the node labels that the queue may use, or holds "*".
 	Labels []string
+	// DefaultLabel is that of containers that name none.
+	DefaultLabel string
 }
 
 // Queue describes a queue and all those below it. The top one is named root.
@@ -71,5 +77,8 @@ func (c *Client) OpenQueues(ctx context.Context) (names []string, err error) {
 }
 
 func queueFrom(p *pb.QueueInfo) Queue {
-	return Queue{p.GetQueueName(), p.GetState() == pb.QueueState_Q_RUNNING, convert(p.GetChildQueues(), queueFrom), p.GetAccessibleNodeLabels()}
+	return Queue{
+		Name: p.GetQueueName(), Running: p.GetState() == pb.QueueState_Q_RUNNING, Children: convert(p.GetChildQueues(), queueFrom),
+		Labels: p.GetAccessibleNodeLabels(), DefaultLabel: p.GetDefaultNodeLabelExpression(),
+	}
 }

@@ -129,11 +129,18 @@ func (m *Master) Allocate(ctx context.Context, r Request) (Allocation, error) {
 
 // Finish unregisters the master with a final status of SUCCEEDED, FAILED or KILLED.
 func (m *Master) Finish(ctx context.Context, finalStatus, diagnostics string) error {
+	return m.FinishWithPage(ctx, finalStatus, diagnostics, "")
+}
+
+// FinishWithPage is Finish, and also names the page to which YARN sends visitors from now on.
+func (m *Master) FinishWithPage(ctx context.Context, finalStatus, diagnostics, trackingURL string) error {
 	status, ok := pb.FinalApplicationStatus_value["APP_"+finalStatus]
 	if !ok {
 		return fmt.Errorf("%q is not a final status", finalStatus)
 	}
-	request := &pb.FinishApplicationMasterRequest{FinalApplicationStatus: pb.FinalApplicationStatus(status).Enum(), Diagnostics: &diagnostics}
+	request := &pb.FinishApplicationMasterRequest{
+		FinalApplicationStatus: pb.FinalApplicationStatus(status).Enum(), Diagnostics: &diagnostics, TrackingUrl: optional(trackingURL),
+	}
 	return repeatUntilDone(ctx, func() (bool, error) {
 		var reply pb.FinishApplicationMasterResponse
 		err := call(ctx, m.rpc, "finishApplicationMaster", request, &reply)

@@ -33,6 +33,13 @@ func explainUsage(c *cli.Context, err error, _ bool) error {
 	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
 		return unknownFlag(c, name)
 	}
+	if name, missing := strings.CutPrefix(err.Error(), "flag needs an argument: -"); missing {
+		return missingValue(c, name)
+	}
+	var value, name string
+	if n, _ := fmt.Sscanf(err.Error(), "invalid value %q for flag -%s", &value, &name); n == 2 && strings.HasSuffix(err.Error(), ": parse error") {
+		return badValue(c, strings.TrimSuffix(name, ":"), value)
+	}
 	return fmt.Errorf("%w; see %s --help", err, c.Command.HelpName)
 }
 
@@ -76,35 +83,73 @@ func openClusterFor(c *cli.Context, request conf.Request) (*client.Cluster, erro
 	return client.OpenFor(request)
 }
 
-// operands returns a command's words. The parser stops at the first, so the switches that follow it are applied here.
+// operands returns a command's words. The parser stops at the first, so the flags that follow it are applied here.
 func operands(c *cli.Context) (words []string, err error) {
 	args := c.Args().Slice()
 	if n := len(args); n > 0 && os.Args[len(os.Args)-n-1] == "--" {
 		return args, nil
 	}
-	for i, word := range args {
-		if word == "--" {
-			return append(words, args[i+1:]...), nil
-		}
-		if !strings.HasPrefix(word, "-") || word == "-" {
+	for len(args) > 0 {
+		word := args[0]
+		switch args = args[1:]; {
+		case word == "--":
+			return append(words, args...), nil
+		case !strings.HasPrefix(word, "-") || word == "-":
 			words = append(words, word)
-			continue
-		}
-		name, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
-		if !hasValue {
-			value = "true"
-		}
-		names := []string{name}
-		if findFlag(c, name) == nil && c.Command.UseShortOptionHandling && name != "" {
-			names = strings.Split(name, "") // as in -rf
-		}
-		for _, name := range names {
-			if flag := findFlag(c, name); flag == nil || c.Set(flag.Names()[0], value) != nil {
-				return nil, unknownFlag(c, strings.TrimLeft(word, "-"))
+		default:
+			if args, err = applyFlag(c, word, args); err != nil {
+				return nil, err
 			}
 		}
 	}
 	return words, nil
+}
+
+// applyFlag sets the flag that word names, and returns the words that follow its value.
+func applyFlag(c *cli.Context, word string, rest []string) ([]string, error) {
+	typed, value, attached := strings.Cut(strings.TrimLeft(word, "-"), "=")
+	names := []string{typed}
+	if findFlag(c, typed) == nil && c.Command.UseShortOptionHandling && typed != "" {
+		names = strings.Split(typed, "") // as in -rf
+	}
+	for i, name := range names {
+		flag, value := findFlag(c, name), value
+		_, isSwitch := flag.(*cli.BoolFlag)
+		switch last := i == len(names)-1; {
+		case flag == nil:
+			return nil, unknownFlag(c, typed)
+		case attached && last:
+		case isSwitch:
+			value = "true"
+		case !last || len(rest) == 0 || swallowed(c, name, rest[0]):
+			return nil, missingValue(c, name)
+		default:
+			value, rest = rest[0], rest[1:]
+		}
+		if c.Set(flag.Names()[0], value) != nil {
+			return nil, badValue(c, name, value)
+		}
+	}
+	return rest, nil
+}
+
+func dashed(name string) string { return "--"[:min(len(name), 2)] + name }
+
+func missingValue(c *cli.Context, name string) error {
+	return fmt.Errorf("%s needs a value; see %s --help", dashed(name), c.Command.HelpName)
+}
+
+func badValue(c *cli.Context, name, value string) error {
+	wanted := "another value"
+	switch findFlag(c, name).(type) {
+	case *cli.BoolFlag:
+		wanted = "no value, or true or false"
+	case *cli.IntFlag, *cli.Int64Flag, *cli.UintFlag:
+		wanted = "a whole number"
+	case *cli.DurationFlag:
+		wanted = "a time such as 30s or 5m"
+	}
+	return fmt.Errorf("%s takes %s, not %q; see %s --help", dashed(name), wanted, value, c.Command.HelpName)
 }
 
 // onJob makes the action of a command that takes APP.

@@ -36,6 +36,8 @@ type Record struct {
 	// Address and PID are the master's, once it has registered.
 	Address string `json:"address"`
 	PID     int    `json:"pid"`
+	// Page is the address of the master's live page. It holds a secret, so only the owner may read the record.
+	Page string `json:"page,omitempty"`
 	// Died says that the result is not the master's own, but inferred from its absence.
 	Died bool `json:"-"`
 }

@@ -2394,19 +2394,74 @@ func (x *ApplicationSubmissionContext) GetAmContainerResourceRequest() []*Resour
 	return nil
 }
 
+type ApplicationResourceUsageReport struct {
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	UsedResources     *Resource              `protobuf:"bytes,3,opt,name=used_resources,json=usedResources" json:"used_resources,omitempty"`
+	ReservedResources *Resource              `protobuf:"bytes,4,opt,name=reserved_resources,json=reservedResources" json:"reserved_resources,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *ApplicationResourceUsageReport) Reset() {
+	*x = ApplicationResourceUsageReport{}
+	mi := &file_internal_pb_records_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplicationResourceUsageReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplicationResourceUsageReport) ProtoMessage() {}
+
+func (x *ApplicationResourceUsageReport) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplicationResourceUsageReport.ProtoReflect.Descriptor instead.
+func (*ApplicationResourceUsageReport) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ApplicationResourceUsageReport) GetUsedResources() *Resource {
+	if x != nil {
+		return x.UsedResources
+	}
+	return nil
+}
+
+func (x *ApplicationResourceUsageReport) GetReservedResources() *Resource {
+	if x != nil {
+		return x.ReservedResources
+	}
+	return nil
+}
+
 type ApplicationReport struct {
-	state                  protoimpl.MessageState  `protogen:"open.v1"`
-	ApplicationId          *ApplicationId          `protobuf:"bytes,1,opt,name=applicationId" json:"applicationId,omitempty"`
-	User                   *string                 `protobuf:"bytes,2,opt,name=user" json:"user,omitempty"`
-	Queue                  *string                 `protobuf:"bytes,3,opt,name=queue" json:"queue,omitempty"`
-	Name                   *string                 `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
-	Host                   *string                 `protobuf:"bytes,5,opt,name=host" json:"host,omitempty"`
-	RpcPort                *int32                  `protobuf:"varint,6,opt,name=rpc_port,json=rpcPort" json:"rpc_port,omitempty"`
-	YarnApplicationState   *YarnApplicationState   `protobuf:"varint,8,opt,name=yarn_application_state,json=yarnApplicationState,enum=tony.hadoop.YarnApplicationState" json:"yarn_application_state,omitempty"`
-	Diagnostics            *string                 `protobuf:"bytes,10,opt,name=diagnostics,def=N/A" json:"diagnostics,omitempty"`
-	StartTime              *int64                  `protobuf:"varint,11,opt,name=startTime" json:"startTime,omitempty"`
-	FinishTime             *int64                  `protobuf:"varint,12,opt,name=finishTime" json:"finishTime,omitempty"`
-	FinalApplicationStatus *FinalApplicationStatus `protobuf:"varint,13,opt,name=final_application_status,json=finalApplicationStatus,enum=tony.hadoop.FinalApplicationStatus" json:"final_application_status,omitempty"`
+	state                  protoimpl.MessageState          `protogen:"open.v1"`
+	ApplicationId          *ApplicationId                  `protobuf:"bytes,1,opt,name=applicationId" json:"applicationId,omitempty"`
+	User                   *string                         `protobuf:"bytes,2,opt,name=user" json:"user,omitempty"`
+	Queue                  *string                         `protobuf:"bytes,3,opt,name=queue" json:"queue,omitempty"`
+	Name                   *string                         `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
+	Host                   *string                         `protobuf:"bytes,5,opt,name=host" json:"host,omitempty"`
+	RpcPort                *int32                          `protobuf:"varint,6,opt,name=rpc_port,json=rpcPort" json:"rpc_port,omitempty"`
+	YarnApplicationState   *YarnApplicationState           `protobuf:"varint,8,opt,name=yarn_application_state,json=yarnApplicationState,enum=tony.hadoop.YarnApplicationState" json:"yarn_application_state,omitempty"`
+	TrackingUrl            *string                         `protobuf:"bytes,9,opt,name=trackingUrl" json:"trackingUrl,omitempty"`
+	Diagnostics            *string                         `protobuf:"bytes,10,opt,name=diagnostics,def=N/A" json:"diagnostics,omitempty"`
+	StartTime              *int64                          `protobuf:"varint,11,opt,name=startTime" json:"startTime,omitempty"`
+	FinishTime             *int64                          `protobuf:"varint,12,opt,name=finishTime" json:"finishTime,omitempty"`
+	FinalApplicationStatus *FinalApplicationStatus         `protobuf:"varint,13,opt,name=final_application_status,json=finalApplicationStatus,enum=tony.hadoop.FinalApplicationStatus" json:"final_application_status,omitempty"`
+	AppResource_Usage      *ApplicationResourceUsageReport `protobuf:"bytes,14,opt,name=app_resource_Usage,json=appResourceUsage" json:"app_resource_Usage,omitempty"`
+	OriginalTrackingUrl    *string                         `protobuf:"bytes,15,opt,name=originalTrackingUrl" json:"originalTrackingUrl,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -2418,7 +2473,7 @@ const (
 
 func (x *ApplicationReport) Reset() {
 	*x = ApplicationReport{}
-	mi := &file_internal_pb_records_proto_msgTypes[27]
+	mi := &file_internal_pb_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2430,7 +2485,7 @@ func (x *ApplicationReport) String() string {
 func (*ApplicationReport) ProtoMessage() {}
 
 func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[27]
+	mi := &file_internal_pb_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2443,7 +2498,7 @@ func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationReport.ProtoReflect.Descriptor instead.
 func (*ApplicationReport) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{27}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ApplicationReport) GetApplicationId() *ApplicationId {
@@ -2495,6 +2550,13 @@ func (x *ApplicationReport) GetYarnApplicationState() YarnApplicationState {
 	return YarnApplicationState_NEW
 }
 
+func (x *ApplicationReport) GetTrackingUrl() string {
+	if x != nil && x.TrackingUrl != nil {
+		return *x.TrackingUrl
+	}
+	return ""
+}
+
 func (x *ApplicationReport) GetDiagnostics() string {
 	if x != nil && x.Diagnostics != nil {
 		return *x.Diagnostics
@@ -2523,9 +2585,77 @@ func (x *ApplicationReport) GetFinalApplicationStatus() FinalApplicationStatus {
 	return FinalApplicationStatus_APP_UNDEFINED
 }
 
+func (x *ApplicationReport) GetAppResource_Usage() *ApplicationResourceUsageReport {
+	if x != nil {
+		return x.AppResource_Usage
+	}
+	return nil
+}
+
+func (x *ApplicationReport) GetOriginalTrackingUrl() string {
+	if x != nil && x.OriginalTrackingUrl != nil {
+		return *x.OriginalTrackingUrl
+	}
+	return ""
+}
+
+type ApplicationAttemptReport struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Host          *string                `protobuf:"bytes,2,opt,name=host" json:"host,omitempty"`
+	AmContainerId *ContainerId           `protobuf:"bytes,7,opt,name=am_container_id,json=amContainerId" json:"am_container_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplicationAttemptReport) Reset() {
+	*x = ApplicationAttemptReport{}
+	mi := &file_internal_pb_records_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplicationAttemptReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplicationAttemptReport) ProtoMessage() {}
+
+func (x *ApplicationAttemptReport) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplicationAttemptReport.ProtoReflect.Descriptor instead.
+func (*ApplicationAttemptReport) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ApplicationAttemptReport) GetHost() string {
+	if x != nil && x.Host != nil {
+		return *x.Host
+	}
+	return ""
+}
+
+func (x *ApplicationAttemptReport) GetAmContainerId() *ContainerId {
+	if x != nil {
+		return x.AmContainerId
+	}
+	return nil
+}
+
 type NodeReport struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	NodeId        *NodeId                `protobuf:"bytes,1,opt,name=nodeId" json:"nodeId,omitempty"`
+	HttpAddress   *string                `protobuf:"bytes,2,opt,name=httpAddress" json:"httpAddress,omitempty"`
+	Used          *Resource              `protobuf:"bytes,4,opt,name=used" json:"used,omitempty"`
 	Capability    *Resource              `protobuf:"bytes,5,opt,name=capability" json:"capability,omitempty"`
 	NodeLabels    []string               `protobuf:"bytes,10,rep,name=node_labels,json=nodeLabels" json:"node_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2534,7 +2664,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_internal_pb_records_proto_msgTypes[28]
+	mi := &file_internal_pb_records_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2546,7 +2676,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[28]
+	mi := &file_internal_pb_records_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2559,12 +2689,26 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{28}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *NodeReport) GetNodeId() *NodeId {
 	if x != nil {
 		return x.NodeId
+	}
+	return nil
+}
+
+func (x *NodeReport) GetHttpAddress() string {
+	if x != nil && x.HttpAddress != nil {
+		return *x.HttpAddress
+	}
+	return ""
+}
+
+func (x *NodeReport) GetUsed() *Resource {
+	if x != nil {
+		return x.Used
 	}
 	return nil
 }
@@ -2584,18 +2728,19 @@ func (x *NodeReport) GetNodeLabels() []string {
 }
 
 type QueueInfo struct {
-	state                protoimpl.MessageState `protogen:"open.v1"`
-	QueueName            *string                `protobuf:"bytes,1,opt,name=queueName" json:"queueName,omitempty"`
-	State                *QueueState            `protobuf:"varint,5,opt,name=state,enum=tony.hadoop.QueueState" json:"state,omitempty"`
-	ChildQueues          []*QueueInfo           `protobuf:"bytes,6,rep,name=childQueues" json:"childQueues,omitempty"`
-	AccessibleNodeLabels []string               `protobuf:"bytes,8,rep,name=accessibleNodeLabels" json:"accessibleNodeLabels,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	state                      protoimpl.MessageState `protogen:"open.v1"`
+	QueueName                  *string                `protobuf:"bytes,1,opt,name=queueName" json:"queueName,omitempty"`
+	State                      *QueueState            `protobuf:"varint,5,opt,name=state,enum=tony.hadoop.QueueState" json:"state,omitempty"`
+	ChildQueues                []*QueueInfo           `protobuf:"bytes,6,rep,name=childQueues" json:"childQueues,omitempty"`
+	AccessibleNodeLabels       []string               `protobuf:"bytes,8,rep,name=accessibleNodeLabels" json:"accessibleNodeLabels,omitempty"`
+	DefaultNodeLabelExpression *string                `protobuf:"bytes,9,opt,name=defaultNodeLabelExpression" json:"defaultNodeLabelExpression,omitempty"`
+	unknownFields              protoimpl.UnknownFields
+	sizeCache                  protoimpl.SizeCache
 }
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_internal_pb_records_proto_msgTypes[29]
+	mi := &file_internal_pb_records_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2607,7 +2752,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[29]
+	mi := &file_internal_pb_records_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2620,7 +2765,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{29}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -2651,6 +2796,13 @@ func (x *QueueInfo) GetAccessibleNodeLabels() []string {
 	return nil
 }
 
+func (x *QueueInfo) GetDefaultNodeLabelExpression() string {
+	if x != nil && x.DefaultNodeLabelExpression != nil {
+		return *x.DefaultNodeLabelExpression
+	}
+	return ""
+}
+
 type SerializedException struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Message       *string                `protobuf:"bytes,1,opt,name=message" json:"message,omitempty"`
@@ -2661,7 +2813,7 @@ type SerializedException struct {
 
 func (x *SerializedException) Reset() {
 	*x = SerializedException{}
-	mi := &file_internal_pb_records_proto_msgTypes[30]
+	mi := &file_internal_pb_records_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2673,7 +2825,7 @@ func (x *SerializedException) String() string {
 func (*SerializedException) ProtoMessage() {}
 
 func (x *SerializedException) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[30]
+	mi := &file_internal_pb_records_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2686,7 +2838,7 @@ func (x *SerializedException) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SerializedException.ProtoReflect.Descriptor instead.
 func (*SerializedException) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{30}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SerializedException) GetMessage() string {
@@ -2836,7 +2988,10 @@ const file_internal_pb_records_proto_rawDesc = "" +
 	" \x01(\t:\x04YARNR\x0fapplicationType\x12(\n" +
 	"\x0fapplicationTags\x18\f \x03(\tR\x0fapplicationTags\x122\n" +
 	"\x15node_label_expression\x18\x10 \x01(\tR\x13nodeLabelExpression\x12_\n" +
-	"\x1dam_container_resource_request\x18\x11 \x03(\v2\x1c.tony.hadoop.ResourceRequestR\x1aamContainerResourceRequest\"\xdf\x03\n" +
+	"\x1dam_container_resource_request\x18\x11 \x03(\v2\x1c.tony.hadoop.ResourceRequestR\x1aamContainerResourceRequest\"\xa4\x01\n" +
+	"\x1eApplicationResourceUsageReport\x12<\n" +
+	"\x0eused_resources\x18\x03 \x01(\v2\x15.tony.hadoop.ResourceR\rusedResources\x12D\n" +
+	"\x12reserved_resources\x18\x04 \x01(\v2\x15.tony.hadoop.ResourceR\x11reservedResources\"\x8e\x05\n" +
 	"\x11ApplicationReport\x12@\n" +
 	"\rapplicationId\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
@@ -2844,28 +2999,37 @@ const file_internal_pb_records_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x05 \x01(\tR\x04host\x12\x19\n" +
 	"\brpc_port\x18\x06 \x01(\x05R\arpcPort\x12W\n" +
-	"\x16yarn_application_state\x18\b \x01(\x0e2!.tony.hadoop.YarnApplicationStateR\x14yarnApplicationState\x12%\n" +
+	"\x16yarn_application_state\x18\b \x01(\x0e2!.tony.hadoop.YarnApplicationStateR\x14yarnApplicationState\x12 \n" +
+	"\vtrackingUrl\x18\t \x01(\tR\vtrackingUrl\x12%\n" +
 	"\vdiagnostics\x18\n" +
 	" \x01(\t:\x03N/AR\vdiagnostics\x12\x1c\n" +
 	"\tstartTime\x18\v \x01(\x03R\tstartTime\x12\x1e\n" +
 	"\n" +
 	"finishTime\x18\f \x01(\x03R\n" +
 	"finishTime\x12]\n" +
-	"\x18final_application_status\x18\r \x01(\x0e2#.tony.hadoop.FinalApplicationStatusR\x16finalApplicationStatus\"\x91\x01\n" +
+	"\x18final_application_status\x18\r \x01(\x0e2#.tony.hadoop.FinalApplicationStatusR\x16finalApplicationStatus\x12Y\n" +
+	"\x12app_resource_Usage\x18\x0e \x01(\v2+.tony.hadoop.ApplicationResourceUsageReportR\x10appResourceUsage\x120\n" +
+	"\x13originalTrackingUrl\x18\x0f \x01(\tR\x13originalTrackingUrl\"p\n" +
+	"\x18ApplicationAttemptReport\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12@\n" +
+	"\x0fam_container_id\x18\a \x01(\v2\x18.tony.hadoop.ContainerIdR\ramContainerId\"\xde\x01\n" +
 	"\n" +
 	"NodeReport\x12+\n" +
-	"\x06nodeId\x18\x01 \x01(\v2\x13.tony.hadoop.NodeIdR\x06nodeId\x125\n" +
+	"\x06nodeId\x18\x01 \x01(\v2\x13.tony.hadoop.NodeIdR\x06nodeId\x12 \n" +
+	"\vhttpAddress\x18\x02 \x01(\tR\vhttpAddress\x12)\n" +
+	"\x04used\x18\x04 \x01(\v2\x15.tony.hadoop.ResourceR\x04used\x125\n" +
 	"\n" +
 	"capability\x18\x05 \x01(\v2\x15.tony.hadoop.ResourceR\n" +
 	"capability\x12\x1f\n" +
 	"\vnode_labels\x18\n" +
 	" \x03(\tR\n" +
-	"nodeLabels\"\xc6\x01\n" +
+	"nodeLabels\"\x86\x02\n" +
 	"\tQueueInfo\x12\x1c\n" +
 	"\tqueueName\x18\x01 \x01(\tR\tqueueName\x12-\n" +
 	"\x05state\x18\x05 \x01(\x0e2\x17.tony.hadoop.QueueStateR\x05state\x128\n" +
 	"\vchildQueues\x18\x06 \x03(\v2\x16.tony.hadoop.QueueInfoR\vchildQueues\x122\n" +
-	"\x14accessibleNodeLabels\x18\b \x03(\tR\x14accessibleNodeLabels\"N\n" +
+	"\x14accessibleNodeLabels\x18\b \x03(\tR\x14accessibleNodeLabels\x12>\n" +
+	"\x1adefaultNodeLabelExpression\x18\t \x01(\tR\x1adefaultNodeLabelExpression\"N\n" +
 	"\x13SerializedException\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x1d\n" +
 	"\n" +
@@ -2929,7 +3093,7 @@ func file_internal_pb_records_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_pb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 12)
-var file_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_internal_pb_records_proto_goTypes = []any{
 	(ExecutionType)(0),                              // 0: tony.hadoop.ExecutionType
 	(NodeAttributeOpCode)(0),                        // 1: tony.hadoop.NodeAttributeOpCode
@@ -2970,11 +3134,13 @@ var file_internal_pb_records_proto_goTypes = []any{
 	(*ApplicationACLMap)(nil),                       // 36: tony.hadoop.ApplicationACLMap
 	(*QueueUserACLInfo)(nil),                        // 37: tony.hadoop.QueueUserACLInfo
 	(*ApplicationSubmissionContext)(nil),            // 38: tony.hadoop.ApplicationSubmissionContext
-	(*ApplicationReport)(nil),                       // 39: tony.hadoop.ApplicationReport
-	(*NodeReport)(nil),                              // 40: tony.hadoop.NodeReport
-	(*QueueInfo)(nil),                               // 41: tony.hadoop.QueueInfo
-	(*SerializedException)(nil),                     // 42: tony.hadoop.SerializedException
-	(*Token)(nil),                                   // 43: tony.hadoop.Token
+	(*ApplicationResourceUsageReport)(nil),          // 39: tony.hadoop.ApplicationResourceUsageReport
+	(*ApplicationReport)(nil),                       // 40: tony.hadoop.ApplicationReport
+	(*ApplicationAttemptReport)(nil),                // 41: tony.hadoop.ApplicationAttemptReport
+	(*NodeReport)(nil),                              // 42: tony.hadoop.NodeReport
+	(*QueueInfo)(nil),                               // 43: tony.hadoop.QueueInfo
+	(*SerializedException)(nil),                     // 44: tony.hadoop.SerializedException
+	(*Token)(nil),                                   // 45: tony.hadoop.Token
 }
 var file_internal_pb_records_proto_depIdxs = []int32{
 	12, // 0: tony.hadoop.ApplicationAttemptId.application_id:type_name -> tony.hadoop.ApplicationId
@@ -3000,7 +3166,7 @@ var file_internal_pb_records_proto_depIdxs = []int32{
 	14, // 20: tony.hadoop.Container.id:type_name -> tony.hadoop.ContainerId
 	15, // 21: tony.hadoop.Container.nodeId:type_name -> tony.hadoop.NodeId
 	18, // 22: tony.hadoop.Container.resource:type_name -> tony.hadoop.Resource
-	43, // 23: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
+	45, // 23: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
 	14, // 24: tony.hadoop.ContainerStatus.container_id:type_name -> tony.hadoop.ContainerId
 	31, // 25: tony.hadoop.LocalResource.resource:type_name -> tony.hadoop.URL
 	2,  // 26: tony.hadoop.LocalResource.type:type_name -> tony.hadoop.LocalResourceType
@@ -3015,18 +3181,23 @@ var file_internal_pb_records_proto_depIdxs = []int32{
 	35, // 35: tony.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> tony.hadoop.ContainerLaunchContext
 	18, // 36: tony.hadoop.ApplicationSubmissionContext.resource:type_name -> tony.hadoop.Resource
 	21, // 37: tony.hadoop.ApplicationSubmissionContext.am_container_resource_request:type_name -> tony.hadoop.ResourceRequest
-	12, // 38: tony.hadoop.ApplicationReport.applicationId:type_name -> tony.hadoop.ApplicationId
-	6,  // 39: tony.hadoop.ApplicationReport.yarn_application_state:type_name -> tony.hadoop.YarnApplicationState
-	7,  // 40: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
-	15, // 41: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
-	18, // 42: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
-	9,  // 43: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
-	41, // 44: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	18, // 38: tony.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> tony.hadoop.Resource
+	18, // 39: tony.hadoop.ApplicationResourceUsageReport.reserved_resources:type_name -> tony.hadoop.Resource
+	12, // 40: tony.hadoop.ApplicationReport.applicationId:type_name -> tony.hadoop.ApplicationId
+	6,  // 41: tony.hadoop.ApplicationReport.yarn_application_state:type_name -> tony.hadoop.YarnApplicationState
+	7,  // 42: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
+	39, // 43: tony.hadoop.ApplicationReport.app_resource_Usage:type_name -> tony.hadoop.ApplicationResourceUsageReport
+	14, // 44: tony.hadoop.ApplicationAttemptReport.am_container_id:type_name -> tony.hadoop.ContainerId
+	15, // 45: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
+	18, // 46: tony.hadoop.NodeReport.used:type_name -> tony.hadoop.Resource
+	18, // 47: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
+	9,  // 48: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
+	43, // 49: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_records_proto_init() }
@@ -3041,7 +3212,7 @@ func file_internal_pb_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_records_proto_rawDesc), len(file_internal_pb_records_proto_rawDesc)),
 			NumEnums:      12,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -280,11 +280,13 @@ func (x *GetApplicationReportResponse) GetApplicationReport() *ApplicationReport
 }
 
 type GetApplicationsRequest struct {
-	state            protoimpl.MessageState `protogen:"open.v1"`
-	ApplicationTypes []string               `protobuf:"bytes,1,rep,name=application_types,json=applicationTypes" json:"application_types,omitempty"`
-	Users            []string               `protobuf:"bytes,3,rep,name=users" json:"users,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationTypes  []string               `protobuf:"bytes,1,rep,name=application_types,json=applicationTypes" json:"application_types,omitempty"`
+	ApplicationStates []YarnApplicationState `protobuf:"varint,2,rep,name=application_states,json=applicationStates,enum=tony.hadoop.YarnApplicationState" json:"application_states,omitempty"`
+	Users             []string               `protobuf:"bytes,3,rep,name=users" json:"users,omitempty"`
+	StartBegin        *int64                 `protobuf:"varint,6,opt,name=start_begin,json=startBegin" json:"start_begin,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *GetApplicationsRequest) Reset() {
@@ -324,11 +326,25 @@ func (x *GetApplicationsRequest) GetApplicationTypes() []string {
 	return nil
 }
 
+func (x *GetApplicationsRequest) GetApplicationStates() []YarnApplicationState {
+	if x != nil {
+		return x.ApplicationStates
+	}
+	return nil
+}
+
 func (x *GetApplicationsRequest) GetUsers() []string {
 	if x != nil {
 		return x.Users
 	}
 	return nil
+}
+
+func (x *GetApplicationsRequest) GetStartBegin() int64 {
+	if x != nil && x.StartBegin != nil {
+		return *x.StartBegin
+	}
+	return 0
 }
 
 type GetApplicationsResponse struct {
@@ -375,6 +391,94 @@ func (x *GetApplicationsResponse) GetApplications() []*ApplicationReport {
 	return nil
 }
 
+type GetApplicationAttemptsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationId *ApplicationId         `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetApplicationAttemptsRequest) Reset() {
+	*x = GetApplicationAttemptsRequest{}
+	mi := &file_internal_pb_services_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetApplicationAttemptsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetApplicationAttemptsRequest) ProtoMessage() {}
+
+func (x *GetApplicationAttemptsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_services_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetApplicationAttemptsRequest.ProtoReflect.Descriptor instead.
+func (*GetApplicationAttemptsRequest) Descriptor() ([]byte, []int) {
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetApplicationAttemptsRequest) GetApplicationId() *ApplicationId {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return nil
+}
+
+type GetApplicationAttemptsResponse struct {
+	state               protoimpl.MessageState      `protogen:"open.v1"`
+	ApplicationAttempts []*ApplicationAttemptReport `protobuf:"bytes,1,rep,name=application_attempts,json=applicationAttempts" json:"application_attempts,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *GetApplicationAttemptsResponse) Reset() {
+	*x = GetApplicationAttemptsResponse{}
+	mi := &file_internal_pb_services_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetApplicationAttemptsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetApplicationAttemptsResponse) ProtoMessage() {}
+
+func (x *GetApplicationAttemptsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_services_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetApplicationAttemptsResponse.ProtoReflect.Descriptor instead.
+func (*GetApplicationAttemptsResponse) Descriptor() ([]byte, []int) {
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetApplicationAttemptsResponse) GetApplicationAttempts() []*ApplicationAttemptReport {
+	if x != nil {
+		return x.ApplicationAttempts
+	}
+	return nil
+}
+
 type KillApplicationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApplicationId *ApplicationId         `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
@@ -385,7 +489,7 @@ type KillApplicationRequest struct {
 
 func (x *KillApplicationRequest) Reset() {
 	*x = KillApplicationRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[8]
+	mi := &file_internal_pb_services_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +501,7 @@ func (x *KillApplicationRequest) String() string {
 func (*KillApplicationRequest) ProtoMessage() {}
 
 func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[8]
+	mi := &file_internal_pb_services_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +514,7 @@ func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationRequest.ProtoReflect.Descriptor instead.
 func (*KillApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{8}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *KillApplicationRequest) GetApplicationId() *ApplicationId {
@@ -436,7 +540,7 @@ type KillApplicationResponse struct {
 
 func (x *KillApplicationResponse) Reset() {
 	*x = KillApplicationResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[9]
+	mi := &file_internal_pb_services_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +552,7 @@ func (x *KillApplicationResponse) String() string {
 func (*KillApplicationResponse) ProtoMessage() {}
 
 func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[9]
+	mi := &file_internal_pb_services_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +565,7 @@ func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationResponse.ProtoReflect.Descriptor instead.
 func (*KillApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{9}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KillApplicationResponse) GetIsKillCompleted() bool {
@@ -480,7 +584,7 @@ type GetClusterNodesRequest struct {
 
 func (x *GetClusterNodesRequest) Reset() {
 	*x = GetClusterNodesRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[10]
+	mi := &file_internal_pb_services_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +596,7 @@ func (x *GetClusterNodesRequest) String() string {
 func (*GetClusterNodesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[10]
+	mi := &file_internal_pb_services_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +609,7 @@ func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{10}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetClusterNodesRequest) GetNodeStates() []NodeState {
@@ -524,7 +628,7 @@ type GetClusterNodesResponse struct {
 
 func (x *GetClusterNodesResponse) Reset() {
 	*x = GetClusterNodesResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[11]
+	mi := &file_internal_pb_services_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +640,7 @@ func (x *GetClusterNodesResponse) String() string {
 func (*GetClusterNodesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[11]
+	mi := &file_internal_pb_services_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +653,7 @@ func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{11}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetClusterNodesResponse) GetNodeReports() []*NodeReport {
@@ -570,7 +674,7 @@ type GetQueueInfoRequest struct {
 
 func (x *GetQueueInfoRequest) Reset() {
 	*x = GetQueueInfoRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[12]
+	mi := &file_internal_pb_services_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +686,7 @@ func (x *GetQueueInfoRequest) String() string {
 func (*GetQueueInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[12]
+	mi := &file_internal_pb_services_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +699,7 @@ func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{12}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetQueueInfoRequest) GetQueueName() string {
@@ -628,7 +732,7 @@ type GetQueueInfoResponse struct {
 
 func (x *GetQueueInfoResponse) Reset() {
 	*x = GetQueueInfoResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[13]
+	mi := &file_internal_pb_services_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +744,7 @@ func (x *GetQueueInfoResponse) String() string {
 func (*GetQueueInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[13]
+	mi := &file_internal_pb_services_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +757,7 @@ func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{13}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetQueueInfoResponse) GetQueueInfo() *QueueInfo {
@@ -671,7 +775,7 @@ type GetQueueUserAclsInfoRequest struct {
 
 func (x *GetQueueUserAclsInfoRequest) Reset() {
 	*x = GetQueueUserAclsInfoRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[14]
+	mi := &file_internal_pb_services_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +787,7 @@ func (x *GetQueueUserAclsInfoRequest) String() string {
 func (*GetQueueUserAclsInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[14]
+	mi := &file_internal_pb_services_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +800,7 @@ func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{14}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{16}
 }
 
 type GetQueueUserAclsInfoResponse struct {
@@ -708,7 +812,7 @@ type GetQueueUserAclsInfoResponse struct {
 
 func (x *GetQueueUserAclsInfoResponse) Reset() {
 	*x = GetQueueUserAclsInfoResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[15]
+	mi := &file_internal_pb_services_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +824,7 @@ func (x *GetQueueUserAclsInfoResponse) String() string {
 func (*GetQueueUserAclsInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[15]
+	mi := &file_internal_pb_services_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +837,7 @@ func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{15}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetQueueUserAclsInfoResponse) GetQueueUserAcls() []*QueueUserACLInfo {
@@ -751,7 +855,7 @@ type GetAllResourceTypeInfoRequest struct {
 
 func (x *GetAllResourceTypeInfoRequest) Reset() {
 	*x = GetAllResourceTypeInfoRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[16]
+	mi := &file_internal_pb_services_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +867,7 @@ func (x *GetAllResourceTypeInfoRequest) String() string {
 func (*GetAllResourceTypeInfoRequest) ProtoMessage() {}
 
 func (x *GetAllResourceTypeInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[16]
+	mi := &file_internal_pb_services_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +880,7 @@ func (x *GetAllResourceTypeInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceTypeInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetAllResourceTypeInfoRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{16}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{18}
 }
 
 type GetAllResourceTypeInfoResponse struct {
@@ -788,7 +892,7 @@ type GetAllResourceTypeInfoResponse struct {
 
 func (x *GetAllResourceTypeInfoResponse) Reset() {
 	*x = GetAllResourceTypeInfoResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[17]
+	mi := &file_internal_pb_services_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +904,7 @@ func (x *GetAllResourceTypeInfoResponse) String() string {
 func (*GetAllResourceTypeInfoResponse) ProtoMessage() {}
 
 func (x *GetAllResourceTypeInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[17]
+	mi := &file_internal_pb_services_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +917,7 @@ func (x *GetAllResourceTypeInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceTypeInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetAllResourceTypeInfoResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{17}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetAllResourceTypeInfoResponse) GetResourceTypeInfo() []*ResourceTypeInfo {
@@ -834,7 +938,7 @@ type RegisterApplicationMasterRequest struct {
 
 func (x *RegisterApplicationMasterRequest) Reset() {
 	*x = RegisterApplicationMasterRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[18]
+	mi := &file_internal_pb_services_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +950,7 @@ func (x *RegisterApplicationMasterRequest) String() string {
 func (*RegisterApplicationMasterRequest) ProtoMessage() {}
 
 func (x *RegisterApplicationMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[18]
+	mi := &file_internal_pb_services_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +963,7 @@ func (x *RegisterApplicationMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterApplicationMasterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterApplicationMasterRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{18}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RegisterApplicationMasterRequest) GetHost() string {
@@ -892,7 +996,7 @@ type RegisterApplicationMasterResponse struct {
 
 func (x *RegisterApplicationMasterResponse) Reset() {
 	*x = RegisterApplicationMasterResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[19]
+	mi := &file_internal_pb_services_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +1008,7 @@ func (x *RegisterApplicationMasterResponse) String() string {
 func (*RegisterApplicationMasterResponse) ProtoMessage() {}
 
 func (x *RegisterApplicationMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[19]
+	mi := &file_internal_pb_services_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1021,7 @@ func (x *RegisterApplicationMasterResponse) ProtoReflect() protoreflect.Message 
 
 // Deprecated: Use RegisterApplicationMasterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterApplicationMasterResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{19}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RegisterApplicationMasterResponse) GetNmTokensFromPreviousAttempts() []*NMToken {
@@ -940,7 +1044,7 @@ type AllocateRequest struct {
 
 func (x *AllocateRequest) Reset() {
 	*x = AllocateRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[20]
+	mi := &file_internal_pb_services_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1056,7 @@ func (x *AllocateRequest) String() string {
 func (*AllocateRequest) ProtoMessage() {}
 
 func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[20]
+	mi := &file_internal_pb_services_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1069,7 @@ func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateRequest.ProtoReflect.Descriptor instead.
 func (*AllocateRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{20}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AllocateRequest) GetAsk() []*ResourceRequest {
@@ -1013,7 +1117,7 @@ type NMToken struct {
 
 func (x *NMToken) Reset() {
 	*x = NMToken{}
-	mi := &file_internal_pb_services_proto_msgTypes[21]
+	mi := &file_internal_pb_services_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1129,7 @@ func (x *NMToken) String() string {
 func (*NMToken) ProtoMessage() {}
 
 func (x *NMToken) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[21]
+	mi := &file_internal_pb_services_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1142,7 @@ func (x *NMToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NMToken.ProtoReflect.Descriptor instead.
 func (*NMToken) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{21}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *NMToken) GetNodeId() *NodeId {
@@ -1069,7 +1173,7 @@ type AllocateResponse struct {
 
 func (x *AllocateResponse) Reset() {
 	*x = AllocateResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[22]
+	mi := &file_internal_pb_services_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1185,7 @@ func (x *AllocateResponse) String() string {
 func (*AllocateResponse) ProtoMessage() {}
 
 func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[22]
+	mi := &file_internal_pb_services_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1198,7 @@ func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateResponse.ProtoReflect.Descriptor instead.
 func (*AllocateResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{22}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AllocateResponse) GetResponseId() int32 {
@@ -1142,6 +1246,7 @@ func (x *AllocateResponse) GetRejectedSchedulingRequests() []*RejectedScheduling
 type FinishApplicationMasterRequest struct {
 	state                  protoimpl.MessageState  `protogen:"open.v1"`
 	Diagnostics            *string                 `protobuf:"bytes,1,opt,name=diagnostics" json:"diagnostics,omitempty"`
+	TrackingUrl            *string                 `protobuf:"bytes,2,opt,name=tracking_url,json=trackingUrl" json:"tracking_url,omitempty"`
 	FinalApplicationStatus *FinalApplicationStatus `protobuf:"varint,3,opt,name=final_application_status,json=finalApplicationStatus,enum=tony.hadoop.FinalApplicationStatus" json:"final_application_status,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
@@ -1149,7 +1254,7 @@ type FinishApplicationMasterRequest struct {
 
 func (x *FinishApplicationMasterRequest) Reset() {
 	*x = FinishApplicationMasterRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[23]
+	mi := &file_internal_pb_services_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1161,7 +1266,7 @@ func (x *FinishApplicationMasterRequest) String() string {
 func (*FinishApplicationMasterRequest) ProtoMessage() {}
 
 func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[23]
+	mi := &file_internal_pb_services_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1174,12 +1279,19 @@ func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterRequest.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{23}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *FinishApplicationMasterRequest) GetDiagnostics() string {
 	if x != nil && x.Diagnostics != nil {
 		return *x.Diagnostics
+	}
+	return ""
+}
+
+func (x *FinishApplicationMasterRequest) GetTrackingUrl() string {
+	if x != nil && x.TrackingUrl != nil {
+		return *x.TrackingUrl
 	}
 	return ""
 }
@@ -1200,7 +1312,7 @@ type FinishApplicationMasterResponse struct {
 
 func (x *FinishApplicationMasterResponse) Reset() {
 	*x = FinishApplicationMasterResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[24]
+	mi := &file_internal_pb_services_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1324,7 @@ func (x *FinishApplicationMasterResponse) String() string {
 func (*FinishApplicationMasterResponse) ProtoMessage() {}
 
 func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[24]
+	mi := &file_internal_pb_services_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1337,7 @@ func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterResponse.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{24}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *FinishApplicationMasterResponse) GetIsUnregistered() bool {
@@ -1245,7 +1357,7 @@ type StartContainerRequest struct {
 
 func (x *StartContainerRequest) Reset() {
 	*x = StartContainerRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[25]
+	mi := &file_internal_pb_services_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1369,7 @@ func (x *StartContainerRequest) String() string {
 func (*StartContainerRequest) ProtoMessage() {}
 
 func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[25]
+	mi := &file_internal_pb_services_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1382,7 @@ func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainerRequest.ProtoReflect.Descriptor instead.
 func (*StartContainerRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{25}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StartContainerRequest) GetContainerLaunchContext() *ContainerLaunchContext {
@@ -1296,7 +1408,7 @@ type StartContainersRequest struct {
 
 func (x *StartContainersRequest) Reset() {
 	*x = StartContainersRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[26]
+	mi := &file_internal_pb_services_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1420,7 @@ func (x *StartContainersRequest) String() string {
 func (*StartContainersRequest) ProtoMessage() {}
 
 func (x *StartContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[26]
+	mi := &file_internal_pb_services_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1433,7 @@ func (x *StartContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainersRequest.ProtoReflect.Descriptor instead.
 func (*StartContainersRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{26}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StartContainersRequest) GetStartContainerRequest() []*StartContainerRequest {
@@ -1340,7 +1452,7 @@ type ContainerExceptionMap struct {
 
 func (x *ContainerExceptionMap) Reset() {
 	*x = ContainerExceptionMap{}
-	mi := &file_internal_pb_services_proto_msgTypes[27]
+	mi := &file_internal_pb_services_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1464,7 @@ func (x *ContainerExceptionMap) String() string {
 func (*ContainerExceptionMap) ProtoMessage() {}
 
 func (x *ContainerExceptionMap) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[27]
+	mi := &file_internal_pb_services_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1477,7 @@ func (x *ContainerExceptionMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerExceptionMap.ProtoReflect.Descriptor instead.
 func (*ContainerExceptionMap) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{27}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ContainerExceptionMap) GetException() *SerializedException {
@@ -1384,7 +1496,7 @@ type StartContainersResponse struct {
 
 func (x *StartContainersResponse) Reset() {
 	*x = StartContainersResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[28]
+	mi := &file_internal_pb_services_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1508,7 @@ func (x *StartContainersResponse) String() string {
 func (*StartContainersResponse) ProtoMessage() {}
 
 func (x *StartContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[28]
+	mi := &file_internal_pb_services_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1521,7 @@ func (x *StartContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainersResponse.ProtoReflect.Descriptor instead.
 func (*StartContainersResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{28}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StartContainersResponse) GetFailedRequests() []*ContainerExceptionMap {
@@ -1428,7 +1540,7 @@ type StopContainersRequest struct {
 
 func (x *StopContainersRequest) Reset() {
 	*x = StopContainersRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[29]
+	mi := &file_internal_pb_services_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1552,7 @@ func (x *StopContainersRequest) String() string {
 func (*StopContainersRequest) ProtoMessage() {}
 
 func (x *StopContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[29]
+	mi := &file_internal_pb_services_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1565,7 @@ func (x *StopContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainersRequest.ProtoReflect.Descriptor instead.
 func (*StopContainersRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{29}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *StopContainersRequest) GetContainerId() []*ContainerId {
@@ -1472,7 +1584,7 @@ type StopContainersResponse struct {
 
 func (x *StopContainersResponse) Reset() {
 	*x = StopContainersResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[30]
+	mi := &file_internal_pb_services_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1596,7 @@ func (x *StopContainersResponse) String() string {
 func (*StopContainersResponse) ProtoMessage() {}
 
 func (x *StopContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[30]
+	mi := &file_internal_pb_services_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1609,7 @@ func (x *StopContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainersResponse.ProtoReflect.Descriptor instead.
 func (*StopContainersResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{30}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *StopContainersResponse) GetFailedRequests() []*ContainerExceptionMap {
@@ -1522,12 +1634,19 @@ const file_internal_pb_services_proto_rawDesc = "" +
 	"\x1bGetApplicationReportRequest\x12A\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\"m\n" +
 	"\x1cGetApplicationReportResponse\x12M\n" +
-	"\x12application_report\x18\x01 \x01(\v2\x1e.tony.hadoop.ApplicationReportR\x11applicationReport\"[\n" +
+	"\x12application_report\x18\x01 \x01(\v2\x1e.tony.hadoop.ApplicationReportR\x11applicationReport\"\xce\x01\n" +
 	"\x16GetApplicationsRequest\x12+\n" +
-	"\x11application_types\x18\x01 \x03(\tR\x10applicationTypes\x12\x14\n" +
-	"\x05users\x18\x03 \x03(\tR\x05users\"]\n" +
+	"\x11application_types\x18\x01 \x03(\tR\x10applicationTypes\x12P\n" +
+	"\x12application_states\x18\x02 \x03(\x0e2!.tony.hadoop.YarnApplicationStateR\x11applicationStates\x12\x14\n" +
+	"\x05users\x18\x03 \x03(\tR\x05users\x12\x1f\n" +
+	"\vstart_begin\x18\x06 \x01(\x03R\n" +
+	"startBegin\"]\n" +
 	"\x17GetApplicationsResponse\x12B\n" +
-	"\fapplications\x18\x01 \x03(\v2\x1e.tony.hadoop.ApplicationReportR\fapplications\"}\n" +
+	"\fapplications\x18\x01 \x03(\v2\x1e.tony.hadoop.ApplicationReportR\fapplications\"b\n" +
+	"\x1dGetApplicationAttemptsRequest\x12A\n" +
+	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\"z\n" +
+	"\x1eGetApplicationAttemptsResponse\x12X\n" +
+	"\x14application_attempts\x18\x01 \x03(\v2%.tony.hadoop.ApplicationAttemptReportR\x13applicationAttempts\"}\n" +
 	"\x16KillApplicationRequest\x12A\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"E\n" +
@@ -1575,9 +1694,10 @@ const file_internal_pb_services_proto_rawDesc = "" +
 	"\x1ccompleted_container_statuses\x18\x04 \x03(\v2\x1c.tony.hadoop.ContainerStatusR\x1acompletedContainerStatuses\x121\n" +
 	"\tnm_tokens\x18\t \x03(\v2\x14.tony.hadoop.NMTokenR\bnmTokens\x122\n" +
 	"\vam_rm_token\x18\f \x01(\v2\x12.tony.hadoop.TokenR\tamRmToken\x12h\n" +
-	"\x1crejected_scheduling_requests\x18\x12 \x03(\v2&.tony.hadoop.RejectedSchedulingRequestR\x1arejectedSchedulingRequests\"\xa1\x01\n" +
+	"\x1crejected_scheduling_requests\x18\x12 \x03(\v2&.tony.hadoop.RejectedSchedulingRequestR\x1arejectedSchedulingRequests\"\xc4\x01\n" +
 	"\x1eFinishApplicationMasterRequest\x12 \n" +
-	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\x12]\n" +
+	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\x12!\n" +
+	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\x12]\n" +
 	"\x18final_application_status\x18\x03 \x01(\x0e2#.tony.hadoop.FinalApplicationStatusR\x16finalApplicationStatus\"I\n" +
 	"\x1fFinishApplicationMasterResponse\x12&\n" +
 	"\x0eisUnregistered\x18\x01 \x01(\bR\x0eisUnregistered\"\xb3\x01\n" +
@@ -1607,7 +1727,7 @@ func file_internal_pb_services_proto_rawDescGZIP() []byte {
 	return file_internal_pb_services_proto_rawDescData
 }
 
-var file_internal_pb_services_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_internal_pb_services_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_internal_pb_services_proto_goTypes = []any{
 	(*GetNewApplicationRequest)(nil),          // 0: tony.hadoop.GetNewApplicationRequest
 	(*GetNewApplicationResponse)(nil),         // 1: tony.hadoop.GetNewApplicationResponse
@@ -1617,87 +1737,94 @@ var file_internal_pb_services_proto_goTypes = []any{
 	(*GetApplicationReportResponse)(nil),      // 5: tony.hadoop.GetApplicationReportResponse
 	(*GetApplicationsRequest)(nil),            // 6: tony.hadoop.GetApplicationsRequest
 	(*GetApplicationsResponse)(nil),           // 7: tony.hadoop.GetApplicationsResponse
-	(*KillApplicationRequest)(nil),            // 8: tony.hadoop.KillApplicationRequest
-	(*KillApplicationResponse)(nil),           // 9: tony.hadoop.KillApplicationResponse
-	(*GetClusterNodesRequest)(nil),            // 10: tony.hadoop.GetClusterNodesRequest
-	(*GetClusterNodesResponse)(nil),           // 11: tony.hadoop.GetClusterNodesResponse
-	(*GetQueueInfoRequest)(nil),               // 12: tony.hadoop.GetQueueInfoRequest
-	(*GetQueueInfoResponse)(nil),              // 13: tony.hadoop.GetQueueInfoResponse
-	(*GetQueueUserAclsInfoRequest)(nil),       // 14: tony.hadoop.GetQueueUserAclsInfoRequest
-	(*GetQueueUserAclsInfoResponse)(nil),      // 15: tony.hadoop.GetQueueUserAclsInfoResponse
-	(*GetAllResourceTypeInfoRequest)(nil),     // 16: tony.hadoop.GetAllResourceTypeInfoRequest
-	(*GetAllResourceTypeInfoResponse)(nil),    // 17: tony.hadoop.GetAllResourceTypeInfoResponse
-	(*RegisterApplicationMasterRequest)(nil),  // 18: tony.hadoop.RegisterApplicationMasterRequest
-	(*RegisterApplicationMasterResponse)(nil), // 19: tony.hadoop.RegisterApplicationMasterResponse
-	(*AllocateRequest)(nil),                   // 20: tony.hadoop.AllocateRequest
-	(*NMToken)(nil),                           // 21: tony.hadoop.NMToken
-	(*AllocateResponse)(nil),                  // 22: tony.hadoop.AllocateResponse
-	(*FinishApplicationMasterRequest)(nil),    // 23: tony.hadoop.FinishApplicationMasterRequest
-	(*FinishApplicationMasterResponse)(nil),   // 24: tony.hadoop.FinishApplicationMasterResponse
-	(*StartContainerRequest)(nil),             // 25: tony.hadoop.StartContainerRequest
-	(*StartContainersRequest)(nil),            // 26: tony.hadoop.StartContainersRequest
-	(*ContainerExceptionMap)(nil),             // 27: tony.hadoop.ContainerExceptionMap
-	(*StartContainersResponse)(nil),           // 28: tony.hadoop.StartContainersResponse
-	(*StopContainersRequest)(nil),             // 29: tony.hadoop.StopContainersRequest
-	(*StopContainersResponse)(nil),            // 30: tony.hadoop.StopContainersResponse
-	(*ApplicationId)(nil),                     // 31: tony.hadoop.ApplicationId
-	(*Resource)(nil),                          // 32: tony.hadoop.Resource
-	(*ApplicationSubmissionContext)(nil),      // 33: tony.hadoop.ApplicationSubmissionContext
-	(*ApplicationReport)(nil),                 // 34: tony.hadoop.ApplicationReport
-	(NodeState)(0),                            // 35: tony.hadoop.NodeState
-	(*NodeReport)(nil),                        // 36: tony.hadoop.NodeReport
-	(*QueueInfo)(nil),                         // 37: tony.hadoop.QueueInfo
-	(*QueueUserACLInfo)(nil),                  // 38: tony.hadoop.QueueUserACLInfo
-	(*ResourceTypeInfo)(nil),                  // 39: tony.hadoop.ResourceTypeInfo
-	(*ResourceRequest)(nil),                   // 40: tony.hadoop.ResourceRequest
-	(*ContainerId)(nil),                       // 41: tony.hadoop.ContainerId
-	(*SchedulingRequest)(nil),                 // 42: tony.hadoop.SchedulingRequest
-	(*NodeId)(nil),                            // 43: tony.hadoop.NodeId
-	(*Token)(nil),                             // 44: tony.hadoop.Token
-	(*Container)(nil),                         // 45: tony.hadoop.Container
-	(*ContainerStatus)(nil),                   // 46: tony.hadoop.ContainerStatus
-	(*RejectedSchedulingRequest)(nil),         // 47: tony.hadoop.RejectedSchedulingRequest
-	(FinalApplicationStatus)(0),               // 48: tony.hadoop.FinalApplicationStatus
-	(*ContainerLaunchContext)(nil),            // 49: tony.hadoop.ContainerLaunchContext
-	(*SerializedException)(nil),               // 50: tony.hadoop.SerializedException
+	(*GetApplicationAttemptsRequest)(nil),     // 8: tony.hadoop.GetApplicationAttemptsRequest
+	(*GetApplicationAttemptsResponse)(nil),    // 9: tony.hadoop.GetApplicationAttemptsResponse
+	(*KillApplicationRequest)(nil),            // 10: tony.hadoop.KillApplicationRequest
+	(*KillApplicationResponse)(nil),           // 11: tony.hadoop.KillApplicationResponse
+	(*GetClusterNodesRequest)(nil),            // 12: tony.hadoop.GetClusterNodesRequest
+	(*GetClusterNodesResponse)(nil),           // 13: tony.hadoop.GetClusterNodesResponse
+	(*GetQueueInfoRequest)(nil),               // 14: tony.hadoop.GetQueueInfoRequest
+	(*GetQueueInfoResponse)(nil),              // 15: tony.hadoop.GetQueueInfoResponse
+	(*GetQueueUserAclsInfoRequest)(nil),       // 16: tony.hadoop.GetQueueUserAclsInfoRequest
+	(*GetQueueUserAclsInfoResponse)(nil),      // 17: tony.hadoop.GetQueueUserAclsInfoResponse
+	(*GetAllResourceTypeInfoRequest)(nil),     // 18: tony.hadoop.GetAllResourceTypeInfoRequest
+	(*GetAllResourceTypeInfoResponse)(nil),    // 19: tony.hadoop.GetAllResourceTypeInfoResponse
+	(*RegisterApplicationMasterRequest)(nil),  // 20: tony.hadoop.RegisterApplicationMasterRequest
+	(*RegisterApplicationMasterResponse)(nil), // 21: tony.hadoop.RegisterApplicationMasterResponse
+	(*AllocateRequest)(nil),                   // 22: tony.hadoop.AllocateRequest
+	(*NMToken)(nil),                           // 23: tony.hadoop.NMToken
+	(*AllocateResponse)(nil),                  // 24: tony.hadoop.AllocateResponse
+	(*FinishApplicationMasterRequest)(nil),    // 25: tony.hadoop.FinishApplicationMasterRequest
+	(*FinishApplicationMasterResponse)(nil),   // 26: tony.hadoop.FinishApplicationMasterResponse
+	(*StartContainerRequest)(nil),             // 27: tony.hadoop.StartContainerRequest
+	(*StartContainersRequest)(nil),            // 28: tony.hadoop.StartContainersRequest
+	(*ContainerExceptionMap)(nil),             // 29: tony.hadoop.ContainerExceptionMap
+	(*StartContainersResponse)(nil),           // 30: tony.hadoop.StartContainersResponse
+	(*StopContainersRequest)(nil),             // 31: tony.hadoop.StopContainersRequest
+	(*StopContainersResponse)(nil),            // 32: tony.hadoop.StopContainersResponse
+	(*ApplicationId)(nil),                     // 33: tony.hadoop.ApplicationId
+	(*Resource)(nil),                          // 34: tony.hadoop.Resource
+	(*ApplicationSubmissionContext)(nil),      // 35: tony.hadoop.ApplicationSubmissionContext
+	(*ApplicationReport)(nil),                 // 36: tony.hadoop.ApplicationReport
+	(YarnApplicationState)(0),                 // 37: tony.hadoop.YarnApplicationState
+	(*ApplicationAttemptReport)(nil),          // 38: tony.hadoop.ApplicationAttemptReport
+	(NodeState)(0),                            // 39: tony.hadoop.NodeState
+	(*NodeReport)(nil),                        // 40: tony.hadoop.NodeReport
+	(*QueueInfo)(nil),                         // 41: tony.hadoop.QueueInfo
+	(*QueueUserACLInfo)(nil),                  // 42: tony.hadoop.QueueUserACLInfo
+	(*ResourceTypeInfo)(nil),                  // 43: tony.hadoop.ResourceTypeInfo
+	(*ResourceRequest)(nil),                   // 44: tony.hadoop.ResourceRequest
+	(*ContainerId)(nil),                       // 45: tony.hadoop.ContainerId
+	(*SchedulingRequest)(nil),                 // 46: tony.hadoop.SchedulingRequest
+	(*NodeId)(nil),                            // 47: tony.hadoop.NodeId
+	(*Token)(nil),                             // 48: tony.hadoop.Token
+	(*Container)(nil),                         // 49: tony.hadoop.Container
+	(*ContainerStatus)(nil),                   // 50: tony.hadoop.ContainerStatus
+	(*RejectedSchedulingRequest)(nil),         // 51: tony.hadoop.RejectedSchedulingRequest
+	(FinalApplicationStatus)(0),               // 52: tony.hadoop.FinalApplicationStatus
+	(*ContainerLaunchContext)(nil),            // 53: tony.hadoop.ContainerLaunchContext
+	(*SerializedException)(nil),               // 54: tony.hadoop.SerializedException
 }
 var file_internal_pb_services_proto_depIdxs = []int32{
-	31, // 0: tony.hadoop.GetNewApplicationResponse.application_id:type_name -> tony.hadoop.ApplicationId
-	32, // 1: tony.hadoop.GetNewApplicationResponse.maximumCapability:type_name -> tony.hadoop.Resource
-	33, // 2: tony.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> tony.hadoop.ApplicationSubmissionContext
-	31, // 3: tony.hadoop.GetApplicationReportRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	34, // 4: tony.hadoop.GetApplicationReportResponse.application_report:type_name -> tony.hadoop.ApplicationReport
-	34, // 5: tony.hadoop.GetApplicationsResponse.applications:type_name -> tony.hadoop.ApplicationReport
-	31, // 6: tony.hadoop.KillApplicationRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	35, // 7: tony.hadoop.GetClusterNodesRequest.nodeStates:type_name -> tony.hadoop.NodeState
-	36, // 8: tony.hadoop.GetClusterNodesResponse.nodeReports:type_name -> tony.hadoop.NodeReport
-	37, // 9: tony.hadoop.GetQueueInfoResponse.queueInfo:type_name -> tony.hadoop.QueueInfo
-	38, // 10: tony.hadoop.GetQueueUserAclsInfoResponse.queueUserAcls:type_name -> tony.hadoop.QueueUserACLInfo
-	39, // 11: tony.hadoop.GetAllResourceTypeInfoResponse.resource_type_info:type_name -> tony.hadoop.ResourceTypeInfo
-	21, // 12: tony.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> tony.hadoop.NMToken
-	40, // 13: tony.hadoop.AllocateRequest.ask:type_name -> tony.hadoop.ResourceRequest
-	41, // 14: tony.hadoop.AllocateRequest.release:type_name -> tony.hadoop.ContainerId
-	42, // 15: tony.hadoop.AllocateRequest.scheduling_requests:type_name -> tony.hadoop.SchedulingRequest
-	43, // 16: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
-	44, // 17: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
-	45, // 18: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
-	46, // 19: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
-	21, // 20: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
-	44, // 21: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
-	47, // 22: tony.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> tony.hadoop.RejectedSchedulingRequest
-	48, // 23: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
-	49, // 24: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
-	44, // 25: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
-	25, // 26: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
-	50, // 27: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
-	27, // 28: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	41, // 29: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
-	27, // 30: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	33, // 0: tony.hadoop.GetNewApplicationResponse.application_id:type_name -> tony.hadoop.ApplicationId
+	34, // 1: tony.hadoop.GetNewApplicationResponse.maximumCapability:type_name -> tony.hadoop.Resource
+	35, // 2: tony.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> tony.hadoop.ApplicationSubmissionContext
+	33, // 3: tony.hadoop.GetApplicationReportRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	36, // 4: tony.hadoop.GetApplicationReportResponse.application_report:type_name -> tony.hadoop.ApplicationReport
+	37, // 5: tony.hadoop.GetApplicationsRequest.application_states:type_name -> tony.hadoop.YarnApplicationState
+	36, // 6: tony.hadoop.GetApplicationsResponse.applications:type_name -> tony.hadoop.ApplicationReport
+	33, // 7: tony.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	38, // 8: tony.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> tony.hadoop.ApplicationAttemptReport
+	33, // 9: tony.hadoop.KillApplicationRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	39, // 10: tony.hadoop.GetClusterNodesRequest.nodeStates:type_name -> tony.hadoop.NodeState
+	40, // 11: tony.hadoop.GetClusterNodesResponse.nodeReports:type_name -> tony.hadoop.NodeReport
+	41, // 12: tony.hadoop.GetQueueInfoResponse.queueInfo:type_name -> tony.hadoop.QueueInfo
+	42, // 13: tony.hadoop.GetQueueUserAclsInfoResponse.queueUserAcls:type_name -> tony.hadoop.QueueUserACLInfo
+	43, // 14: tony.hadoop.GetAllResourceTypeInfoResponse.resource_type_info:type_name -> tony.hadoop.ResourceTypeInfo
+	23, // 15: tony.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> tony.hadoop.NMToken
+	44, // 16: tony.hadoop.AllocateRequest.ask:type_name -> tony.hadoop.ResourceRequest
+	45, // 17: tony.hadoop.AllocateRequest.release:type_name -> tony.hadoop.ContainerId
+	46, // 18: tony.hadoop.AllocateRequest.scheduling_requests:type_name -> tony.hadoop.SchedulingRequest
+	47, // 19: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
+	48, // 20: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
+	49, // 21: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
+	50, // 22: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
+	23, // 23: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
+	48, // 24: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
+	51, // 25: tony.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> tony.hadoop.RejectedSchedulingRequest
+	52, // 26: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
+	53, // 27: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
+	48, // 28: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
+	27, // 29: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
+	54, // 30: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
+	29, // 31: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	45, // 32: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
+	29, // 33: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_services_proto_init() }
@@ -1713,7 +1840,7 @@ func file_internal_pb_services_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_services_proto_rawDesc), len(file_internal_pb_services_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
