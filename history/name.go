@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,6 +44,11 @@ func IsID(text string) bool {
 	cluster, sequence, _ := strings.Cut(rest, "_")
 	isNumber := func(s string) bool { return s != "" && len(s) <= 18 && strings.Trim(s, "0123456789") == "" }
 	return ok && isNumber(cluster) && isNumber(sequence)
+}
+
+// HasDetails reports whether a folder with these entries is tony's, and not TonY's.
+func HasDetails(entries []fs.DirEntry) bool {
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == detailsFile })
 }
 
 func parseFileName(name string) (fileName, bool) {

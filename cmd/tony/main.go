@@ -50,7 +50,7 @@ func newApp() *cli.App {
 		Description: "$HADOOP_CONF_DIR picks the cluster; --local uses this machine instead.\n" +
 			"Exit status: 0 success, 255 the job failed or was killed, 1 the request was refused.",
 		Commands: []*cli.Command{
-			submitCommand(), statusCommand(), waitCommand(), killCommand(), listCommand(), fsCommand(), doctorCommand(), versionCommand(),
+			submitCommand(), statusCommand(), waitCommand(), killCommand(), listCommand(), portalCommand(), fsCommand(), doctorCommand(), versionCommand(),
 			masterCommand(), executorCommand(), sweepCommand(),
 		},
 		Action:                    unknownCommand,

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"tony/conf"
+	"tony/history/portal"
+)
+
+func portalCommand() *cli.Command {
+	return &cli.Command{
+		Name: "portal", Usage: "serve the history of jobs as web pages and JSON",
+		Description: "It prints its address, and runs until it is interrupted. With no settings it shows your own jobs, on loopback. " +
+			"Its keys come from $TONY_CONF_DIR/tony-site.xml. For example: tony portal --listen 127.0.0.1:8080 --history hdfs:///tony/history",
+		Flags: []cli.Flag{
+			localFlag(),
+			&cli.StringFlag{Name: "listen", Usage: "`HOST:PORT` to listen on, by default 127.0.0.1:19886; port 0 takes any that is free"},
+			&cli.StringFlag{Name: "history", Usage: "`PATH` or URI of a history to look at, in place of tony.history.location"},
+			toggle("read-only", "change nothing: seal, move and delete no job"),
+			confFlag(),
+		},
+		Action: servePortal,
+	}
+}
+
+func servePortal(c *cli.Context) error {
+	if c.Args().Present() {
+		return fmt.Errorf("unexpected word %q; tony portal takes only flags, and --history names a folder", c.Args().First())
+	}
+	config, err := conf.LoadPortal(conf.PortalRequest{Listen: c.String("listen"), History: c.String("history"), ReadOnly: c.Bool("read-only"), Settings: readSettings(c)})
+	if err != nil {
+		return err
+	}
+	for _, warning := range config.Warnings {
+		say("warning: %s", warning)
+	}
+	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second interrupt ends this process
+	return portal.Run(ctx, config, portal.Options{Local: c.Bool("local"), Log: say, Listening: func(url string) { fmt.Println(url) }})
+}

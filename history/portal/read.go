@@ -1,0 +1,196 @@
+package portal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+	"unique"
+
+	"tony/history"
+	"tony/history/page"
+	"tony/internal/api"
+	"tony/internal/store"
+)
+
+const (
+	// rereadAfter is how stale the row of a running job may get. Its folder's time does not show an append.
+	rereadAfter = time.Minute
+	// abandonedAfter is how long a job that this cluster does not know must be silent before its
+	// folder is changed. It might be running on another cluster that shares the history.
+	abandonedAfter = 30 * 24 * time.Hour
+	// maxText bounds each of a row's strings.
+	maxText = 200
+	// latestTime is in the year 9000, in milliseconds.
+	latestTime = 221_845_392_000_000
+
+	masterDied = "the application master died"
+)
+
+// reading is a job as its folder and the cluster tell it.
+type reading struct {
+	history.Job
+	folder *jobFolder
+	// damage says why some or all of the job is missing.
+	damage error
+	// sealed says that the event file has its final name, and forgotten that only the cluster's ignorance ended the job.
+	sealed, forgotten bool
+}
+
+// read fails only if there is no such folder, or no file system.
+func (p *portal) read(ctx context.Context, dir store.Path, id string) (reading, error) {
+	info, err := dir.Stat()
+	if err != nil {
+		return reading{}, err
+	}
+	if !info.IsDir() {
+		return reading{}, fs.ErrNotExist
+	}
+	folder := &jobFolder{path: dir, info: info}
+	r := readFolder(folder, id)
+	if r.State != api.StateRunning {
+		return r, nil
+	}
+	s, err := p.ask(ctx, id)
+	switch {
+	case errors.Is(err, errForgotten):
+		r.End(page.StateLost, r.LastRecord)
+		r.forgotten = true
+	case err == nil && s.ended():
+		if r = readFolder(folder, id); r.State == api.StateRunning { // it may just have ended as usual
+			r.End(s.state, latest(s.finished, r.LastRecord))
+		}
+	}
+	return r, nil
+}
+
+func readFolder(folder *jobFolder, id string) (r reading) {
+	defer func() {
+		if failure := recover(); failure != nil { // no one's file may end everyone's portal
+			r.damage = fmt.Errorf("its files cannot be read: %v", failure)
+		}
+		if r.folder = folder; r.ID == id {
+			r.sealed = r.State != api.StateRunning
+			return
+		}
+		if r.ID != "" {
+			r.damage = fmt.Errorf("its event file is that of %s", r.ID)
+		}
+		changed := folder.info.ModTime()
+		r.Job = history.Job{ID: id, User: ownerOf(folder.info), State: stateUnknown, Started: changed, Finished: changed, LastRecord: changed}
+	}()
+	r.Job, r.damage = history.Read(folder)
+	return r
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// lastSign is the latest time at which the job is known to have lived.
+func (r reading) lastSign() time.Time {
+	last := latest(r.LastRecord, r.folder.info.ModTime())
+	for _, entry := range r.folder.entries {
+		if info, err := entry.Info(); err == nil {
+			last = latest(last, info.ModTime())
+		}
+	}
+	return last
+}
+
+// needsSeal holds for a job that has ended without its master's saying so.
+func (r reading) needsSeal(now time.Time) bool {
+	if r.sealed || r.State == api.StateRunning || r.State == stateUnknown {
+		return false
+	}
+	return !r.forgotten || now.Sub(r.lastSign()) > abandonedAfter
+}
+
+// masterDied holds for a job that has ended without a last record. TonY's have none either way.
+func (r reading) masterDied() bool {
+	return (r.State == api.StateFailed || r.State == api.StateKilled) && r.Reason == "" && (!r.sealed || history.HasDetails(r.folder.entries))
+}
+
+// cause is the first line of what went wrong.
+func (r reading) cause() string {
+	switch {
+	case r.State != api.StateFailed:
+		return ""
+	case r.masterDied():
+		return masterDied
+	case r.Failure == nil:
+		return r.Reason
+	}
+	line, _, _ := strings.Cut(strings.TrimSpace(r.Failure.Cause), "\n")
+	return strings.TrimPrefix(r.Failure.Task+": "+line, ": ")
+}
+
+func (r reading) row() *row {
+	now, damage := time.Now(), ""
+	if r.damage != nil {
+		damage = r.damage.Error()
+	}
+	short := func(text string) string {
+		return strings.ToValidUTF8(strings.Clone(text[:min(len(text), maxText)]), "")
+	}
+	shared := func(text string) word { return unique.Make(short(text)) }
+	// One file's time must not break the JSON of the whole list.
+	millis := func(t time.Time) int64 { return min(max(t.UnixMilli(), 0), latestTime) }
+	row := &row{
+		id: strings.Clone(r.ID), name: short(r.Name), shelf: unique.Make(r.folder.path.Join("..")),
+		user: shared(r.User), queue: shared(r.Queue), framework: shared(r.Framework), state: shared(r.State), cause: shared(r.cause()), damage: shared(damage),
+		started: millis(r.Started), gpuHours: max(0, r.GPUHours(now)), read: now.UnixMilli(), tasks: int32(len(r.Tasks)), restarts: int32(len(r.Restarts)),
+		sealed: r.sealed, modified: r.folder.info.ModTime().UnixMilli(),
+	}
+	row.text = strings.ToLower(strings.Join([]string{row.id, row.name, row.user.Value(), row.queue.Value(), row.framework.Value()}, " "))
+	if !row.running() {
+		row.finished = millis(r.Finished)
+	}
+	for _, run := range append(r.Runs, r.Master) {
+		if run.Finished.IsZero() {
+			row.gpusHeld += int32(max(0, run.GPUs))
+		}
+	}
+	switch age := max(0, now.Sub(r.folder.info.ModTime())); {
+	case row.running():
+		row.due = now.Add(min(age, rereadAfter)).UnixMilli()
+	case !r.sealed || row.damaged(): // the cause may pass, but the longer it has lasted, the less likely that is
+		row.due = now.Add(min(age, time.Hour)).UnixMilli()
+	}
+	return row
+}
+
+// locate reads a job wherever it is now, whether or not a scan has seen it there.
+func (p *portal) locate(ctx context.Context, id string) (reading, error) {
+	if !history.IsID(id) {
+		return reading{}, fs.ErrNotExist
+	}
+	places, ended := []store.Path{p.intermediate.Join(id)}, time.Time{}
+	if known := p.index.get(id); known != nil {
+		if places = append([]store.Path{known.dir()}, places...); known.finished != 0 {
+			ended = time.UnixMilli(known.finished)
+		}
+	}
+	if p.config.Browses {
+		places = append(places, p.root.Join(id))
+	}
+	for _, dir := range places {
+		// An empty folder may be one that was moved while it was read.
+		if r, err := p.read(ctx, dir, id); !errors.Is(err, fs.ErrNotExist) && !errors.Is(r.damage, fs.ErrNotExist) {
+			return r, err
+		}
+	}
+	dir, err := history.Find(p.finished, id, ended)
+	if errors.Is(err, fs.ErrPermission) {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return reading{}, err
+	}
+	return p.read(ctx, dir, id)
+}
