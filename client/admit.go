@@ -133,11 +133,14 @@ func (c capacity) shortfalls(roles []conf.Role) (warnings []string) {
 	return warnings
 }
 
-var dimensions = []struct {
+// dimension is one kind of resource.
+type dimension struct {
 	key    string
 	amount func(yarnrpc.Resources) int
 	format func(int) string
-}{
+}
+
+var dimensions = []dimension{
 	{"gpus", func(r yarnrpc.Resources) int { return r.GPUs }, func(n int) string { return conf.Plural(n, "GPU") }},
 	{"memory", func(r yarnrpc.Resources) int { return r.MemoryMB }, conf.FormatMemory},
 	{"vcores", func(r yarnrpc.Resources) int { return r.VCores }, func(n int) string { return conf.Plural(n, "vcore") }},

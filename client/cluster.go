@@ -2,13 +2,11 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"tony/conf"
@@ -41,8 +39,10 @@ type manager interface {
 	launch(ctx context.Context, plan api.Plan, binary, planFile api.File, rights delegation) error
 	// report gives what the manager itself knows, without tasks.
 	report(ctx context.Context, id string) (Status, error)
-	// list returns one user's jobs, or everyone's for "".
-	list(ctx context.Context, user string) ([]Status, error)
+	// list returns at least the jobs that pass the filter.
+	list(ctx context.Context, f Filter) ([]Status, error)
+	// explainWait adds to s.Waiting why its needs are not met.
+	explainWait(ctx context.Context, s Status)
 	// kill ends the job without its master's help.
 	kill(ctx context.Context, id, diagnostics string) error
 	close()
@@ -133,15 +133,4 @@ func (c *Cluster) Job(id string) (*Job, error) {
 		return nil, err
 	}
 	return &Job{cluster: c, id: parsed.String()}, nil
-}
-
-// List returns the caller's jobs, or all users', newest first and without their tasks.
-func (c *Cluster) List(ctx context.Context, allUsers bool) ([]Status, error) {
-	user := c.identity.User
-	if allUsers {
-		user = ""
-	}
-	jobs, err := c.manager.list(ctx, user)
-	slices.SortFunc(jobs, func(a, b Status) int { return cmp.Or(b.Started.Compare(a.Started), cmp.Compare(b.ID, a.ID)) })
-	return jobs, err
 }

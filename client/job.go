@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"tony/internal/api"
 	"tony/internal/link"
 	"tony/internal/store"
+	"tony/internal/watch"
 )
 
 // masterSlack is what a master gets, beyond the tasks' grace period, to wind a job up.
@@ -84,6 +86,19 @@ func (j *Job) readHistory(s Status) (dir store.Path, recorded history.Job, err e
 
 // heldPlan is the plan if it has been read already, and so never waits for HDFS.
 func (j *Job) heldPlan() *api.Plan { return j.plan.Load() }
+
+// Page returns the address of the live page of a job that has just been submitted, or "" if
+// there is none. YARN knows it at once, and a local master within moments.
+func (j *Job) Page(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	for {
+		s, err := j.cluster.manager.report(ctx, j.id)
+		if err != nil || s.State != api.StateAccepted || j.cluster.hadoop != nil || watch.Sleep(ctx, 5*time.Millisecond) != nil {
+			return cmp.Or(s.Page, s.futurePage)
+		}
+	}
+}
 
 // portalLink prefers the portal that the job was submitted with.
 func (j *Job) portalLink() string {

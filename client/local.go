@@ -25,6 +25,9 @@ type localManager struct{ dir string }
 
 func (localManager) close() {}
 
+// explainWait has nothing to add, as this machine grants every container at once.
+func (localManager) explainWait(context.Context, Status) {}
+
 func (localManager) admit(_ context.Context, job *conf.Job) (string, error) {
 	job.Queue = "local"
 	if slices.ContainsFunc(job.Roles, func(r conf.Role) bool { return r.Size.GPUs > 0 }) {
@@ -88,7 +91,7 @@ func (l localManager) report(_ context.Context, id string) (Status, error) {
 	return s, err
 }
 
-func (l localManager) list(ctx context.Context, _ string) (jobs []Status, err error) {
+func (l localManager) list(ctx context.Context, _ Filter) (jobs []Status, err error) {
 	entries, err := os.ReadDir(l.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"tony/history"
 	"tony/internal/api"
+	"tony/internal/store"
 )
 
 // The states of a job that has started. Before that it has one of YARN's: NEW, NEW_SAVING,
@@ -40,13 +42,20 @@ type Status struct {
 	Portal string `json:"portal,omitempty"`
 
 	// Only Job.Status fills the rest, which comes from the history.
-	Tasks   []history.Task   `json:"tasks,omitzero"`
-	Failure *history.Failure `json:"failure,omitempty"`
+	Tasks    []history.Task    `json:"tasks,omitzero"`
+	Failure  *history.Failure  `json:"failure,omitempty"`
+	Restarts []history.Restart `json:"restarts,omitempty"`
+	// Waiting is set while something other than its own work holds the job up.
+	Waiting *Waiting `json:"waiting,omitempty"`
+	// Usage is set once a job that was measured has ended.
+	Usage *Usage `json:"usage,omitempty"`
 	// Warning says why Tasks is empty, if the history could not be read.
 	Warning string `json:"warning,omitempty"`
 
 	// master is the address of the master's control port, while there is one.
 	master string
+	// futurePage is Page, which YARN knows before the master has started.
+	futurePage string
 	// concluded says that the master itself gave the result, having tidied up.
 	concluded bool
 }
@@ -54,11 +63,65 @@ type Status struct {
 // Ended reports whether the state is final.
 func (s Status) Ended() bool { return s.State == Succeeded || s.State == Failed || s.State == Killed }
 
+// Culprit names the task that failed first, as role:index, or is empty if no one task is to blame.
+func (s Status) Culprit() string {
+	if s.Failure != nil {
+		return s.Failure.Task
+	}
+	// Without the history there is still the summary that the master gave YARN.
+	_, rest, _ := strings.Cut(s.Diagnostics, "\n  task:")
+	if task, _, found := strings.Cut(strings.TrimSpace(rest), " failed first"); found {
+		return task
+	}
+	return ""
+}
+
 // Status asks the cluster for the job's state, and adds its tasks if the history can be reached.
-// A job that the cluster has forgotten is described from the history alone.
+// A job that the cluster has forgotten is described from the history alone. If the job waits for
+// containers, the cluster's figures are searched for the cause.
 func (j *Job) Status(ctx context.Context) (Status, error) {
-	s, _, err := j.describe(ctx)
+	s, err := j.Glance(ctx)
+	if err == nil && s.Waiting != nil && len(s.Waiting.Needs) > 0 {
+		j.cluster.manager.explainWait(ctx, s)
+	}
 	return s, err
+}
+
+// Glance is Status without that search, and so is cheap enough to repeat.
+func (j *Job) Glance(ctx context.Context) (Status, error) {
+	return within(ctx, func() (Status, error) {
+		s, _, err := j.describe(ctx)
+		return s, err
+	})
+}
+
+// Complete adds what the history says to the status that Wait or Watch returned. If ctx ends first, it adds nothing.
+func (j *Job) Complete(ctx context.Context, ended Status) Status {
+	complete, err := within(ctx, func() (Status, error) {
+		dir, recorded, err := j.readHistory(ended)
+		return j.withHistory(ended, dir, &recorded, err), nil
+	})
+	if err != nil {
+		return ended
+	}
+	return complete
+}
+
+// within stops waiting when ctx ends. Calls to HDFS do not, but closing the cluster ends them.
+func within(ctx context.Context, get func() (Status, error)) (Status, error) {
+	var s Status
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		s, err = get()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return s, err
+	case <-ctx.Done():
+		return Status{}, context.Cause(ctx)
+	}
 }
 
 // describe also returns what the history says, which is empty if it has nothing or cannot be read.
@@ -69,41 +132,50 @@ func (j *Job) describe(ctx context.Context) (Status, history.Job, error) {
 		return Status{}, history.Job{}, reportErr
 	}
 	dir, recorded, err := j.readHistory(s)
-	switch {
-	case err != nil && forgotten:
+	if forgotten && err != nil {
 		return Status{}, history.Job{}, reportErr
-	case forgotten:
+	}
+	if forgotten {
 		s = Status{ID: j.id, Name: recorded.Name, Queue: recorded.Queue, User: recorded.User, State: recorded.State, Started: recorded.Started, Finished: recorded.Finished}
 		s.Diagnostics = api.Result{Reason: recorded.Reason, Failure: recorded.Failure}.Summary()
 		if !s.Ended() {
 			s.State, s.Diagnostics = Failed, "the job has no result, and the cluster no longer knows it"
 		}
-	case err != nil && s.User != j.cluster.identity.User:
+	}
+	s = j.withHistory(s, dir, &recorded, err)
+	switch {
+	case s.Ended():
+	case s.State != Running:
+		s.Waiting = waitingForMaster(s, j.heldPlan())
+	case err == nil && recorded.State == Running:
+		if s.Waiting = (progress{recorded, j.heldPlan()}).waiting(s.Queue); s.Waiting != nil {
+			s.Diagnostics = s.Waiting.Summary
+		}
+	}
+	return s, recorded, nil
+}
+
+// withHistory adds the outcome of readHistory to a status.
+func (j *Job) withHistory(s Status, dir store.Path, recorded *history.Job, err error) Status {
+	switch {
+	case err == nil:
+		s.History = dir.URI()
+	case s.User != j.cluster.identity.User:
 		s.Warning = fmt.Sprintf("the tasks are unknown, as the job is %s's, and its history is not where you can read it", s.User)
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, history.ErrNoHistory):
 		recorded.Tasks = j.plannedTasks()
-	case err != nil:
+	default:
 		s.Warning = fmt.Sprintf("the tasks are unknown, as the history cannot be read: %v", err)
 	}
-	if err == nil {
-		s.History = dir.URI()
-	}
-	if s.Ended() && recorded.State == Running {
-		recorded.End(s.State, cmp.Or(s.Finished, recorded.LastRecord)) // the master did not live to say so
-	}
-	s.Tasks, s.Failure, s.Portal = append([]history.Task{}, recorded.Tasks...), recorded.Failure, j.portalLink()
-	unplaced := 0
-	for i, task := range s.Tasks {
-		if s.Ended() && !task.Ended() {
-			s.Tasks[i].Status = api.StateFinished
-		} else if task.Status == api.StateNew {
-			unplaced++
+	if s.Ended() {
+		if recorded.Finished.IsZero() {
+			recorded.End(s.State, cmp.Or(s.Finished, recorded.LastRecord)) // the master did not live to say so
 		}
+		s.Usage = usageOf(*recorded, j.cluster.hadoop == nil)
 	}
-	if s.State == Running && unplaced > 0 {
-		s.Diagnostics = fmt.Sprintf("waiting for %d of %d containers from queue %s", unplaced, len(s.Tasks), s.Queue)
-	}
-	return s, recorded, nil
+	s.Tasks, s.Failure, s.Restarts = append([]history.Task{}, recorded.Tasks...), recorded.Failure, recorded.Restarts
+	s.Portal = j.portalLink()
+	return s
 }
 
 // plannedTasks lists the tasks of a job whose master has written nothing yet.

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"tony/internal/api"
@@ -75,7 +78,8 @@ func (j *Job) Watch(ctx context.Context, output io.Writer, note func(string)) (S
 		timer := time.AfterFunc(limit-time.Since(j.began), func() { _, _ = j.Kill(ctx, api.TimeoutReason(limit)) })
 		defer timer.Stop()
 	}
-	w := &watcher{job: j, plan: plan, printer: startPrinter(ctx, output, note), began: time.Now()}
+	w := &watcher{job: j, plan: plan, printer: startPrinter(ctx, output, note), began: time.Now(), overdue: make(chan struct{}, 1)}
+	stopExplaining := w.explainWaits(ctx)
 	s, err := j.poll(ctx, w.note, func(s Status) (Status, bool) {
 		if s.master == "" {
 			w.queued(ctx, s)
@@ -83,6 +87,7 @@ func (j *Job) Watch(ctx context.Context, output io.Writer, note func(string)) (S
 		}
 		return w.follow(ctx, s)
 	})
+	stopExplaining()
 	if err == nil && !w.complete && !w.toldLost {
 		w.fetchRest(ctx, s)
 	}
@@ -99,19 +104,53 @@ type watcher struct {
 	position int64
 	complete bool
 	// failingSince is when the master last stopped answering, or zero.
-	failingSince      time.Time
-	toldWhy, toldLost bool
+	failingSince time.Time
+	toldLost     bool
+	// overdue asks for the cause of a wait. While the job is queued, it last did so at queuedFor.
+	overdue   chan struct{}
+	queuedFor time.Duration
 }
 
 func (w *watcher) note(text string) { w.printer.add([]api.FeedItem{{Note: text}}) }
+
+func (w *watcher) askWhy() {
+	select {
+	case w.overdue <- struct{}{}:
+	default:
+	}
+}
+
+// explainWaits tells each new cause of a wait, apart from the goroutine that relays output.
+func (w *watcher) explainWaits(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var explaining sync.WaitGroup
+	explaining.Go(func() {
+		for told := ""; ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-w.overdue:
+			}
+			s, _ := w.job.Status(ctx) // the watch itself reports an outage
+			if why := s.Waiting; ctx.Err() == nil && why != nil && why.kinds() != told && (why.For == ForMaster || len(why.Causes) > 0) {
+				told = why.kinds()
+				w.note(why.Summary + why.Details())
+			}
+		}
+	})
+	return func() {
+		cancel()
+		explaining.Wait()
+	}
+}
 
 func (w *watcher) queued(ctx context.Context, s Status) {
 	if s.State == Running {
 		return
 	}
-	if !w.toldWhy && time.Since(w.began) > remarkAfter {
-		w.toldWhy = true
-		w.note(fmt.Sprintf("waiting in queue %s for the application master to start: %s", s.Queue, s.Diagnostics))
+	if waited := time.Since(w.began); waited > max(remarkAfter, min(2*w.queuedFor, w.queuedFor+10*time.Minute)) {
+		w.queuedFor = waited
+		w.askWhy()
 	}
 	if limit := w.plan.Job.MasterStartupTimeout; limit > 0 && !w.job.began.IsZero() && time.Since(w.job.began) > limit {
 		reason := fmt.Sprintf("the application master did not start within %s; use another queue, or raise tony.am.startup-timeout", limit)
@@ -132,6 +171,9 @@ func (w *watcher) follow(ctx context.Context, s Status) (Status, bool) {
 		}
 		w.position, w.failingSince = feed.Next, time.Time{}
 		w.printer.add(feed.Items)
+		if slices.ContainsFunc(feed.Items, func(item api.FeedItem) bool { return strings.HasPrefix(item.Note, "waiting for ") }) {
+			w.askWhy() // the master reminds us ever more rarely, and cannot see the cause
+		}
 		if r := feed.Result; r != nil {
 			w.complete = true
 			s.State, s.Diagnostics, s.Finished, s.History = r.State, r.Summary(), time.Now(), r.History

@@ -122,6 +122,9 @@ func statusOf(r yarnrpc.Report) Status {
 	if r.MasterPort > 0 {
 		s.master = net.JoinHostPort(r.MasterHost, strconv.Itoa(r.MasterPort))
 	}
+	if r.State == api.StateAccepted {
+		s.futurePage = r.TrackingURL
+	}
 	if r.State == Running && r.OriginalTrackingURL != "" {
 		s.Page = r.TrackingURL
 	}
@@ -138,7 +141,7 @@ func statusOf(r yarnrpc.Report) Status {
 	return s
 }
 
-func (y *yarnManager) list(ctx context.Context, user string) (jobs []Status, err error) {
+func (y *yarnManager) list(ctx context.Context, f Filter) (jobs []Status, err error) {
 	// A cheap call first, so that a dead ResourceManager is reported quickly.
 	if _, err := y.resourceTypes(ctx); err != nil {
 		return nil, err
@@ -150,10 +153,7 @@ func (y *yarnManager) list(ctx context.Context, user string) (jobs []Status, err
 		return nil, err
 	}
 	// YARN keeps only the start of a long type.
-	filter := yarnrpc.Filter{Types: []string{fmt.Sprintf("%.20s", applicationType)}}
-	if user != "" {
-		filter.Users = []string{user}
-	}
+	filter := yarnrpc.Filter{Types: []string{fmt.Sprintf("%.20s", applicationType)}, Users: f.Users, States: yarnStates(f.States), Since: f.Since}
 	reports, err := y.rpc.Reports(ctx, filter)
 	for _, report := range reports {
 		jobs = append(jobs, statusOf(report))

@@ -115,8 +115,9 @@ type Report struct {
 	// TrackingURL is where YARN's proxy serves the master's page, and OriginalTrackingURL is what
 	// the master last gave as its page. Each is empty if there is none, or the caller may not view the job.
 	TrackingURL, OriginalTrackingURL string
-	// Used is what its containers hold. It is zero if the caller may not view the job.
-	Used Resources
+	// Used is what its containers hold, and Reserved what the scheduler keeps nodes free for. Both
+	// are zero if the caller may not view the job.
+	Used, Reserved Resources
 }
 
 func reportFrom(p *pb.ApplicationReport) Report {
@@ -135,8 +136,8 @@ func reportFrom(p *pb.ApplicationReport) Report {
 
 		OriginalTrackingURL: available(p.GetOriginalTrackingUrl()),
 	}
-	if used := resourcesFrom(p.GetAppResource_Usage().GetUsedResources()); used.MemoryMB > 0 {
-		r.Used = used
+	if usage := p.GetAppResource_Usage(); usage.GetUsedResources().GetMemory() >= 0 { // -1 hides it
+		r.Used, r.Reserved = resourcesFrom(usage.GetUsedResources()), resourcesFrom(usage.GetReservedResources())
 	}
 	if p.GetFinishTime() > 0 {
 		r.Finished = time.UnixMilli(p.GetFinishTime())

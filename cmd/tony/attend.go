@@ -53,7 +53,12 @@ func attend(interrupted context.Context, stopCatching func(), c *cli.Context, jo
 	if c.Bool("json") {
 		output = os.Stderr // stdout holds the one document
 	}
-	status, err := job.Watch(watching, output, func(note string) { say("%s", note) })
+	progress := showProgress(watching, job, true)
+	status, err := job.Watch(watching, paletteOf(output).labels(bottom.above(output)), func(note string) {
+		progress.nudge()
+		say("%s", note)
+	})
+	progress.stop()
 	if stalled, ok := errors.AsType[outputStalled](context.Cause(watching)); ok && err != nil {
 		say("warning: %v", stalled)
 		status, err = stalled.status, nil

@@ -35,7 +35,7 @@ func doctor(c *cli.Context) error {
 	var checks []client.Check
 	client.Examine(ctx, conf.Request{Settings: readSettings(c)}, c.Bool("run"), func(check client.Check) {
 		if checks = append(checks, check); !c.Bool("json") {
-			fmt.Printf("%-7s  %-15s  %s\n", check.Result, check.Name, check.Detail)
+			fmt.Printf("%s  %-15s  %s\n", resultCell(check), check.Name, check.Detail)
 		}
 	})
 	if c.Bool("json") {
@@ -47,4 +47,9 @@ func doctor(c *cli.Context) error {
 		return exitStatus{code: exitRefused}
 	}
 	return nil
+}
+
+func resultCell(check client.Check) string {
+	styles := map[string]style{client.Passed: green, client.Doubted: yellow, client.Broken: red, client.Skipped: faint}
+	return paletteOf(os.Stdout).paint(styles[check.Result], fmt.Sprintf("%-7s", check.Result))
 }

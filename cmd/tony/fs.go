@@ -25,23 +25,25 @@ func fsCommand() *cli.Command {
 	return &cli.Command{
 		Name: "fs", Usage: "work with files on HDFS, from a client or from inside a task",
 		Description: "A PATH is a URI, or a path on the default file system, where a relative one starts in your home.\n" +
-			"It may hold the wildcards *, ? and [...]. Inside a task, tony is on the PATH and acts as the job's user.",
+			"It may hold the wildcards *, ? and [...]. Inside a task, tony is on the PATH and acts as the job's user.\n" +
+			"For example: tony fs get runs/17/worker-0/model.pt",
 		Flags:  []cli.Flag{localFlag()},
 		Action: unknownCommand,
 		Subcommands: []*cli.Command{
-			fsSubcommand("ls", "list files and folders", "[PATH...]", 0, files.list, toggle("recursive", "list what is in the folders too", "R", "r"), jsonFlag()),
-			fsSubcommand("cat", "print files", "PATH...", 1, files.print),
-			fsSubcommand("get", "copy files or folders to this machine", "PATH... [LOCAL]", 1, files.get, force()),
-			fsSubcommand("put", "copy files or folders from this machine, or - for stdin", "LOCAL... PATH", 2, files.put, force()),
-			fsSubcommand("rm", "delete files, for good: there is no trash", "PATH...", 1, files.remove,
+			fsSubcommand("ls", "list files and folders", "[PATH...]", "-R runs/17", 0, files.list, toggle("recursive", "list what is in the folders too", "R", "r"), jsonFlag()),
+			fsSubcommand("cat", "print files", "PATH...", "'runs/17/*/metrics.json'", 1, files.print),
+			fsSubcommand("get", "copy files or folders to this machine", "PATH... [LOCAL]", "runs/17/worker-0/model.pt .", 1, files.get, force()),
+			fsSubcommand("put", "copy files or folders from this machine, or - for stdin", "LOCAL... PATH", "-f ckpt.pt runs/17/", 2, files.put, force()),
+			fsSubcommand("rm", "delete files, for good: there is no trash", "PATH...", "-r runs/17", 1, files.remove,
 				toggle("recursive", "delete folders, with all that is in them", "r", "R"), toggle("force", "pass over what does not exist", "f")),
 		},
 	}
 }
 
-func fsSubcommand(name, usage, args string, least int, act func(files, []string) error, flags ...cli.Flag) *cli.Command {
+func fsSubcommand(name, usage, args, example string, least int, act func(files, []string) error, flags ...cli.Flag) *cli.Command {
 	return &cli.Command{
 		Name: name, Usage: usage, ArgsUsage: args, Flags: append(flags, localFlag()), UseShortOptionHandling: true,
+		Description: fmt.Sprintf("For example: tony fs %s %s", name, example),
 		Action: func(c *cli.Context) error {
 			words, err := operands(c)
 			switch {

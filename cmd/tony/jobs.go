@@ -1,9 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -11,30 +17,55 @@ import (
 	"tony/history"
 )
 
-func statusCommand() *cli.Command {
-	return &cli.Command{
-		Name: "status", Usage: "show a job and its tasks", ArgsUsage: "APP",
-		Description: "For example: tony status application_1700000000000_0001 --json",
-		Flags:       []cli.Flag{localFlag(), jsonFlag()},
-		Action:      onJob(printStatus),
-	}
-}
+// historyPatience is how long a job's verdict is kept back for the sake of its table of resources.
+const historyPatience = 2 * time.Second
 
 func waitCommand() *cli.Command {
 	return &cli.Command{
 		Name: "wait", Usage: "wait for a job to end, and exit as submit would", ArgsUsage: "APP",
-		Description: "Ctrl-C ends only the wait. For example: tony wait \"$(tony submit --detach ...)\"",
+		Description: "Ctrl-C ends only the wait. For example: tony wait \"$(tony submit --detach --workers 2 -- python train.py)\"",
 		Flags:       []cli.Flag{localFlag(), jsonFlag()},
-		Action: onJob(func(c *cli.Context, job *client.Job) error {
-			status, err := job.Wait(c.Context)
-			if errors.Is(err, client.ErrUnknownJob) {
-				status, err = job.Status(c.Context) // its history may outlive the cluster's memory
-			}
-			if err != nil {
-				return err
-			}
-			return conclude(c, job, status)
-		}),
+		Action:      onJob(wait),
+	}
+}
+
+func wait(c *cli.Context, job *client.Job) error {
+	progress := showProgress(c.Context, job, false)
+	stopGuarding := beforeDying(progress.stop)
+	status, err := job.Wait(c.Context)
+	progress.stop()
+	stopGuarding()
+	if errors.Is(err, client.ErrUnknownJob) {
+		status, err = job.Status(c.Context) // its history may outlive the cluster's memory
+	}
+	if err != nil {
+		return err
+	}
+	return conclude(c, job, status)
+}
+
+// beforeDying has a signal run tidy, and then end this process as it would have.
+func beforeDying(tidy func()) (stop func()) {
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		if s, caught := <-signals; caught {
+			signal.Stop(signals)
+			tidy()
+			_ = syscall.Kill(os.Getpid(), s.(syscall.Signal))
+			return
+		}
+		close(done)
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+		<-done
 	}
 }
 
@@ -70,35 +101,9 @@ func killCommand() *cli.Command {
 	}
 }
 
-func listCommand() *cli.Command {
-	return &cli.Command{
-		Name: "list", Usage: "list your jobs, newest first",
-		Description: "For example: tony list --all-users",
-		Flags: []cli.Flag{
-			localFlag(), jsonFlag(),
-			toggle("all-users", "include other users' jobs"),
-		},
-		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return fmt.Errorf("unexpected word %q; tony status shows one job", c.Args().First())
-			}
-			cluster, err := openCluster(c)
-			if err != nil {
-				return err
-			}
-			defer cluster.Close()
-			jobs, err := cluster.List(c.Context, c.Bool("all-users"))
-			if err != nil {
-				return err
-			}
-			return printList(jobs, c.Bool("json"))
-		},
-	}
-}
-
 // printDetails prints a job with its tasks. The outcome is known, so no failure here may change the exit status.
-func printDetails(c *cli.Context, job *client.Job, known client.Status) {
-	status, err := job.Status(c.Context)
+func printDetails(c *cli.Context, job *client.Job, known client.Status) client.Status {
+	status, err := job.Glance(c.Context)
 	if err != nil {
 		status = known
 		status.Tasks, status.Warning = []history.Task{}, err.Error()
@@ -106,20 +111,28 @@ func printDetails(c *cli.Context, job *client.Job, known client.Status) {
 	if err := printJSON(status); err != nil {
 		say("warning: %v", err)
 	}
+	return status
 }
 
 // conclude reports a job's end, and turns it into the exit status.
 func conclude(c *cli.Context, job *client.Job, status client.Status) error {
 	if c.Bool("json") {
-		printDetails(c, job, status)
+		details := printDetails(c, job, status)
+		status.History, status.Failure, status.Usage = cmp.Or(details.History, status.History), details.Failure, details.Usage
+	} else if status.Tasks == nil {
+		ctx, cancel := context.WithTimeout(c.Context, historyPatience)
+		defer cancel()
+		status = job.Complete(ctx, status)
 	}
+	p := paletteOf(os.Stderr)
+	fmt.Fprint(os.Stderr, p.table(usageRows(p, status.Usage)))
 	if status.History != "" {
 		say("history: %s", status.History)
 	}
-	if status.Diagnostics == "" {
-		say("%s %s", status.ID, status.State)
+	if why := explanation(c, status); why == "" {
+		say("%s %s", status.ID, p.state(status.State))
 	} else {
-		say("%s %s: %s", status.ID, status.State, status.Diagnostics)
+		say("%s %s: %s", status.ID, p.state(status.State), why)
 	}
 	if status.State != client.Succeeded {
 		return exitStatus{code: exitJobFailed}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -48,7 +49,8 @@ func newApp() *cli.App {
 		Version:  tony.Version,
 		Usage:    "run distributed training jobs on Hadoop YARN",
 		Description: "$HADOOP_CONF_DIR picks the cluster; --local uses this machine instead.\n" +
-			"Exit status: 0 success, 255 the job failed or was killed, 1 the request was refused.",
+			"Exit status: 0 success, 255 the job failed or was killed, 1 the request was refused.\n" +
+			"For example: tony submit --local --workers 2 -- python3 train.py",
 		Commands: []*cli.Command{
 			submitCommand(), statusCommand(), waitCommand(), killCommand(), listCommand(), portalCommand(), fsCommand(), doctorCommand(), versionCommand(),
 			masterCommand(), executorCommand(), sweepCommand(),
@@ -58,6 +60,7 @@ func newApp() *cli.App {
 		ExitErrHandler:            func(*cli.Context, error) {}, // main decides how to exit
 		DisableSliceFlagSeparator: true,
 	}
+	app.CustomAppHelpTemplate = appHelp(app.Commands)
 	for _, command := range app.Commands {
 		for _, c := range append(command.Subcommands, command) {
 			c.OnUsageError, c.HideHelpCommand = explainUsage, true
@@ -67,4 +70,10 @@ func newApp() *cli.App {
 }
 
 // say tells the user of tony's own progress, apart from the tasks' output.
-func say(format string, args ...any) { fmt.Fprintf(os.Stderr, "tony: "+format+"\n", args...) }
+func say(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if rest, warns := strings.CutPrefix(text, "warning:"); warns {
+		text = paletteOf(os.Stderr).paint(yellow, "warning:") + rest
+	}
+	fmt.Fprintln(bottom.above(os.Stderr), "tony: "+text)
+}

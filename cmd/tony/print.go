@@ -1,16 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/urfave/cli/v2"
 
 	"tony/client"
 )
@@ -30,51 +27,6 @@ func duration(s client.Status) string {
 		end = time.Now()
 	}
 	return max(0, end.Sub(s.Started)).Round(time.Second).String()
-}
-
-func printList(jobs []client.Status, asJSON bool) error {
-	if asJSON {
-		return printJSON(append([]client.Status{}, jobs...))
-	}
-	rows := [][]string{{"ID", "STATE", "USER", "QUEUE", "STARTED", "TIME", "NAME"}}
-	for _, s := range jobs {
-		rows = append(rows, []string{s.ID, s.State, s.User, s.Queue, started(s), duration(s), s.Name})
-	}
-	return printTable(rows)
-}
-
-func printStatus(c *cli.Context, job *client.Job) error {
-	s, err := job.Status(c.Context)
-	if err != nil {
-		return err
-	}
-	if c.Bool("json") {
-		return printJSON(s)
-	}
-	if s.Warning != "" {
-		say("warning: %s", s.Warning)
-	}
-	rows := [][]string{
-		{"id:", s.ID}, {"name:", s.Name}, {"state:", s.State}, {"user:", s.User}, {"queue:", s.Queue},
-		{"started:", started(s)}, {"time:", duration(s)}, {"history:", s.History},
-	}
-	if len(s.Tasks) > 0 {
-		rows = append(rows, nil, []string{"TASK", "STATUS", "EXIT", "HOST", "CONTAINER"})
-	}
-	for _, t := range s.Tasks {
-		exit := ""
-		if t.ExitCode != nil {
-			exit = strconv.Itoa(*t.ExitCode)
-		}
-		rows = append(rows, []string{fmt.Sprintf("%s:%d", t.Role, t.Index), t.Status, exit, t.Host, t.Container})
-	}
-	if s.Diagnostics != "" {
-		rows = append(rows, nil)
-		for line := range strings.SplitSeq(s.Diagnostics, "\n") {
-			rows = append(rows, []string{cmp.Or(line, " ")})
-		}
-	}
-	return printTable(rows)
 }
 
 // plannedRole and plannedJob are the JSON form of a dry run.

@@ -13,7 +13,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"tony/client"
 	"tony/conf"
@@ -59,14 +58,16 @@ func submit(c *cli.Context) error {
 		return exitStatus{exitJobFailed, err}
 	case err != nil || job == nil:
 		return err
-	case c.Bool("detach") && c.Bool("json"):
-		printDetails(c, job, client.Status{ID: job.ID(), State: api.StateAccepted})
-		return nil
-	case c.Bool("detach"):
-		fmt.Println(job.ID())
-		return nil
+	case !c.Bool("detach"):
+		return attend(interrupted, stop, c, job)
 	}
-	return attend(interrupted, stop, c, job)
+	say("to attach: %s", commandLine(c, "logs", "-f", job.ID()))
+	if c.Bool("json") {
+		printDetails(c, job, client.Status{ID: job.ID(), State: api.StateAccepted})
+	} else {
+		fmt.Println(job.ID())
+	}
+	return nil
 }
 
 // start returns no job after a dry run.
@@ -94,24 +95,27 @@ func start(ctx context.Context, c *cli.Context, cluster *client.Cluster, request
 			say("uploading %s (%s)", file.Source, humanize.IBytes(uint64(file.Upload)))
 		}
 	}
-	if total > 0 && term.IsTerminal(int(os.Stderr.Fd())) {
+	removeBar := func() {}
+	if total > 0 && isTerminal(os.Stderr) {
 		bar := progressbar.NewOptions64(total,
 			progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-		defer bar.Close()
-		options.Progress = unfailing{bar}
+		options.Progress, removeBar = unfailing{bar}, func() { _ = bar.Close() }
 	}
 	job, err := submission.Submit(ctx, options)
-	if err == nil {
-		announce(submission, c.Bool("debug"))
+	if removeBar(); err == nil {
+		announce(submission, job.Page(ctx), c.Bool("debug"))
 	}
 	return job, err
 }
 
 // announce tells of a job that has started, so nothing here may fail the command.
-func announce(s *client.Submission, debug bool) {
+func announce(s *client.Submission, page string, debug bool) {
 	for _, note := range s.Notes {
 		say("%s", note)
+	}
+	if page != "" {
+		say("page: %s", page)
 	}
 	if s.Job.PortalURL != "" {
 		say("portal: %s/jobs/%s", s.Job.PortalURL, s.ID)

@@ -136,7 +136,7 @@ func applyFlag(c *cli.Context, word string, rest []string) ([]string, error) {
 func dashed(name string) string { return "--"[:min(len(name), 2)] + name }
 
 func missingValue(c *cli.Context, name string) error {
-	return fmt.Errorf("%s needs a value; see %s --help", dashed(name), c.Command.HelpName)
+	return fmt.Errorf("%s needs an argument; see %s --help", dashed(name), c.Command.HelpName)
 }
 
 func badValue(c *cli.Context, name, value string) error {

@@ -12,7 +12,8 @@ import (
 func versionCommand() *cli.Command {
 	return &cli.Command{
 		Name: "version", Usage: "print tony's version",
-		Flags: []cli.Flag{jsonFlag()},
+		Description: "For example: tony version --json",
+		Flags:       []cli.Flag{jsonFlag()},
 		Action: func(c *cli.Context) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if c.Bool("json") {

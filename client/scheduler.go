@@ -1,0 +1,183 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"tony/yarnrpc"
+)
+
+// surveyLimit keeps a closed web port from holding up a status for long.
+const surveyLimit = 3 * time.Second
+
+// explainWait adds what it can. Without the nodes' figures that is nothing.
+func (y *yarnManager) explainWait(ctx context.Context, s Status) {
+	ctx, cancel := context.WithTimeout(ctx, surveyLimit)
+	defer cancel()
+	var v survey
+	var calls sync.WaitGroup
+	calls.Go(func() {
+		var page struct {
+			Scheduler struct{ SchedulerInfo *scheduler }
+		}
+		if y.fetchPage(ctx, "scheduler", &page) == nil {
+			v.limits = page.Scheduler.SchedulerInfo
+		}
+	})
+	nodes, err := y.rpc.Nodes(ctx)
+	if queue, err := y.rpc.Queue(ctx, s.Queue); err == nil {
+		v.defaultLabel, v.labelKnown = queue.DefaultLabel, true
+	}
+	v.running, _ = y.rpc.Reports(ctx, yarnrpc.Filter{States: []string{Running}})
+	if calls.Wait(); err == nil {
+		v.nodes = nodes
+		v.explain(s.Waiting, s)
+	}
+}
+
+// scheduler is the ResourceManager's page of queues, which alone gives their limits. The
+// capacity scheduler's is itself the root queue.
+type scheduler struct {
+	queuePage
+	RootQueue *queuePage
+}
+
+type queuePage struct {
+	QueueName, QueuePath string
+
+	// The capacity scheduler's.
+	Queues     struct{ Queue []queuePage }
+	Resources  partitionUse
+	Capacities struct {
+		QueueCapacitiesByPartition []struct {
+			PartitionName        string
+			EffectiveMaxResource amounts
+		}
+	}
+	Users struct {
+		User []struct {
+			Username          string
+			Resources         partitionUse
+			UserResourceLimit amounts
+		}
+	}
+
+	// The fair scheduler's.
+	ChildQueues                 struct{ Queue []queuePage }
+	UsedResources, MaxResources amounts
+}
+
+type partitionUse struct {
+	ResourceUsagesByPartition []struct {
+		PartitionName string
+		Used          amounts
+	}
+}
+
+func (p partitionUse) in(label string) yarnrpc.Resources {
+	for _, partition := range p.ResourceUsagesByPartition {
+		if partition.PartitionName == label {
+			return partition.Used.resources()
+		}
+	}
+	return yarnrpc.Resources{}
+}
+
+type amounts struct {
+	Memory, VCores       int
+	ResourceInformations struct {
+		ResourceInformation []struct {
+			Name  string
+			Value int
+		}
+	}
+}
+
+func (a amounts) resources() yarnrpc.Resources {
+	r := yarnrpc.Resources{MemoryMB: a.Memory, VCores: a.VCores}
+	for _, entry := range a.ResourceInformations.ResourceInformation {
+		if entry.Name == yarnrpc.GPUType {
+			r.GPUs = entry.Value
+		}
+	}
+	return r
+}
+
+// lineage returns the named queue, and then those above it.
+func (q queuePage) lineage(name string) []queuePage {
+	children := slices.Concat(q.Queues.Queue, q.ChildQueues.Queue)
+	if len(children) == 0 && sameQueue(q.name(), name) {
+		return []queuePage{q}
+	}
+	for _, child := range children {
+		if found := child.lineage(name); found != nil {
+			return append(found, q)
+		}
+	}
+	return nil
+}
+
+func (q queuePage) name() string { return cmp.Or(q.QueuePath, q.QueueName) }
+
+// reached names the limits that leave no room for one more container. total is what the label's nodes have.
+func (page *scheduler) reached(s Status, need Need, total yarnrpc.Resources) (causes []Cause) {
+	if page == nil {
+		return nil
+	}
+	queues := cmp.Or(page.RootQueue, &page.queuePage).lineage(s.Queue)
+	for _, q := range queues {
+		if causes = q.atMaximum(need, total); causes != nil {
+			break
+		}
+	}
+	// The page gives one limit for a user, without saying for which label.
+	if len(queues) > 0 && need.Label == "" {
+		causes = append(causes, queues[0].overUserLimit(s.User, total)...)
+	}
+	return causes
+}
+
+func (q queuePage) atMaximum(need Need, total yarnrpc.Resources) []Cause {
+	used, limit := q.UsedResources.resources(), q.MaxResources.resources()
+	for _, partition := range q.Capacities.QueueCapacitiesByPartition {
+		if partition.PartitionName == need.Label {
+			used, limit = q.Resources.in(need.Label), partition.EffectiveMaxResource.resources()
+		}
+	}
+	for _, d := range dimensions {
+		each, most := d.amount(yarnrpc.Resources(need.size())), d.amount(limit)
+		// A maximum of zero is one that is not set, and one that is passed is not enforced.
+		if each > 0 && most > 0 && most < d.amount(total) && d.amount(used)+each > most && (d.key != "vcores" || d.amount(used) <= most) {
+			return []Cause{{"queue-limit",
+				fmt.Sprintf("the queue %s may use %s and has %s in use, which leaves no room for %s more", q.name(), d.format(most), d.format(d.amount(used)), d.format(each)),
+				queueRemedy}}
+		}
+	}
+	return nil
+}
+
+// overUserLimit follows the capacity scheduler, which grants containers until the user's largest share has passed the limit's.
+func (q queuePage) overUserLimit(name string, total yarnrpc.Resources) []Cause {
+	for _, user := range q.Users.User {
+		used, limit := user.Resources.in(""), user.UserResourceLimit.resources()
+		if user.Username != name || limit.MemoryMB == 0 {
+			continue
+		}
+		share := func(d dimension, r yarnrpc.Resources) float64 {
+			return float64(d.amount(r)) / float64(max(1, d.amount(total)))
+		}
+		allowed := max(share(dimensions[0], limit), share(dimensions[1], limit), share(dimensions[2], limit))
+		for _, d := range dimensions[:2] { // many schedulers do not count vcores
+			if share(d, used) > allowed {
+				return []Cause{{"user-limit",
+					fmt.Sprintf("the user's jobs in queue %s have %s, and one user's limit there is now %s", q.name(), d.format(d.amount(used)), d.format(d.amount(limit))),
+					"end another of those jobs, ask for less, or use another queue; an administrator can raise user-limit-factor"}}
+			}
+		}
+	}
+	return nil
+}

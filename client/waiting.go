@@ -1,0 +1,195 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tony/conf"
+	"tony/history"
+	"tony/internal/api"
+)
+
+// What a job can wait for.
+const (
+	ForMaster     = "master"
+	ForContainers = "containers"
+	// ForTasks is the wait for tasks that have containers to download their files and register.
+	ForTasks = "tasks"
+	// ForStage is the wait of later roles for earlier ones.
+	ForStage = "stage"
+	// ForStragglers is the wait for tasks that outlast the chief.
+	ForStragglers = "stragglers"
+)
+
+// Waiting says what holds a job up.
+type Waiting struct {
+	// For is one of the constants that begin with For, and Summary says the same in one line.
+	For     string `json:"for"`
+	Summary string `json:"summary"`
+	// Needs lists the containers that are missing.
+	Needs []Need `json:"needs,omitempty"`
+	// Causes holds only what YARN says, or its figures show.
+	Causes []Cause `json:"causes,omitempty"`
+	// Holders lists the jobs with the most GPUs, when those are what is short.
+	Holders []Holder `json:"holders,omitempty"`
+}
+
+// Need is a role's missing containers, and the size of each.
+type Need struct {
+	Role     string `json:"role"`
+	Count    int    `json:"count"`
+	MemoryMB int    `json:"memoryMB"`
+	VCores   int    `json:"vcores"`
+	GPUs     int    `json:"gpus"`
+	Label    string `json:"label,omitempty"`
+
+	// instances counts the role's tasks, with those that have containers.
+	instances int
+	// planned says that the plan could be read, so that Label and constrained are known.
+	planned, constrained bool
+}
+
+func (n Need) size() conf.Size {
+	return conf.Size{MemoryMB: n.MemoryMB, VCores: n.VCores, GPUs: n.GPUs}
+}
+
+// Cause is one reason for a wait.
+type Cause struct {
+	// Kind is for programs; docs/jobs.md lists the values.
+	Kind   string `json:"kind"`
+	Text   string `json:"text"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// Holder is a running job that has GPUs.
+type Holder struct {
+	ID    string `json:"id"`
+	User  string `json:"user"`
+	Queue string `json:"queue"`
+	GPUs  int    `json:"gpus"`
+}
+
+// Details gives all but the summary, as indented lines that each begin with a line feed.
+func (w Waiting) Details() string {
+	var out strings.Builder
+	field := func(label, text string) {
+		if text != "" {
+			fmt.Fprintf(&out, "\n  %-8s%s", label+":", text)
+		}
+	}
+	for _, n := range w.Needs {
+		text := fmt.Sprintf("%s of %s", conf.Plural(n.Count, n.Role+" container"), n.size())
+		if n.Label != "" {
+			text += ", on nodes labelled " + n.Label
+		}
+		field("needs", text)
+	}
+	for _, c := range w.Causes {
+		field("cause", c.Text)
+	}
+	for _, h := range w.Holders {
+		field("held", fmt.Sprintf("%s by %s (user %+q, queue %s)", conf.Plural(h.GPUs, "GPU"), h.ID, h.User, h.Queue))
+	}
+	for i, c := range w.Causes {
+		if !slices.ContainsFunc(w.Causes[:i], func(earlier Cause) bool { return earlier.Remedy == c.Remedy }) {
+			field("try", c.Remedy)
+		}
+	}
+	return out.String()
+}
+
+// progress is how far a running job has come. Only its owner has the plan.
+type progress struct {
+	history.Job
+	plan *api.Plan
+}
+
+// waiting returns nil if the job waits for nothing but its own work.
+func (p progress) waiting(queue string) *Waiting {
+	stage := p.openStage()
+	var open, later []history.Task
+	for _, task := range p.Tasks {
+		if own := p.Role(task.Role).Stage; own == stage {
+			open = append(open, task)
+		} else if own > stage {
+			later = append(later, task)
+		}
+	}
+	unplaced, ready := withStatus(open, api.StateNew), withStatus(open, api.StateReady)
+	switch {
+	case len(unplaced) > 0:
+		summary := fmt.Sprintf("waiting for %d of %d containers from queue %s", len(unplaced), len(open), queue)
+		return &Waiting{For: ForContainers, Summary: summary, Needs: p.needs(unplaced)}
+	case len(ready) > 0:
+		return &Waiting{For: ForTasks, Summary: "waiting for tasks to download their files and register; all have their containers"}
+	case len(later) > 0 && len(p.awaited(open)) > 0:
+		return &Waiting{For: ForStage, Summary: fmt.Sprintf("waiting for %s to finish before asking for %s of a later stage", nameTasks(p.awaited(open)), conf.Plural(len(later), "container"))}
+	case p.chiefIsDone() && len(p.awaited(open)) > 0:
+		return &Waiting{For: ForStragglers, Summary: "the chief has finished; waiting for " + nameTasks(p.awaited(open))}
+	}
+	return nil
+}
+
+// openStage is the first that has a task to wait for or, if later, the last that has had a container.
+func (p progress) openStage() int {
+	awaited := p.awaited(p.Tasks)
+	stage := int(conf.Training)
+	for _, task := range awaited {
+		stage = min(stage, p.Role(task.Role).Stage)
+	}
+	for _, task := range p.Tasks {
+		if task.Status != api.StateNew {
+			stage = max(stage, p.Role(task.Role).Stage)
+		}
+	}
+	return stage
+}
+
+func (p progress) awaited(tasks []history.Task) []history.Task {
+	return slices.DeleteFunc(slices.Clone(tasks), func(task history.Task) bool {
+		return task.Ended() || (p.plan != nil && p.plan.Job.Role(task.Role).Kind != conf.Tracked)
+	})
+}
+
+// chiefIsDone needs the plan, without which a parameter server would pass for a straggler.
+func (p progress) chiefIsDone() (done bool) {
+	for _, task := range p.Tasks {
+		if p.plan != nil && p.plan.Job.IsChief(task.Role, task.Index) {
+			if done = task.Status == Succeeded; !done {
+				break
+			}
+		}
+	}
+	return done
+}
+
+func (p progress) needs(unplaced []history.Task) (needs []Need) {
+	counts := map[string]int{}
+	for _, task := range unplaced {
+		counts[task.Role]++
+	}
+	for _, role := range p.Roles {
+		need := Need{Role: role.Name, Count: counts[role.Name], MemoryMB: role.MemoryMB, VCores: role.VCores, GPUs: role.GPUs, instances: role.Instances}
+		if p.plan != nil {
+			planned := p.plan.Job.Role(role.Name)
+			need.Label, need.planned, need.constrained = cmp.Or(planned.NodeLabel, p.plan.Job.NodeLabel), true, planned.Placement != nil
+		}
+		if need.Count > 0 {
+			needs = append(needs, need)
+		}
+	}
+	return needs
+}
+
+func withStatus(tasks []history.Task, status string) []history.Task {
+	return slices.DeleteFunc(slices.Clone(tasks), func(task history.Task) bool { return task.Status != status })
+}
+
+func nameTasks(tasks []history.Task) string {
+	if len(tasks) == 1 {
+		return tasks[0].Name()
+	}
+	return tasks[0].Name() + " and " + conf.Plural(len(tasks)-1, "other task")
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"tony/client"
+	"tony/conf"
+	"tony/history"
+)
+
+// usageRows sets what each of a role's tasks asked for against what it used. It returns nothing
+// for nil, which is the Usage of a job that runs or has no figures.
+func usageRows(p palette, u *client.Usage) [][]string {
+	if u == nil {
+		return nil
+	}
+	names := []string{"ROLE", "TASKS", "MEMORY", "PEAK", "VCORES", "CORES USED"}
+	withGPUs := slices.ContainsFunc(u.Roles, func(r client.RoleUsage) bool { return r.GPUs > 0 || r.Used.GPUUtilization.Measured() })
+	if withGPUs {
+		names = append(names, "GPUS", "GPU BUSY", "GPU MEMORY", "GPU-HOURS")
+	}
+	rows := [][]string{p.heading(names...)}
+	for _, r := range u.Roles {
+		memory := ""
+		if r.MemoryMB > 0 {
+			memory = conf.FormatMemory(r.MemoryMB)
+		}
+		used := r.Used
+		row := []string{
+			r.Role, countCell(r.Tasks), memory, peakMemoryCell(r), countCell(r.VCores), figureCell(used.CPU, "%.1f, peak %.1f", used.CPU.Avg, used.CPU.Max),
+			countCell(r.GPUs), figureCell(used.GPUUtilization, "%.0f%%", used.GPUUtilization.Avg), figureCell(used.GPUMemory, "peak %.0f%%", used.GPUMemory.Max), hoursCell(r.GPUHours),
+		}
+		rows = append(rows, row[:len(names)])
+	}
+	if slices.ContainsFunc(u.Roles, func(r client.RoleUsage) bool { return r.GPUHours > 0 && r.GPUHours < u.GPUHours }) {
+		rows = append(rows, slices.Concat([]string{"all"}, slices.Repeat([]string{" "}, len(names)-2), []string{hoursCell(u.GPUHours)}))
+	}
+	if u.Advice != "" {
+		rows = append(rows, []string{p.paint(yellow, "advice:") + " " + u.Advice})
+	}
+	return rows
+}
+
+func countCell(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+func figureCell(f history.Figure, format string, values ...any) string {
+	if !f.Measured() {
+		return ""
+	}
+	return fmt.Sprintf(format, values...)
+}
+
+// peakMemoryCell uses the units in which memory is asked for.
+func peakMemoryCell(r client.RoleUsage) string {
+	mb := r.Used.MemoryBytes.Max / (1 << 20)
+	text := fmt.Sprintf("%.0fm", math.Ceil(mb))
+	if mb >= 1000 {
+		text = fmt.Sprintf("%.1fg", mb/1024)
+	}
+	if r.MemoryMB > 0 {
+		text += fmt.Sprintf(" (%.0f%%)", 100*mb/float64(r.MemoryMB))
+	}
+	return figureCell(r.Used.MemoryBytes, "%s", text)
+}
+
+func hoursCell(hours float64) string {
+	switch {
+	case hours == 0:
+		return ""
+	case hours < 0.01:
+		return "<0.01"
+	}
+	return fmt.Sprintf("%.2f", hours)
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"tony/client"
+	"tony/history"
+)
+
+// maxRestartsShown keeps a job that restarts without end from burying the rest.
+const maxRestartsShown = 5
+
+func statusCommand() *cli.Command {
+	return &cli.Command{
+		Name: "status", Usage: "show a job, its tasks, and what it waits for or why it failed", ArgsUsage: "APP",
+		Description: "For example:\n\ntony status application_1700000000000_0001\ntony status application_1700000000000_0001 --json",
+		Flags:       []cli.Flag{localFlag(), jsonFlag()},
+		Action:      onJob(printStatus),
+	}
+}
+
+func printStatus(c *cli.Context, job *client.Job) error {
+	s, err := job.Status(c.Context)
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(s)
+	}
+	if s.Warning != "" {
+		say("warning: %s", s.Warning)
+	}
+	p := paletteOf(os.Stdout)
+	rows := [][]string{
+		{"id:", s.ID}, {"name:", printable(s.Name)}, {"state:", p.state(s.State)}, {"user:", s.User}, {"queue:", s.Queue},
+		{"started:", started(s)}, {"time:", duration(s)},
+	}
+	if len(s.Restarts) > 0 {
+		rows = append(rows, []string{"restarts:", strconv.Itoa(len(s.Restarts))})
+	}
+	for _, link := range [][]string{{"page:", s.Page}, {"portal:", s.Portal}} {
+		if link[1] != "" {
+			rows = append(rows, link)
+		}
+	}
+	rows = append(rows, []string{"history:", s.History})
+	// The explanation comes last, where a long list of tasks cannot push it off the screen.
+	for _, section := range [][][]string{taskRows(p, s.Tasks), restartRows(p, s.Restarts), usageRows(p, s.Usage), lineRows(explanation(c, s))} {
+		if len(section) > 0 {
+			rows = append(append(rows, nil), section...)
+		}
+	}
+	return printTable(rows)
+}
+
+func taskRows(p palette, tasks []history.Task) [][]string {
+	if len(tasks) == 0 {
+		return nil
+	}
+	rows := [][]string{p.heading("TASK", "STATUS", "EXIT", "HOST", "CONTAINER")}
+	for _, t := range tasks {
+		exit := ""
+		if t.ExitCode != nil {
+			exit = strconv.Itoa(*t.ExitCode)
+		}
+		rows = append(rows, []string{p.task(t.Name()), p.state(t.Status), exit, t.Host, t.Container})
+	}
+	return rows
+}
+
+func restartRows(p palette, restarts []history.Restart) [][]string {
+	if len(restarts) == 0 {
+		return nil
+	}
+	rows := [][]string{p.heading("RESTART", "TIME", "AFTER")}
+	for i := max(0, len(restarts)-maxRestartsShown); i < len(restarts); i++ {
+		r := restarts[i]
+		why := r.Reason
+		if f := r.Failure; f != nil {
+			why = strings.TrimPrefix(cmp.Or(f.Task, why)+": "+f.Cause, ": ")
+		}
+		rows = append(rows, []string{strconv.Itoa(i + 1), r.Time.Local().Format(time.DateTime), why})
+	}
+	return rows
+}
+
+func lineRows(text string) (rows [][]string) {
+	for line := range strings.Lines(text) {
+		rows = append(rows, []string{cmp.Or(strings.TrimSuffix(line, "\n"), " ")})
+	}
+	return rows
+}
+
+// explanation says what a job waits for, or how it ended and where to read more.
+func explanation(c *cli.Context, s client.Status) string {
+	switch {
+	case s.Waiting != nil:
+		return s.Waiting.Summary + s.Waiting.Details()
+	case s.Culprit() == "" && (s.State != client.Failed || s.Failure != nil): // no log would tell more
+		return s.Diagnostics
+	}
+	return fmt.Sprintf("%s\n  logs:   %s", s.Diagnostics, commandLine(c, "logs", s.ID, s.Culprit()))
+}
+
+// commandLine writes a command that the user can paste, for the same place as this one.
+func commandLine(c *cli.Context, words ...string) string {
+	line := strings.TrimSpace("tony " + strings.Join(words, " "))
+	if c.Bool("local") {
+		line += " --local"
+	}
+	return line
+}
