@@ -10,7 +10,7 @@ import (
 // layers lists the product's packages. Each may import only those on earlier lines.
 var layers = []string{
 	"",
-	"conf internal/watch internal/process internal/pb",
+	"conf internal/watch internal/process internal/pb internal/plaintext",
 	"internal/api internal/kerberos internal/endpoint",
 	"internal/link internal/framework internal/hadoopauth internal/localjob",
 	"internal/ipc",

@@ -2,8 +2,15 @@ package page
 
 import (
 	"net/http"
+	"slices"
+	"strconv"
 	"time"
+
+	"tony/internal/api"
 )
+
+// maxOptions bounds a menu. The search finds whatever is left out.
+const maxOptions = 500
 
 // Portal is what every page of the portal's own says about it.
 type Portal struct {
@@ -37,5 +44,74 @@ type Row struct {
 	Cause, Damage string
 }
 
+type listView struct {
+	frame
+	Query                          Query
+	Rows                           []listRow
+	States, Users, Queues, Periods []choice
+	Filtered, HasGPUs              bool
+	Pager                          pager
+}
+
+type listRow struct {
+	Row
+	Link, Took string
+}
+
 // ServeList answers with the list of jobs.
-func ServeList(w http.ResponseWriter, r *http.Request, list List) { plain(w, http.StatusOK, list) }
+func ServeList(w http.ResponseWriter, r *http.Request, list List) {
+	q, s := list.Query, siteOf(r)
+	days := ""
+	if q.Days > 0 {
+		days = strconv.Itoa(q.Days)
+	}
+	v := listView{
+		frame: frame{Site: s, Portal: list.Portal, Title: "Jobs", Section: "jobs"},
+		Query: q, Filtered: q != Query{Page: q.Page},
+		States:  menu([]string{api.StateRunning, api.StateSucceeded, api.StateFailed, api.StateKilled, StateLost}, q.State, stateLabel),
+		Users:   menu(list.Users, q.User, verbatim),
+		Queues:  menu(list.Queues, q.Queue, verbatim),
+		Periods: menu([]string{"1", "7", "30", "90", "365"}, days, periodLabel),
+		Pager: newPager(max(1, q.Page), list.PageSize, len(list.Rows), list.Total, list.More, func(page string) string {
+			return withQuery(s.Root, "q", q.Text, "state", q.State, "user", q.User, "queue", q.Queue, "days", days, "page", page)
+		}),
+	}
+	for _, row := range list.Rows {
+		shown := listRow{Row: row, Link: s.Job(row.ID)}
+		switch {
+		case row.Started.IsZero():
+		case !row.Finished.IsZero():
+			shown.Took = span(row.Finished.Sub(row.Started))
+		case row.State == api.StateRunning:
+			shown.Took = span(time.Since(row.Started))
+		}
+		v.Rows, v.HasGPUs = append(v.Rows, shown), v.HasGPUs || row.GPUHours > 0
+	}
+	render(w, http.StatusOK, "list", v)
+}
+
+// menu always offers the current value, so that the form tells the truth about an address typed by hand.
+func menu(values []string, current string, label func(string) string) (options []choice) {
+	values = slices.Clip(values[:min(len(values), maxOptions)])
+	if !slices.Contains(values, current) {
+		values = append(values, current)
+	}
+	for _, value := range values {
+		if value != "" {
+			options = append(options, choice{label(value), value, value == current})
+		}
+	}
+	return options
+}
+
+func verbatim(text string) string { return text }
+
+func periodLabel(days string) string {
+	switch days {
+	case "0":
+		return "All time"
+	case "1":
+		return "Last 24 hours"
+	}
+	return "Last " + days + " days"
+}

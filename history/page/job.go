@@ -1,0 +1,122 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"tony/history"
+	"tony/internal/api"
+	"tony/internal/plaintext"
+)
+
+// maxExcerptLines bounds the stderr that a failure shows.
+const maxExcerptLines = 60
+
+// jobView is what all of a job's pages share.
+type jobView struct {
+	frame
+	Job  Job
+	Tabs []choice
+	// End is the present while the job runs.
+	End      time.Time
+	Took     time.Duration
+	GPUHours float64
+	// Withheld is why, as a sentence.
+	Withheld string
+}
+
+func (j Job) view(r *http.Request, tab string) jobView {
+	s := siteOf(r)
+	v := jobView{Job: j, End: j.Finished, frame: frame{
+		Site: s, Portal: Portal{Notes: j.Notes}, Section: "jobs", Refresh: j.State == api.StateRunning,
+		Title: fmt.Sprintf("%s · %s · %s", cmp.Or(j.Name, j.ID), stateLabel(j.State), tab),
+	}}
+	if v.Refresh {
+		v.End = time.Now()
+	} else if v.End.IsZero() {
+		v.End = j.LastRecord
+	}
+	v.Took, v.GPUHours = max(0, v.End.Sub(j.Started)), j.GPUHours(v.End)
+	if j.Withheld != nil {
+		v.Withheld = sentence(j.Withheld.Error())
+	}
+	for _, c := range []choice{
+		{Label: "Overview", Value: s.Job(j.ID)}, {Label: "Tasks", Value: s.Job(j.ID, "view", "tasks")}, {Label: "Events", Value: s.Job(j.ID, "view", "events")},
+		{Label: "Logs", Value: s.Logs(j.ID)}, {Label: "Configuration", Value: s.Config(j.ID)},
+	} {
+		v.Tabs = append(v.Tabs, choice{c.Label, c.Value, c.Label == tab})
+	}
+	return v
+}
+
+// ServeOverview answers with the job's main page, or with its tasks, events or samples if the query says so.
+func (j Job) ServeOverview(w http.ResponseWriter, r *http.Request) {
+	q, err := ParseQuery(r.URL.Query())
+	if err != nil {
+		j.view(r, "Overview").refuse(w, http.StatusBadRequest, err)
+		return
+	}
+	switch name := r.URL.Query().Get("view"); name {
+	case "":
+		render(w, http.StatusOK, "overview", j.view(r, "Overview").overview(r.Context()))
+	case "tasks":
+		render(w, http.StatusOK, "tasks", j.view(r, "Tasks").tasks(q))
+	case "events":
+		render(w, http.StatusOK, "events", j.view(r, "Events").events(q.Page))
+	case "samples":
+		j.view(r, "Samples").serveSamples(w, r, q.Page)
+	default:
+		j.view(r, "Overview").refuse(w, http.StatusNotFound, fmt.Errorf("there is no view named %.40q; there are tasks, events and samples", name))
+	}
+}
+
+// refuse keeps the job's heading and tabs, so that the viewer has somewhere to go.
+func (v jobView) refuse(w http.ResponseWriter, status int, err error) {
+	v.Refresh = false
+	render(w, status, "refusal", struct {
+		jobView
+		Heading, Message string
+	}{v, statusTitle(status), sentence(err.Error())})
+}
+
+// failureView is a failure without what the viewer may not see.
+type failureView struct {
+	history.Failure
+	// Details is what follows the first line of the cause. YARN puts a container's stderr there.
+	Details  string
+	Log      string
+	Withheld bool
+}
+
+func (v jobView) failure(f *history.Failure) *failureView {
+	if f == nil {
+		return nil
+	}
+	shown := &failureView{Failure: *f}
+	shown.Cause, shown.Details, _ = strings.Cut(strings.TrimSpace(plaintext.Render(f.Cause, lineWidth)), "\n")
+	shown.Details = plaintext.Tail(strings.TrimSpace(shown.Details), maxExcerptLines)
+	shown.Stderr = plaintext.Tail(plaintext.Render(f.Stderr, lineWidth), maxExcerptLines)
+	if shown.Log = v.logLink(f.Container, stderr); v.Job.Withheld != nil {
+		shown.Withheld, shown.Stderr, shown.Details = shown.Stderr+shown.Details != "", "", ""
+	}
+	return shown
+}
+
+// logLink is empty where it would lead to nothing.
+func (v jobView) logLink(container, stream string) string {
+	if container == "" || v.Job.Withheld != nil {
+		return ""
+	}
+	return v.Site.Logs(v.Job.ID, "container", container, "stream", stream)
+}
+
+// until gives when a run ended, or the end of what is known.
+func (v jobView) until(run history.Run) time.Time {
+	if run.Finished.IsZero() {
+		return v.End
+	}
+	return run.Finished
+}
