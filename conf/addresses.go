@@ -30,7 +30,7 @@ func (h *Hadoop) readAddresses(v *values) {
 	h.ResourceManagers, h.Schedulers = find("address", "8032"), find("scheduler.address", "8030")
 
 	scheme, web := "http://", find("webapp.address", "8088")
-	if strings.EqualFold(v.text("yarn.http.policy"), "HTTPS_ONLY") {
+	if h.HTTPS = strings.EqualFold(v.text("yarn.http.policy"), "HTTPS_ONLY"); h.HTTPS {
 		scheme, web = "https://", find("webapp.https.address", "8090")
 	}
 	for _, address := range web {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ type Hadoop struct {
 	Schedulers       []string
 	// WebURLs are the ResourceManagers' web addresses.
 	WebURLs []string
+	// HTTPS says that YARN's daemons serve their pages over TLS.
+	HTTPS bool `json:",omitempty"`
 	// WebProxies are the hosts from which YARN's proxy calls a master's web port.
 	WebProxies []string
 	// CreatesQueues is set when a queue that does not exist may still take a job.
@@ -35,6 +38,10 @@ type Hadoop struct {
 	SiteFiles map[string]string `json:"-"`
 	// LogDir is where nodes upload the logs of finished jobs, or empty if they do not.
 	LogDir string
+	// OtherLogDirs are those that single formats have in its place.
+	OtherLogDirs []string `json:",omitempty"`
+	// LogNests are the parents that suffixes such as yarn/logs put within a user's folder there.
+	LogNests []string `json:",omitempty"`
 
 	DefaultFS string
 	// HomePrefix is the folder that holds users' homes.
@@ -145,7 +152,7 @@ func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
 	h.Nameservices, h.MountTables = nameservices(v), mountTables(v)
 	h.UseDatanodeHostname = v.enabled("dfs.client.use.datanode.hostname")
 	if v.enabled("yarn.log-aggregation-enable") {
-		h.LogDir = cmp.Or(v.text("yarn.nodemanager.remote-app-log-dir"), "/tmp/logs")
+		h.readLogDirs(v)
 	}
 	h.Security = readSecurity(v)
 	switch {
@@ -157,6 +164,25 @@ func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
 		return nil, fmt.Errorf("no file in %s says where the ResourceManager is; set yarn.resourcemanager.hostname in yarn-site.xml", dir)
 	}
 	return h, nil
+}
+
+// readLogDirs takes the keys of every format, since one that is no longer listed may have left files.
+func (h *Hadoop) readLogDirs(v *values) {
+	h.LogDir = cmp.Or(v.text("yarn.nodemanager.remote-app-log-dir"), "/tmp/logs")
+	add := func(list *[]string, item, implied string) {
+		if item != "" && item != implied && !slices.Contains(*list, item) {
+			*list = append(*list, item)
+		}
+	}
+	for _, p := range v.config.Properties() {
+		switch {
+		case !strings.HasPrefix(p.Name, "yarn."):
+		case strings.HasSuffix(p.Name, ".remote-app-log-dir"):
+			add(&h.OtherLogDirs, v.text(p.Name), h.LogDir)
+		case strings.HasSuffix(p.Name, ".remote-app-log-dir-suffix"):
+			add(&h.LogNests, path.Dir(v.text(p.Name)), ".")
+		}
+	}
 }
 
 // Calculator returns the class name, without its package, with which the Capacity scheduler counts

@@ -20,7 +20,7 @@ var binary string
 var running *lab.Cluster
 
 var startCluster = sync.OnceValue(func() (err error) {
-	running, err = lab.Start(context.Background(), lab.Options{Settings: map[string]string{
+	running, err = lab.Start(context.Background(), lab.Options{Aggregation: true, Settings: map[string]string{
 		"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": "100",
 		"yarn.nodemanager.container-monitor.interval-ms":          "500",
 		// Both memory checks are on by default, but Hadoop 3.4 skips them unless this is false.

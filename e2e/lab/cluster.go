@@ -44,6 +44,9 @@ type Options struct {
 	// WeakKey gives the ResourceManager only an RC4 key, as an old Active Directory would.
 	WeakKey bool
 	OneNode bool
+	// Aggregation has the first node upload the logs of finished jobs as TFiles, and the second as IndexedFiles.
+	// Under Kerberos, nodes cannot even serve logs without it.
+	Aggregation bool
 	// Settings go to the site file that their names suggest.
 	Settings map[string]string
 }
@@ -100,6 +103,11 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	}
 	if err := c.configure(); err != nil {
 		return nil, err
+	}
+	if c.KDC != nil && c.Aggregation {
+		if err := c.replaceSecureIO(); err != nil {
+			return nil, err
+		}
 	}
 	if c.Hadoop, err = conf.LoadHadoop(c.ConfDir); err != nil {
 		return nil, err

@@ -100,7 +100,7 @@ func (c *Cluster) baseSettings() map[string]string {
 var fileOf = [][2]string{
 	{"yarn.resource-types", "resource-types.xml"}, {"yarn.nodemanager.resource-type.", "node-resources.xml"},
 	{"yarn.scheduler.capacity.", "capacity-scheduler.xml"}, {"yarn.", "yarn-site.xml"}, {"dfs.", "hdfs-site.xml"},
-	{"hadoop.kms.", "kms-site.xml"}, {"default.key.acl.", "kms-acls.xml"}, {"", "core-site.xml"},
+	{"ssl.server.", "ssl-server.xml"}, {"hadoop.kms.", "kms-site.xml"}, {"default.key.acl.", "kms-acls.xml"}, {"", "core-site.xml"},
 }
 
 // configure writes the site files, and leaves all that they say in c.Settings.
@@ -114,6 +114,9 @@ func (c *Cluster) configure() (err error) {
 	}
 	if c.KDC != nil {
 		maps.Copy(settings, c.secure())
+	}
+	if c.Aggregation {
+		maps.Copy(settings, aggregation())
 	}
 	if c.Fair {
 		settings["yarn.resourcemanager.scheduler.class"] = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler"

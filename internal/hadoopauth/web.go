@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,8 +17,11 @@ import (
 )
 
 const (
-	webLimit    = 30 * time.Second
-	maxWebReply = 1 << 20
+	webLimit     = 30 * time.Second
+	maxWebReply  = 1 << 20
+	maxWebExcuse = 4 << 10
+	// nodeDialLimit is short, since a firewall that drops calls to nodes is common.
+	nodeDialLimit = 5 * time.Second
 )
 
 // ErrNoAnswer means that a web server could not be reached, so that another may be worth a try.
@@ -27,10 +31,17 @@ var ErrNoAnswer = errors.New("no answer")
 var webClient = &http.Client{
 	Transport:     &http.Transport{DisableKeepAlives: true},
 	Timeout:       webLimit,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	CheckRedirect: stay,
 }
 
-// WebCall is a request to one of Hadoop's JSON services.
+var streamClient = &http.Client{
+	Transport:     &http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: (&net.Dialer{Timeout: nodeDialLimit}).DialContext},
+	CheckRedirect: stay,
+}
+
+func stay(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// WebCall is a request to one of Hadoop's web services.
 type WebCall struct {
 	Method, URL string
 	Query       url.Values
@@ -39,38 +50,90 @@ type WebCall struct {
 	Token *Token
 }
 
+// WebError is an answer other than 200.
+type WebError struct {
+	Status int
+	// Body is the start of what the server said.
+	Body string
+	err  error
+}
+
+func (e *WebError) Error() string { return e.err.Error() }
+func (e *WebError) Unwrap() error { return e.err }
+
 // CallWeb makes a call, with Kerberos if the server asks for that, and decodes the answer into
 // reply. No error quotes the query, which may hold a token.
 func (id Identity) CallWeb(ctx context.Context, call WebCall, reply any) error {
-	response, err := id.send(ctx, call, false)
-	if err == nil && call.Token != nil && id.Kerberos != nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) {
-		_, call.Token = response.Body.Close(), nil // it may have expired
-		return id.CallWeb(ctx, call, reply)
-	}
-	if err == nil && response.StatusCode == http.StatusUnauthorized && call.Token == nil {
-		if _ = response.Body.Close(); id.Kerberos == nil {
-			return fmt.Errorf("%s wants Kerberos or a token: %w", call.URL, id.NoKerberos)
-		}
-		response, err = id.send(ctx, call, true)
-	}
+	body, err := id.exchange(ctx, webClient, call)
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close()
-	body := json.NewDecoder(io.LimitReader(response.Body, maxWebReply))
-	if response.StatusCode == http.StatusOK {
-		return body.Decode(reply)
-	}
-	var failure struct{ RemoteException struct{ Message string } }
-	_ = body.Decode(&failure) // the status alone must do
-	err = errors.New(strings.TrimSuffix(fmt.Sprintf("%s answers %s: %s", call.URL, response.Status, failure.RemoteException.Message), ": "))
-	if response.StatusCode >= http.StatusBadGateway {
-		return fmt.Errorf("%w: %w", ErrNoAnswer, err)
-	}
-	return err
+	defer body.Close()
+	return json.NewDecoder(io.LimitReader(body, maxWebReply)).Decode(reply)
 }
 
-func (id Identity) send(ctx context.Context, call WebCall, negotiate bool) (*http.Response, error) {
+// OpenWeb is CallWeb for an answer of any size and type. Only a silence is limited, and not the whole.
+func (id Identity) OpenWeb(ctx context.Context, call WebCall) (io.ReadCloser, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stream := &webStream{cancel: cancel}
+	stream.silence = time.AfterFunc(webLimit, func() { cancel(fmt.Errorf("it has been silent for %s", webLimit)) })
+	defer stream.silence.Stop()
+	var err error
+	if stream.body, err = id.exchange(ctx, streamClient, call); err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	return stream, nil
+}
+
+type webStream struct {
+	body io.ReadCloser
+	// silence runs only while the server is awaited, so that the reader may pause.
+	silence *time.Timer
+	cancel  context.CancelCauseFunc
+}
+
+func (s *webStream) Read(data []byte) (int, error) {
+	s.silence.Reset(webLimit)
+	defer s.silence.Stop()
+	return s.body.Read(data)
+}
+
+func (s *webStream) Close() error {
+	defer s.cancel(nil)
+	return s.body.Close()
+}
+
+func (id Identity) exchange(ctx context.Context, client *http.Client, call WebCall) (io.ReadCloser, error) {
+	response, err := id.send(ctx, client, call, false)
+	if err == nil && call.Token != nil && id.Kerberos != nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) {
+		_, call.Token = response.Body.Close(), nil // it may have expired
+		return id.exchange(ctx, client, call)
+	}
+	if err == nil && response.StatusCode == http.StatusUnauthorized && call.Token == nil {
+		if _ = response.Body.Close(); id.Kerberos == nil {
+			return nil, &WebError{Status: response.StatusCode, err: fmt.Errorf("%s wants Kerberos or a token: %w", call.URL, id.NoKerberos)}
+		}
+		response, err = id.send(ctx, client, call, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var failure struct{ RemoteException struct{ Message string } }
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxWebReply))
+	_ = json.Unmarshal(body, &failure) // the status alone must do
+	err = errors.New(strings.TrimSuffix(fmt.Sprintf("%s answers %s: %s", call.URL, response.Status, failure.RemoteException.Message), ": "))
+	if response.StatusCode >= http.StatusBadGateway {
+		err = fmt.Errorf("%w: %w", ErrNoAnswer, err)
+	}
+	return nil, &WebError{response.StatusCode, string(body[:min(len(body), maxWebExcuse)]), err}
+}
+
+func (id Identity) send(ctx context.Context, client *http.Client, call WebCall, negotiate bool) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, call.Method, call.URL, bytes.NewReader(call.Body))
 	if err != nil {
 		return nil, err
@@ -94,7 +157,7 @@ func (id Identity) send(ctx context.Context, call WebCall, negotiate bool) (*htt
 		}
 		request.Header.Set("Authorization", proof)
 	}
-	response, err := webClient.Do(request)
+	response, err := client.Do(request)
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return nil, fmt.Errorf("%s: %w; add the cluster's authority to this machine's store, or name its file in SSL_CERT_FILE", call.URL, untrusted)
 	}

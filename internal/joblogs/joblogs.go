@@ -3,6 +3,7 @@
 package joblogs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ var ErrGone = errors.New("the logs are gone")
 type Container struct {
 	// Job is the application id, and Owner the job's user.
 	Job, Owner string
-	// ID is the container id, and Host its node, with or without a port. Without a host, only stored logs are found.
+	// ID is the container id, and Host its node, with or without a port. Without a host, a task's logs are found only once aggregated.
 	ID, Host string
 }
 
@@ -53,7 +54,7 @@ func OnThisMachine(jobsDir string) *Logs { return &Logs{machine(jobsDir)} }
 // ctx also bounds the reading. The error matches [io/fs.ErrNotExist] if the container has logs but not
 // this one, [ErrGone] if it has none, and [io/fs.ErrPermission] if the caller may not read them.
 func (l *Logs) Open(ctx context.Context, c Container, name string, offset int64) (*File, error) {
-	if err := errors.Join(checkContainer(c.Job, c.ID), checkName("log file", name)); err != nil {
+	if err := cmp.Or(checkContainer(c.Job, c.ID), checkFileName(name)); err != nil {
 		return nil, err
 	}
 	return l.source.open(ctx, c, name, offset)
@@ -84,27 +85,28 @@ func newFile(stream io.Reader, closer io.Closer, offset, size int64) *File {
 	return &File{struct {
 		io.Reader
 		io.Closer
-	}{&exactReader{stream, size - offset}, closer}, offset, size}
+	}{&exactReader{stream: stream, left: size - offset}, closer}, offset, size}
 }
 
 // exactReader is an [io.LimitedReader] for which an early end is an error.
 type exactReader struct {
 	stream io.Reader
 	left   int64
+	err    error
 }
 
 func (r *exactReader) Read(data []byte) (int, error) {
-	if r.left == 0 {
-		return 0, io.EOF
+	if r.left == 0 || r.err != nil {
+		return 0, cmp.Or(r.err, io.EOF)
 	}
 	n, err := r.stream.Read(data[:min(int64(len(data)), r.left)])
 	if r.left -= int64(n); r.left == 0 {
 		return n, nil
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = fmt.Errorf("the log breaks off %d bytes short: %w", r.left, io.ErrUnexpectedEOF)
+	if err != nil {
+		r.err = fmt.Errorf("the log breaks off %d bytes short: %w", r.left, unexpected(err))
 	}
-	return n, err
+	return n, r.err
 }
 
 // kindError matches its kind without adding that to its text.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,12 +33,40 @@ func checkContainer(job, id string) error {
 	return nil
 }
 
-// checkName passes only what stays one element of a path, on a disk and in a URL.
-func checkName(what, name string) error {
-	if name == "" || name == "." || name == ".." || len(name) > maxName || strings.ContainsAny(name, `/\:;%`) || strings.ContainsFunc(name, unicode.IsControl) {
-		return failure(fs.ErrInvalid, "%.100q is not the name of a %s", name, what)
+// checkFileName also bars what a NodeManager's URLs and paths give a meaning.
+func checkFileName(name string) error {
+	if !isElement(name) || strings.ContainsAny(name, `\:;%`) {
+		return failure(fs.ErrInvalid, "%.100q is not the name of a log file", name)
 	}
 	return nil
+}
+
+func checkOwner(owner string) error {
+	if !isElement(owner) {
+		return failure(fs.ErrInvalid, "%.100q is not the name of a user", owner)
+	}
+	return nil
+}
+
+// isElement reports whether a name stays one element of a path.
+func isElement(name string) bool {
+	return name != "" && name != "." && name != ".." && len(name) <= maxName && !strings.Contains(name, "/") && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
+// sameHost ignores ports, and lets a short name stand for a full one, as TonY's master recorded its own.
+func sameHost(a, b string) bool {
+	a, b = strings.ToLower(withoutPort(a)), strings.ToLower(withoutPort(b))
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return a != "" && (a == b || (!strings.Contains(a, ".") && strings.HasPrefix(b, a+".")))
+}
+
+func withoutPort(address string) string {
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		return host
+	}
+	return address
 }
 
 // containerNumbers holds a container's attempt, the ResourceManager's epoch, and its own number.
@@ -70,6 +99,9 @@ func inOrder(containers []Container) []Container {
 	})
 	return slices.CompactFunc(containers, func(a, b Container) bool { return a.ID == b.ID })
 }
+
+// isFirst reports whether a container has the number that a master's has, unless the scheduler first reserved one.
+func isFirst(c Container) bool { return strings.HasSuffix(c.ID, "_000001") }
 
 // firstContainer is where a local job's master runs.
 func firstContainer(job string) string {
