@@ -19,6 +19,7 @@ test:
 	@.ci/install hadoop >/dev/null
 	@.ci/install kerberos >/dev/null
 	@.ci/install pytorch >/dev/null
+	@.ci/install jupyter >/dev/null
 	go test -count=1 -p 1 -timeout 20m ./...
 
 # Everything that needs no Hadoop.

@@ -544,6 +544,36 @@
     </property>
   </configuration>
 
+  <configuration title="Looking inside a job">
+    <property>
+      <name>tony.task.metrics-interval-ms</name>
+      <value>5000</value>
+      <description>Time between samples of each task's CPU, memory and GPUs: at least 100, or 0 for none.</description>
+    </property>
+    <property>
+      <name>tony.task.gpu-metrics.enabled</name>
+      <value>true</value>
+      <description>Whether nvidia-smi is asked, in roles that have GPUs.</description>
+    </property>
+    <property>
+      <name>tony.gpu-exec-path</name>
+      <description>
+        nvidia-smi on the nodes, or its folder. Failing that, it is sought on the PATH, and in /usr/bin,
+        /bin and /usr/local/nvidia/bin.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.exec.enabled</name>
+      <value>true</value>
+      <description>Whether the owner may use tony exec. If tony-site.xml says false, no job can change that.</description>
+    </property>
+    <property>
+      <name>tony.application.forward.enabled</name>
+      <value>true</value>
+      <description>The same for tony forward, and so for tony notebook.</description>
+    </property>
+  </configuration>
+
   <configuration title="Written by tony" unread="silent">
     <description>Tasks find these in tony-final.xml.</description>
     <property>
@@ -606,21 +636,6 @@
     <property>
       <name>tony.horovod.mode.test.fast.fail</name>
       <description>Chose a driver that fails.</description>
-    </property>
-  </configuration>
-
-  <configuration title="Accepted: metrics" unread="this version of tony collects no metrics">
-    <property>
-      <name>tony.task.metrics-interval-ms</name>
-      <description>Time between samples.</description>
-    </property>
-    <property>
-      <name>tony.task.gpu-metrics.enabled</name>
-      <description>Whether GPUs are sampled.</description>
-    </property>
-    <property>
-      <name>tony.gpu-exec-path</name>
-      <description>Where nvidia-smi is.</description>
     </property>
   </configuration>
 

@@ -34,8 +34,10 @@ var ErrVoidGrant = errors.New("the grant no longer holds")
 // Endpoint is where a master is reached.
 type Endpoint struct {
 	Host string
-	// Port is the control port. WebPort is 0 for a local job.
+	// Port is the control port.
 	Port, WebPort int
+	// Page is the address of the job's page, on WebPort. A local job's holds a secret.
+	Page string
 }
 
 // Self is the master's own place in a cluster.

@@ -109,7 +109,7 @@ func (f *feed) note(text string) {
 
 // offer waits for room, and reports whether the output was taken.
 func (f *feed) offer(ctx context.Context, from *executor, output api.Output) bool {
-	key := source{from.container, output.Stream}
+	key := source{from.Container, output.Stream}
 	return f.await(ctx, func() bool {
 		if f.size >= feedCapacity {
 			return false
@@ -117,7 +117,7 @@ func (f *feed) offer(ctx context.Context, from *executor, output api.Output) boo
 		// An executor that missed our answer sends the same bytes again.
 		seen := max(0, f.taken[key]-output.Offset)
 		if seen < int64(len(output.Data)) {
-			f.push(api.FeedItem{Task: from.task.String(), Stream: output.Stream, Data: output.Data[seen:]})
+			f.push(api.FeedItem{Task: from.Task.String(), Stream: output.Stream, Data: output.Data[seen:]})
 			f.taken[key] = output.Offset + int64(len(output.Data))
 		}
 		return true

@@ -37,6 +37,7 @@ func (m *master) start(ctx context.Context, launch core.Launch) {
 
 func (m *master) ticket(launch core.Launch, tokensVersion int) api.Ticket {
 	job := m.plan.Job
+	job.Sampling.GPUs = job.Sampling.GPUs && job.Role(launch.Task.Role).Size.GPUs > 0
 	return api.Ticket{
 		Access:        m.secret.Access(m.address(), launch.Container.ID),
 		Epoch:         launch.Epoch,
@@ -47,6 +48,7 @@ func (m *master) ticket(launch core.Launch, tokensVersion int) api.Ticket {
 		Storage:       api.Storage{User: m.plan.User, Hadoop: m.plan.Hadoop, Origin: m.plan.Origin},
 		Output:        m.plan.Output,
 		Network:       job.Network,
+		Sampling:      job.Sampling,
 		TokensVersion: tokensVersion,
 
 		FirstContactTimeout: job.FirstContactTimeout,

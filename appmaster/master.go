@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"tony/appmaster/core"
@@ -18,6 +19,7 @@ import (
 	"tony/internal/endpoint"
 	"tony/internal/hadoopauth"
 	"tony/internal/ipc"
+	"tony/internal/joblogs"
 	"tony/internal/link"
 	"tony/internal/store"
 )
@@ -44,9 +46,13 @@ type master struct {
 	allocator  *allocator
 	executors  executors
 	feed       *feed
+	chronicle  chronicle
+	plotter    *plotter
 	recorder   *recorder
 	rendezvous rendezvous
-	web        web
+	logs       *joblogs.Logs
+	began      time.Time
+	sessions   atomic.Int32
 	// nodeCalls holds a token for each Start or Stop under way.
 	nodeCalls chan struct{}
 }
@@ -78,11 +84,16 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 		events:    make(chan core.Event, eventBacklog),
 		allocator: newAllocator(cluster),
 		feed:      newFeed(plan.Attached),
-		web:       web{plan: plan},
+		began:     time.Now(),
 		nodeCalls: make(chan struct{}, maxNodeCalls),
 	}
-	m.rendezvous.listen = m.listen
+	m.rendezvous.listen, m.plotter = m.listen, newPlotter(plan.Job, &m.chronicle, m.began)
+	m.chronicle.record(api.Record{Time: m.began, Kind: api.JobStarted, Host: self.Host, Container: self.Container})
 	defer m.rendezvous.close()
+	stores := store.New(plan.Hadoop, tokens.identity(), ipc.Unattended)
+	defer stores.Close()
+	m.logs = m.storedLogs(stores)
+	defer m.logs.Close()
 	running, ended := context.WithCancel(ctx)
 	defer ended()
 	shutDown, unreachable := m.openPorts(running)
@@ -93,10 +104,7 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 	slog.Info("registered", "job", plan.ID, "address", m.address())
 
 	go tokens.run(running, m.note)
-	stores := store.New(plan.Hadoop, tokens.identity(), ipc.Unattended)
-	defer stores.Close()
-	m.recorder = startRecorder(plan, stores, m.note)
-	m.recorder.add(api.Record{Time: time.Now(), Kind: api.JobStarted, Host: self.Host, Container: self.Container})
+	m.recorder = startRecorder(plan, m.began, &m.chronicle, stores, m.note)
 	if unreachable != nil {
 		return m.finish(ctx, api.Result{State: api.StateFailed, Reason: "the application master cannot listen: " + unreachable.Error()}, stores)
 	}
@@ -125,22 +133,21 @@ func (m *master) openPorts(running context.Context) (shutDown func(), err error)
 		}
 		at.Host = chosen.Address.String()
 	}
-	var listener net.Listener
-	if m.plan.Hadoop != nil {
-		if listener, at.WebPort, err = m.listen(); err != nil {
-			return shutDown, err
-		}
-		shutDown = m.web.serve(listener)
-	}
-	if listener, at.Port, err = m.listen(); err != nil {
+	web, webPort, err := m.listen()
+	if err != nil {
 		return shutDown, err
 	}
-	m.endpoint = at
-	closeWeb := shutDown
-	closeControl, err := m.serve(running, listener)
+	control, port, err := m.listen()
 	if err != nil {
-		return closeWeb, err
+		return shutDown, errors.Join(err, web.Close())
 	}
+	at.Port, at.WebPort, at.Page = port, webPort, "http://"+net.JoinHostPort(at.Host, strconv.Itoa(webPort))+m.pagePath()
+	m.endpoint = at
+	closeControl, err := m.serve(running, control)
+	if err != nil {
+		return shutDown, errors.Join(err, web.Close())
+	}
+	closeWeb := m.serveWeb(web)
 	return func() {
 		closeWeb()
 		closeControl()
@@ -206,7 +213,8 @@ func (m *master) act(ctx context.Context, ready core.Ready) {
 		go m.stop(ctx, c)
 	}
 	m.allocator.release = append(m.allocator.release, ready.Release...)
-	m.recorder.add(ready.Records...)
+	m.plotter.flush(ready.Records)
+	m.chronicle.record(ready.Records...)
 	for _, text := range ready.Notes {
 		m.note(text)
 	}
@@ -224,7 +232,7 @@ func (m *master) note(text string) {
 	text = m.redact(text)
 	slog.Info(text)
 	m.feed.note(text)
-	m.web.addLine(text)
+	m.chronicle.note(text)
 }
 
 // finish completes the history before it tells anyone, so that whoever hears of the end can read it.
@@ -246,6 +254,7 @@ func (m *master) finish(ctx context.Context, result api.Result, stores *store.St
 	if err := m.cluster.Finish(finishing, result.State, diagnostics); err != nil {
 		return fmt.Errorf("report the job's end: %w", err)
 	}
+	m.chronicle.Update(func(a *annals) { a.result = &result })
 	m.feed.end(ctx, result, m.plan.Job.ClientWait)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,7 +13,6 @@ import (
 
 	"tony/appmaster/core"
 	"tony/internal/api"
-	"tony/internal/framework"
 	"tony/internal/link"
 )
 
@@ -48,7 +48,8 @@ func (m *master) routes(running context.Context) http.Handler {
 			exit.Stderr, exit.Error = excerpt(m.redact(exit.Stderr), m.plan.Job.StderrLines), m.redact(exit.Error)
 			exit.SaveError = m.redact(exit.SaveError)
 		}
-		m.post(running, core.Reported{Container: e.container, Report: report})
+		m.observe(e, report)
+		m.post(running, core.Reported{Container: e.Container, Report: report})
 		receipt := api.Receipt{Watched: m.feed.watched()}
 		if tokens := m.tokens.get(); tokens.version > report.TokensVersion {
 			receipt.Tokens, receipt.TokensVersion = tokens.Marshal(), tokens.version
@@ -56,19 +57,47 @@ func (m *master) routes(running context.Context) http.Handler {
 		return receipt
 	})
 	handle(mux, api.RouteOrder, m.asExecutor, func(r *http.Request, e *executor, _ struct{}) any {
-		return m.nextOrder(r.Context(), e, int(position(r)))
+		return m.nextOrders(r.Context(), e, number(r, "after"), number(r, "called"))
 	})
 	handle(mux, api.RouteOutput, m.asExecutor, func(r *http.Request, e *executor, output api.Output) any {
 		return api.Receipt{Watched: m.feed.offer(r.Context(), e, output)}
 	})
 	handle(mux, api.RouteFeed, m.asOwner, func(r *http.Request, _, _ struct{}) any {
-		return m.feed.read(r.Context(), position(r))
+		return m.feed.read(r.Context(), int64(number(r, "after")))
 	})
 	handle(mux, api.RouteKill, m.asOwner, func(_ *http.Request, _ struct{}, kill api.Kill) any {
 		m.post(running, core.Kill{Reason: kill.Reason})
 		return struct{}{}
 	})
+	handle(mux, api.RouteJournal, m.asOwner, func(r *http.Request, _, _ struct{}) any {
+		return m.chronicle.journal(r.Context(), number(r, "notes"), number(r, "executors"))
+	})
+	handle(mux, api.RouteTasks, m.asOwner, func(*http.Request, struct{}, struct{}) any { return m.executors.liveTasks() })
+	mux.HandleFunc(api.RouteSession, m.relaySession)
+	mux.HandleFunc(api.RouteAnswer, m.takeAnswer)
 	return mux
+}
+
+// observe keeps what a report tells those who watch.
+func (m *master) observe(e *executor, report api.Report) {
+	if !e.heard.Swap(true) {
+		m.chronicle.Update(func(a *annals) { a.executors = append(a.executors, e.Placement) })
+	}
+	if report.Unsent > 0 && !e.left.Swap(true) {
+		m.feed.note(fmt.Sprintf("the last %d bytes of %s's output were not shown here; tony logs has all of it", report.Unsent, e.Task))
+	}
+	if report.Phase != api.Running {
+		e.reading.Store(nil)
+	} else if report.Reading != nil {
+		e.reading.Store(report.Reading)
+	}
+	if report.Reading != nil {
+		m.plotter.add(e.Task, report.Reading.Sample, time.Now())
+	}
+}
+
+func forbid(w http.ResponseWriter) {
+	http.Error(w, "the token does not open this route", http.StatusForbidden)
 }
 
 // handle serves a route to the callers that admit accepts, in JSON, holding it at most api.Hold.
@@ -76,7 +105,7 @@ func handle[Caller, Body any](mux *http.ServeMux, route string, admit func(*http
 	mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
 		caller, admitted := admit(r)
 		if !admitted {
-			http.Error(w, "the token does not open this route", http.StatusForbidden)
+			forbid(w)
 			return
 		}
 		var body Body
@@ -103,28 +132,8 @@ func (m *master) asExecutor(r *http.Request) (*executor, bool) {
 	return e, genuine && e != nil
 }
 
-// position reads the query's "after"; without one, the caller starts from the beginning.
-func position(r *http.Request) int64 {
-	n, _ := strconv.ParseInt(r.URL.Query().Get("after"), 10, 64)
+// number reads a position from the query; without one, the caller starts from the beginning.
+func number(r *http.Request, name string) int {
+	n, _ := strconv.Atoi(r.URL.Query().Get(name))
 	return n
-}
-
-// nextOrder builds the environment here, off the event loop, since that can be large.
-func (m *master) nextOrder(ctx context.Context, e *executor, after int) api.Order {
-	plain := func(o core.Order) api.Order { return api.Order{Epoch: o.Epoch, Action: o.Action} }
-	current, _ := e.order.Wait(ctx, func(o core.Order) bool { return plain(o).Version() > after })
-	order, job := plain(current), m.plan.Job
-	if order.Action != api.Run || order.Version() <= after {
-		return order
-	}
-	task := framework.Task{TaskID: e.task, Start: current.Start, JobID: m.plan.ID, MasterHost: m.endpoint.Host, MasterPort: m.endpoint.Port, Token: m.secret.TaskToken()}
-	if framework.NeedsRendezvous(job) {
-		var err error
-		if task.RendezvousPort, err = m.rendezvous.open(round{order.Epoch, job.Role(e.task.Role).Stage}); err != nil {
-			m.post(ctx, core.StartFailed{Container: e.container, Error: "the application master cannot open the rendezvous port: " + err.Error()})
-			return api.Order{Epoch: order.Epoch}
-		}
-	}
-	order.Processes = framework.Processes(job, task)
-	return order
 }

@@ -34,12 +34,12 @@ func TestWhoMayUseTheWebPort(t *testing.T) {
 		{viewers: conf.ACL{Groups: []string{group.Name}}, from: proxy, name: "--help", want: 403},
 	} {
 		hadoop := &conf.Hadoop{WebProxies: []string{"127.0.0.2"}, Security: conf.Security{Admins: c.admins}}
-		w := &web{plan: api.Plan{User: "the-owner", Hadoop: hadoop, Job: conf.Job{Viewers: c.viewers}}}
+		m := &master{plan: api.Plan{User: "the-owner", Hadoop: hadoop, Job: conf.Job{Viewers: c.viewers}}}
 		for _, page := range []string{"/log", "/config"} {
 			request, response := httptest.NewRequest(http.MethodGet, page, nil), httptest.NewRecorder()
 			request.RemoteAddr = c.from
 			request.AddCookie(&http.Cookie{Name: "proxy-user", Value: c.name})
-			if w.routes().ServeHTTP(response, request); response.Code != c.want {
+			if m.webRoutes().ServeHTTP(response, request); response.Code != c.want {
 				t.Errorf("%+v at %s: %d", c, page, response.Code)
 			}
 		}

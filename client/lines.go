@@ -13,11 +13,75 @@ import (
 // maxLine is where a line is broken, so that output without line ends cannot fill memory.
 const maxLine = 64 << 10
 
+// splitter cuts one stream into lines. Text that ends in a carriage return is a bar, which the next
+// text replaces, as on a terminal.
+type splitter struct {
+	line func([]byte)
+	// showBar says whether a bar is to be a line too, although it may be replaced.
+	showBar func() bool
+
+	partial, bar []byte
+	// afterReturn says that a line feed now belongs to the bar, and is no line of its own.
+	afterReturn bool
+}
+
+func (s *splitter) add(data []byte) {
+	for len(data) > 0 {
+		room := maxLine - len(s.partial)
+		end := lineEnd(data[:min(len(data), room+1)])
+		switch {
+		case end < 0 && len(data) <= room:
+			s.partial = append(s.partial, data...)
+			return
+		case end < 0:
+			s.partial, data = append(s.partial, data[:room]...), data[room:]
+			s.flush()
+			continue
+		}
+		switch s.partial = append(s.partial, data[:end]...); {
+		case data[end] == '\n' && len(s.partial) == 0 && !s.afterReturn:
+			s.line(nil)
+		case data[end] == '\n' || (len(s.partial) > 0 && s.showBar()):
+			s.flush()
+		case len(s.partial) > 0:
+			s.bar, s.partial = s.partial, s.bar[:0]
+		}
+		s.afterReturn, data = data[end] == '\r', data[end+1:]
+	}
+}
+
+// lineEnd is bytes.IndexAny, which is several times slower on ordinary lines.
+func lineEnd(data []byte) int {
+	for start := 0; start < len(data); start += 256 {
+		window := data[start:min(len(data), start+256)]
+		feed := bytes.IndexByte(window, '\n')
+		if feed >= 0 {
+			window = window[:feed]
+		}
+		if end := bytes.IndexByte(window, '\r'); end >= 0 {
+			return start + end
+		} else if feed >= 0 {
+			return start + feed
+		}
+	}
+	return -1
+}
+
+// flush ends the line, if one has begun.
+func (s *splitter) flush() {
+	if len(s.partial) > 0 {
+		s.line(s.partial)
+	} else if len(s.bar) > 0 {
+		s.line(s.bar)
+	}
+	s.partial, s.bar = s.partial[:0], s.bar[:0]
+}
+
 // labeller turns pieces of many tasks' output into whole lines, each with its task's name.
 type labeller struct {
 	out     io.Writer
 	ready   []byte
-	streams map[streamID]*stream
+	streams map[streamID]*splitter
 	// err is the first failure to write, which does not end the watch.
 	err error
 }
@@ -27,47 +91,21 @@ type streamID struct {
 	stream api.Stream
 }
 
-type stream struct {
-	partial []byte
-	// afterReturn says that a carriage return ended the last line, so a line feed now belongs to it.
-	afterReturn bool
-}
-
 func newLabeller(out io.Writer) *labeller {
-	return &labeller{out: out, streams: map[streamID]*stream{}}
+	return &labeller{out: out, streams: map[streamID]*splitter{}}
 }
 
-// add takes a carriage return as a line's end, so that a progress bar shows as it moves.
+// add shows a progress bar as it moves.
 func (l *labeller) add(item api.FeedItem) {
 	id := streamID{item.Task, item.Stream}
-	s := l.streams[id]
-	if s == nil {
-		s = &stream{}
-		l.streams[id] = s
-	}
-	for data := item.Data; len(data) > 0; {
-		room := maxLine - len(s.partial)
-		end := bytes.IndexAny(data[:min(len(data), room+1)], "\r\n")
-		switch {
-		case end >= 0:
-			s.partial = append(s.partial, data[:end]...)
-			if len(s.partial) > 0 || (data[end] == '\n' && !s.afterReturn) {
-				l.endLine(id)
-			}
-			s.afterReturn, data = data[end] == '\r', data[end+1:]
-		case len(data) > room:
-			s.partial, data = append(s.partial, data[:room]...), data[room:]
-			l.endLine(id)
-		default:
-			s.partial, data = append(s.partial, data...), nil
+	if l.streams[id] == nil {
+		label := "[" + id.task + "] "
+		l.streams[id] = &splitter{
+			line:    func(text []byte) { l.ready = append(append(append(l.ready, label...), text...), '\n') },
+			showBar: func() bool { return true },
 		}
 	}
-}
-
-func (l *labeller) endLine(id streamID) {
-	s := l.streams[id]
-	l.ready = append(append(append(l.ready, "["+id.task+"] "...), s.partial...), '\n')
-	s.partial = s.partial[:0]
+	l.streams[id].add(item.Data)
 }
 
 // emit writes the whole lines.
@@ -83,9 +121,7 @@ func (l *labeller) flush() {
 	for _, id := range slices.SortedFunc(maps.Keys(l.streams), func(a, b streamID) int {
 		return cmp.Or(cmp.Compare(a.task, b.task), cmp.Compare(a.stream, b.stream))
 	}) {
-		if len(l.streams[id].partial) > 0 {
-			l.endLine(id)
-		}
+		l.streams[id].flush()
 	}
 	l.emit()
 }

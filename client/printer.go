@@ -32,7 +32,7 @@ func startPrinter(watching context.Context, output io.Writer, note func(string))
 		lines := newLabeller(output)
 		var warnOnce sync.Once
 		warn := func() {
-			note(fmt.Sprintf("warning: cannot show the tasks' output (%v); the job goes on, and their log files have all of it", lines.err))
+			note(fmt.Sprintf("warning: cannot show the tasks' output (%v); the job goes on, and tony logs has all of it", lines.err))
 		}
 		for batch := range p.batches {
 			for _, item := range batch {

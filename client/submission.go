@@ -22,7 +22,11 @@ import (
 	"tony/yarnrpc"
 )
 
-const parallelUploads = 4
+const (
+	parallelUploads = 4
+	// notebooksDir is within the user's home.
+	notebooksDir = "notebooks"
+)
 
 // Submission is a job that has passed every check, and has changed nothing yet.
 type Submission struct {
@@ -65,6 +69,14 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 	}
 	if s.Job, err = conf.Load(c.hadoop, request); err != nil {
 		return nil, err
+	}
+	if request.Notebook != nil && s.Job.Output == "" {
+		// A container's files go with it, and nobody expects that of a notebook.
+		kept, err := c.inHome(notebooksDir, s.began.Format("2006-01-02-150405.000"))
+		if err != nil {
+			return nil, err
+		}
+		s.Job.Output = kept.URI()
 	}
 	if err := framework.Check(s.Job); err != nil {
 		return nil, err

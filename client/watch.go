@@ -189,7 +189,7 @@ func (w *watcher) fetchRest(ctx context.Context, s Status) {
 		w.follow(ctx, s)
 	}
 	if !w.complete && (s.concluded || w.master != "") {
-		w.note("warning: the end of the tasks' output may be missing here; their log files have all of it")
+		w.note("warning: the end of the tasks' output may be missing here; tony logs has all of it")
 	}
 }
 
@@ -199,6 +199,6 @@ func (w *watcher) lost(address string, err error) {
 	}
 	if !w.toldLost && time.Since(w.failingSince) > remarkAfter/2 {
 		w.toldLost = true
-		w.note(fmt.Sprintf("warning: cannot reach the application master at %s (%v); the tasks' output is in their log files, and the result will still be shown", address, err))
+		w.note(fmt.Sprintf("warning: cannot reach the application master at %s (%v); tony logs may still reach the tasks' output, and the result will still be shown", address, err))
 	}
 }

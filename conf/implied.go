@@ -9,8 +9,9 @@ import (
 const (
 	// MasterRole runs what TonY ran inside its application master: preprocessing, and the command
 	// of a job without roles. It has a container of its own, so that it cannot take the master down.
-	MasterRole      = "am"
-	tensorBoardRole = "tensorboard"
+	MasterRole = "am"
+	// TensorBoardRole is the sidecar.
+	TensorBoardRole = "tensorboard"
 	// loneMasterMB is the most that a master keeps of tony.am.memory when MasterRole has the rest.
 	loneMasterMB = 2048
 )
@@ -33,8 +34,8 @@ func implyTensorBoard(v *values) {
 	if !v.config.has("tony.tensorboard.vcores") {
 		v.config.Set(Property{Name: "tony.tensorboard.vcores", Value: "2", Source: source})
 	}
-	if sidecars := v.list(sidecarsKey); !slices.Contains(sidecars, tensorBoardRole) {
-		v.config.Set(Property{Name: sidecarsKey, Value: strings.Join(append(sidecars, tensorBoardRole), ","), Source: source})
+	if sidecars := v.list(sidecarsKey); !slices.Contains(sidecars, TensorBoardRole) {
+		v.config.Set(Property{Name: sidecarsKey, Value: strings.Join(append(sidecars, TensorBoardRole), ","), Source: source})
 	}
 }
 
@@ -45,7 +46,7 @@ func tensorBoardCommand(python string) Command {
 
 // IsTensorBoard reports whether a role is the sidecar that tony.application.tensorboard-log-dir asks for.
 func (j Job) IsTensorBoard(role string) bool {
-	return j.TensorBoardLogDir != "" && role == tensorBoardRole
+	return j.TensorBoardLogDir != "" && role == TensorBoardRole
 }
 
 // addMasterRole gives preprocessing, or the command of a job without roles, the size that was meant for the master.

@@ -91,6 +91,12 @@ type Job struct {
 	OtherNameNodes []string
 	Network        Network
 
+	Sampling Sampling
+	// NoExec and NoForward forbid those commands.
+	NoExec, NoForward bool
+	// Jupyter is set if the job's command is the JupyterLab that tony supplies.
+	Jupyter *Notebook
+
 	StderrLines      int
 	HistoryLocation  string
 	PortalURL        string
@@ -115,6 +121,9 @@ func Load(hadoop *Hadoop, r Request) (Job, error) {
 }
 
 func readJob(v *values, r Request) (Job, error) {
+	if r.Notebook != nil {
+		implyNotebook(v)
+	}
 	job := Job{
 		Name:      v.text("tony.application.name"),
 		Type:      v.text("tony.application.type"),
@@ -134,6 +143,10 @@ func readJob(v *values, r Request) (Job, error) {
 		Viewers:        readViewers(v),
 		OtherNameNodes: v.list("tony.other.namenodes"),
 		Network:        readNetwork(v),
+
+		Sampling:  readSampling(v),
+		NoExec:    forbids(v, execKey),
+		NoForward: forbids(v, forwardKey),
 
 		StderrLines:      v.integer("tony.task.executor.execution.error-message-max-depth", 0),
 		HistoryLocation:  v.text("tony.history.location"),

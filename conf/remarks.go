@@ -31,7 +31,7 @@ func (r Request) remarkOnCommands(v *values, job Job) {
 	if r.TaskParams != "" && r.Executes == "" {
 		v.warnings = append(v.warnings, "--task_params has no effect without --executes")
 	}
-	if job.SingleNode {
+	if job.SingleNode && r.Notebook == nil {
 		v.warnings = append(v.warnings, "the job has no roles, so its command runs once, as am:0; for workers, pass --workers N or set tony.worker.instances")
 	}
 	key := func(role string) string { return "tony." + role + ".command" }

@@ -47,6 +47,9 @@ type Request struct {
 	// ShellEnv and ContainerEnv are NAME=VALUE pairs that follow tony.execution.envs and tony.containers.envs.
 	ShellEnv     []string
 	ContainerEnv []string
+
+	// Notebook, if set, has the job serve JupyterLab, or whatever command the request names.
+	Notebook *Notebook
 }
 
 // Layer merges, from weakest to strongest: the cluster's files (if hadoop is not nil), the

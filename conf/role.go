@@ -95,7 +95,7 @@ var (
 	// reservedNames begin other keys, which a role's keys would collide with.
 	reservedNames = []string{"am", "application", "container", "containers", "task"}
 	// usualRoles are those that a shared file may describe although this job lacks them.
-	usualRoles = []string{"worker", "ps", "chief", "evaluator", tensorBoardRole}
+	usualRoles = []string{"worker", "ps", "chief", "evaluator", TensorBoardRole}
 )
 
 // shared is what roles have unless their own keys say otherwise.
@@ -110,7 +110,9 @@ func (j *Job) readRoles(v *values, r Request) {
 	distribution, j.Classpath = readHadoopDistribution(v)
 	all := shared{r.command(v), r.PythonEnv, overlay(distribution, r.sharedResources(v))}
 	j.Python = r.python(v)
-	implyWorker(v.config)
+	if r.Notebook == nil {
+		implyWorker(v.config)
+	}
 	if j.TensorBoardLogDir != "" {
 		implyTensorBoard(v)
 	}
@@ -132,6 +134,9 @@ func (j *Job) readRoles(v *values, r Request) {
 
 	master := j.readRole(v, MasterRole, all)
 	j.Master, j.MasterLabel, j.MasterRuntime = master.Size, master.NodeLabel, master.Runtime
+	if r.Notebook != nil {
+		j.makeNotebook(v, r, &master)
+	}
 	j.addMasterRole(v, master)
 	j.trackSomething(v)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,6 +31,7 @@ type user struct {
 	flags []string
 	// stdout, if set, replaces the transcript.
 	stdout *os.File
+	stdin  io.Reader
 	// extraTime adds to patience.
 	extraTime time.Duration
 }
@@ -82,6 +84,7 @@ func (u user) start(name string, args ...string) *command {
 	ctx, cancel := context.WithTimeout(context.Background(), patience+u.extraTime)
 	c := &command{user: u, cmd: exec.CommandContext(ctx, binary, slices.Concat([]string{name}, u.flags, args)...)}
 	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = u.env, &c.stdout, &c.stderr
+	c.cmd.Stdin = u.stdin
 	if u.stdout != nil {
 		c.cmd.Stdout = u.stdout
 	}

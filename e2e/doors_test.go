@@ -48,7 +48,7 @@ func (s site) testDoors(t *testing.T) {
 		}
 	}
 
-	for _, route := range []string{api.RouteFeed, api.RouteKill, api.RouteReport, api.RouteOrder, api.RouteOutput} {
+	for _, route := range []string{api.RouteFeed, api.RouteKill, api.RouteReport, api.RouteOrder, api.RouteOutput, api.RouteJournal, api.RouteTasks, api.RouteSession, api.RouteAnswer} {
 		method, path, _ := strings.Cut(route, " ")
 		for _, token := range []string{"", "Bearer owner.00"} {
 			expect(route, fetch(t, "127.0.0.1", method, "https://"+control+path, "Authorization", token), "403 the token does not open")
@@ -69,8 +69,8 @@ func (s site) testDoors(t *testing.T) {
 		check(t, err)
 		return fetch(t, "127.0.0.1", "GET", s.WebURL+"/proxy/"+id+page+"?proxyapproved=true", "Authorization", proof, "Cookie", "proxy-user=alice")
 	}
-	expect("the index", viaProxy("bob", "/"), `200 href="config"`)
-	for page, content := range map[string]string{"/log": "running 1 task", "/config": "tony.application.view-acls"} {
+	expect("the index", viaProxy("bob", "/"), "200 "+id)
+	for page, content := range map[string]string{"/log": "running 1 task", "/config": "tony.application.view-acls", "/configuration": "tony.application.view-acls", "/logs": "at " + control} {
 		for _, viewer := range []string{"alice", "oscar", "hdfs"} {
 			expect(viewer+" at "+page, viaProxy(viewer, page), "200 "+content)
 		}
@@ -80,6 +80,16 @@ func (s site) testDoors(t *testing.T) {
 		expect("past the proxy at "+page, fetch(t, "127.0.0.99", "GET", web+page, "Cookie", "proxy-user=alice"), "403 only YARN's proxy")
 		expect("a change at "+page, fetch(t, "127.0.0.1", "PUT", web+page, "Cookie", "proxy-user=alice"), "405 ")
 	}
+
+	alice.run(0, "exec", id, "--", "cat", "a").prints("private")
+	alice.run(0, "logs", id).prints("at " + control)
+	for _, command := range []string{"exec", "forward"} {
+		bob.run(1, command, id).says("alice's job, and only its owner can reach its tasks; you are bob")
+	}
+	if refused := bob.run(1, "logs", id); refused.stdout.String() != "" {
+		refused.fail("bob has read alice's log")
+	}
+	s.as(t, "oscar").run(0, "logs", id).prints("at " + control)
 
 	bob.run(1, "kill", id).says("bob cannot perform operation MODIFY_APP.*only a job's owner")
 	for _, private := range []string{"jobs", "jobs/" + id + "/job.json", "cache", "history/intermediate/" + id} {
@@ -97,14 +107,14 @@ func (s site) testDoors(t *testing.T) {
 	executors := 0
 	for _, p := range processesOf(id) {
 		if words := lab.CommandLine(p.PID); len(words) > 1 && words[1] == "executor" {
-			links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.PID))
-			sockets := slices.DeleteFunc(links, func(link string) bool {
-				target, _ := os.Readlink(link)
-				return !strings.HasPrefix(target, "socket:")
+			executors++
+			eventually(t, "the executor has one socket", func() bool {
+				links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.PID))
+				return len(slices.DeleteFunc(links, func(link string) bool {
+					target, _ := os.Readlink(link)
+					return !strings.HasPrefix(target, "socket:")
+				})) == 1
 			})
-			if executors++; len(sockets) != 1 {
-				t.Errorf("the executor has %d sockets", len(sockets))
-			}
 		}
 	}
 	if alice.expect(id, "RUNNING: worker:0 RUNNING"); executors != 1 {

@@ -120,7 +120,7 @@ func (s site) testSecrets(t *testing.T) {
 		texts[entry.Name()] = string(data)
 	}
 	logs, _ := filepath.Glob(s.Dir + "/data/node*/log/" + job.id() + "/*/amstderr.log")
-	if len(logs) != 1 || len(entries) != 3 {
+	if len(logs) != 1 || len(entries) < 3 {
 		t.Fatal(logs, entries)
 	}
 	data, err := os.ReadFile(logs[0])

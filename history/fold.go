@@ -17,11 +17,15 @@ type description struct {
 }
 
 func describe(job conf.Job) description {
-	d := description{name: job.Name, queue: job.Queue, framework: job.Framework}
+	return description{job.Name, job.Queue, job.Framework, RolesOf(job)}
+}
+
+// RolesOf returns what history records of a job's roles.
+func RolesOf(job conf.Job) (roles []Role) {
 	for _, r := range job.Roles {
-		d.roles = append(d.roles, Role{r.Name, r.Instances, r.Size.MemoryMB, r.Size.VCores, r.Size.GPUs, int(r.Stage)})
+		roles = append(roles, Role{r.Name, r.Instances, r.Size.MemoryMB, r.Size.VCores, r.Size.GPUs, int(r.Stage)})
 	}
-	return d
+	return roles
 }
 
 // folder accumulates a Job.

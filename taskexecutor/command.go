@@ -42,6 +42,8 @@ func (e *executor) runCommand(order api.Order, ports *heldPorts) api.Exit {
 	}
 	running, end := context.WithCancelCause(context.Background())
 	defer end(nil)
+	e.model.Set(&order.Processes[0])
+	meter := e.startMeter(running, envs[0])
 	logged, _ := e.output.written.Get()
 	var ranks []rank
 	var succeeded atomic.Int32
@@ -67,6 +69,7 @@ func (e *executor) runCommand(order api.Order, ports *heldPorts) api.Exit {
 
 	e.awaitOrder(running, order)
 	why := context.Cause(running)
+	end(nil)
 	grace := e.ticket.StopGrace
 	if !slices.ContainsFunc(ranks, func(r rank) bool { return r.child.running.Err() == nil }) {
 		grace = min(grace, leftoverGrace)
@@ -74,6 +77,7 @@ func (e *executor) runCommand(order api.Order, ports *heldPorts) api.Exit {
 	first, _ := errors.AsType[rankEnded](why)
 	exit := culprit(e.endRanks(ranks, grace), int(first))
 	exit.Stopped, exit.TimedOut = why == nil, errors.Is(why, context.DeadlineExceeded)
+	exit.Usage = meter.total()
 	if e.ticket.Task.Role == conf.MasterRole {
 		exit.ModelParams = e.output.modelParams(logged[api.Stdout])
 	}

@@ -40,6 +40,10 @@ type executor struct {
 	// report is the state to tell the master, and heard the last that it acknowledged.
 	report, heard watch.Value[api.Report]
 	watched       watch.Value[bool]
+	// model is the process whose environment a guest gets. It is nil until the folder is ready.
+	model watch.Value[*api.Process]
+	// sessions counts those that are open.
+	sessions watch.Value[int]
 }
 
 // Run serves a container until the master lets it go, and returns the command's exit code.
@@ -74,6 +78,8 @@ func Run(ctx context.Context, options Options) (int, error) {
 	})()
 
 	exit := e.runEpochs()
+	e.output.close()
+	e.family.evictGuests()
 	e.workdir.tidy()
 	switch e.leave(linked, ctx.Err() != nil); {
 	case linked.Err() != nil:
@@ -115,6 +121,9 @@ func (e *executor) awaitOrder(ctx context.Context, after api.Order) (api.Order, 
 
 func (e *executor) runEpochs() (exit api.Exit) {
 	unpackErr := e.workdir.prepare()
+	if unpackErr == nil {
+e.model.Set(&api.Process{})
+}
 	for epoch := e.ticket.Epoch; ; {
 		if unpackErr == nil {
 			exit = e.runEpoch(epoch)
@@ -146,7 +155,9 @@ func (e *executor) runEpoch(epoch int) api.Exit {
 		return failedToStart(err)
 	}
 	held.Address = e.workdir.address
-	e.report.Update(func(r *api.Report) { r.Epoch, r.Phase, r.Ports, r.Exit = epoch, api.Registered, held.Ports, nil })
+	e.report.Update(func(r *api.Report) {
+		r.Epoch, r.Phase, r.Ports, r.Exit, r.Reading = epoch, api.Registered, held.Ports, nil, nil
+	})
 	order, _ := e.awaitOrder(context.Background(), api.Order{Epoch: epoch, Action: api.Prepare})
 	if order.Epoch != epoch || order.Action != api.Run {
 		held.release()
@@ -167,6 +178,10 @@ func (e *executor) leave(linked context.Context, hurry bool) {
 	draining, cancel := context.WithTimeout(linked, drainLimit)
 	defer cancel()
 	unsent := e.drainOutput(draining)
+	// Whoever is slower than this finds the rest in the stored logs.
+	ending, cancel := context.WithTimeout(draining, 2*time.Second)
+	defer cancel()
+	e.sessions.Wait(ending, func(open int) bool { return open == 0 })
 	e.report.Update(func(r *api.Report) { r.Phase, r.Unsent = api.Left, unsent })
 	parting, cancel := context.WithTimeout(linked, goodbyeLimit)
 	defer cancel()

@@ -28,6 +28,16 @@ type family struct {
 
 	mu      sync.Mutex // held while starting, so that a quick exit finds its child
 	current []*child
+	// guests run beside the command, for tony exec and for nvidia-smi.
+	guests []*child
+	// spent is the processor time of all reaped processes, and the peak memory of the largest.
+	spent footprint
+}
+
+// footprint is processor time, and bytes of memory.
+type footprint struct {
+	cpu    time.Duration
+	memory int64
 }
 
 type child struct {
@@ -73,15 +83,22 @@ func (f *family) reap() {
 	defer f.reaped.Set(struct{}{})
 	for {
 		var status syscall.WaitStatus
-		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		var usage syscall.Rusage
+		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, &usage)
 		if pid <= 0 {
 			return
 		}
-		for _, c := range f.current {
+		for _, c := range slices.Concat(f.current, f.guests) {
 			if c.pid == pid {
 				c.exited(exitStatus(process.ExitCode(status)))
 			}
 		}
+		if at := slices.IndexFunc(f.guests, func(c *child) bool { return c.pid == pid }); at >= 0 {
+			f.guests = slices.Delete(f.guests, at, at+1)
+			f.watchdog.guard(sessionsOf(f.current, f.guests))
+		}
+		f.spent.cpu += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		f.spent.memory = max(f.spent.memory, process.PeakResident(&usage))
 	}
 }
 
@@ -92,25 +109,34 @@ func (f *family) start(program string, words, env []string, stdout, stderr *os.F
 		return nil, err
 	}
 	defer stdin.Close()
+	return f.spawn(&f.current, program, words, env, [3]*os.File{stdin, stdout, stderr}, false)
+}
+
+// host starts a guest. With terminal set, the first of the files becomes its controlling terminal.
+func (f *family) host(program string, words, env []string, files [3]*os.File, terminal bool) (*child, error) {
+	return f.spawn(&f.guests, program, words, env, files, terminal)
+}
+
+func (f *family) spawn(among *[]*child, program string, words, env []string, files [3]*os.File, terminal bool) (*child, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	pid, err := syscall.ForkExec(program, words, &syscall.ProcAttr{
 		Env:   append(env, f.watchdog.marker),
-		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
+		Files: []uintptr{files[0].Fd(), files[1].Fd(), files[2].Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: terminal},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", program, err)
 	}
 	c := &child{pid: pid}
 	c.running, c.exited = context.WithCancelCause(context.Background())
-	f.current = append(f.current, c)
-	f.watchdog.guard(f.sessions())
+	*among = append(*among, c)
+	f.watchdog.guard(sessionsOf(f.current, f.guests))
 	return c, nil
 }
 
-func (f *family) sessions() (ids []int) {
-	for _, c := range f.current {
+func sessionsOf(groups ...[]*child) (ids []int) {
+	for _, c := range slices.Concat(groups...) {
 		ids = append(ids, c.pid)
 	}
 	return ids
@@ -121,11 +147,52 @@ func (f *family) forget() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.current = nil
-	f.watchdog.guard(nil)
+	f.watchdog.guard(sessionsOf(f.guests))
+}
+
+// evictGuests gives them no grace, since an interactive shell ignores SIGTERM.
+func (f *family) evictGuests() {
+	f.mu.Lock()
+	sessions := sessionsOf(f.guests)
+	f.mu.Unlock()
+	killSessions(sessions...)
+}
+
+func killSessions(ids ...int) {
+	if len(ids) > 0 {
+		killAll(func() []process.Info {
+			return process.Family(func(p process.Info) bool { return slices.Contains(ids, p.Session) })
+		})
+	}
+}
+
+// measure returns all the processor time used so far, and the memory held now, the executor's included.
+func (f *family) measure() (now footprint) {
+	// No child may be reaped meanwhile, or it would count twice or not at all.
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	self := os.Getpid()
+	for _, p := range process.Family(func(p process.Info) bool { return p.PID == self }) {
+		if now.memory += p.Resident; p.PID != self {
+			now.cpu += p.CPU
+		}
+	}
+	now.cpu += f.spent.cpu
+	return now
+}
+
+// takeSpent returns what the processes that have ended used, and starts counting anew.
+func (f *family) takeSpent() (spent footprint) {
+	f.reap()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	spent, f.spent = f.spent, footprint{}
+	return spent
 }
 
 // stop sends every member SIGTERM, and SIGKILL after the grace period.
 func (f *family) stop(grace time.Duration) {
+	f.evictGuests()
 	for _, p := range f.members() {
 		_ = syscall.Kill(p.PID, syscall.SIGTERM) // it may have just ended
 		_ = syscall.Kill(p.PID, syscall.SIGCONT)
@@ -144,7 +211,9 @@ func (f *family) stop(grace time.Duration) {
 }
 
 func (f *family) members() []process.Info {
-	self, sessions := os.Getpid(), f.sessions()
+	f.mu.Lock()
+	self, sessions := os.Getpid(), sessionsOf(f.current)
+	f.mu.Unlock()
 	return process.Family(func(p process.Info) bool {
 		return (p.Parent == self && p.PID != f.watchdog.pid) || slices.Contains(sessions, p.Session)
 	})

@@ -3,6 +3,7 @@ package taskexecutor
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -31,10 +32,14 @@ type output struct {
 	files         byStream[*os.File]
 	written, sent watch.Value[byStream[int64]]
 	warnOnce      sync.Once
+	// open ends when nothing more will be written.
+	open  context.Context
+	close context.CancelFunc
 }
 
 func openOutput(dir string) (*output, error) {
 	o := &output{}
+	o.open, o.close = context.WithCancel(context.Background())
 	for stream := range o.files {
 		var err error
 		if o.files[stream], err = os.OpenFile(filepath.Join(dir, api.Stream(stream).LogName()), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o640); err != nil {
@@ -50,6 +55,25 @@ func (o *output) write(stream api.Stream, data []byte) {
 		o.warnOnce.Do(func() { slog.Warn("dropping output that cannot be logged", "error", err) })
 	}
 	o.written.Update(func(sizes *byStream[int64]) { sizes[stream] += int64(n) })
+}
+
+// follow copies a log file as it grows, until it is complete or ctx ends.
+func (o *output) follow(ctx context.Context, file *os.File, to io.Writer) error {
+	buffer := make([]byte, chunkBytes)
+	for {
+		_, grown := o.written.Get()
+		complete := o.open.Err() != nil
+		// The bare Reader keeps the file from bringing a new buffer each time.
+		if _, err := io.CopyBuffer(to, struct{ io.Reader }{file}, buffer); err != nil || complete {
+			return err
+		}
+		select {
+		case <-grown:
+		case <-o.open.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // modelParams finds what a preprocessing command printed for the other tasks, from an offset in stdout on.

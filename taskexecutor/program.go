@@ -26,10 +26,12 @@ func resolveCommand(command conf.Command, env environment) (program string, word
 		program, err = lookPath(command.Words[0], env["PATH"])
 		return program, command.Words, err
 	}
-	// The user's PATH is for the text; the shell must be found without it.
-	shell, err := lookPath("bash", os.Getenv("PATH")+":"+defaultPath)
+	shell, err := findShell()
 	return shell, []string{"bash", "-c", conf.ExpandVariables(command.Shell, env.lookUp)}, err
 }
+
+// findShell does without the user's PATH, which is for what the shell runs.
+func findShell() (string, error) { return lookPath("bash", os.Getenv("PATH")+":"+defaultPath) }
 
 // checkLinks explains an environment whose interpreter stayed behind where it was built. Otherwise
 // the node's own would be found in its place, and fail to import anything.

@@ -21,7 +21,11 @@ func (e *executor) sendReports(ctx context.Context) error {
 		report, changed := e.report.Get()
 		calling, cancel := context.WithTimeout(ctx, max(patience-time.Since(lastContact), time.Second))
 		var receipt api.Receipt
-		err := e.master.Call(calling, api.RouteReport, report, &receipt)
+		news := report
+		if heard, _ := e.heard.Get(); news.Reading == heard.Reading {
+			news.Reading = nil
+		}
+		err := e.master.Call(calling, api.RouteReport, news, &receipt)
 		cancel()
 		pause := e.ticket.HeartbeatInterval
 		if report.Saving {
@@ -49,17 +53,23 @@ func (e *executor) sendReports(ctx context.Context) error {
 }
 
 func (e *executor) followOrders(ctx context.Context) {
+	called := 0
 	for current, _ := e.order.Get(); current.Action != api.Leave; current, _ = e.order.Get() {
-		var next api.Order
-		if err := e.master.Call(ctx, fmt.Sprintf("%s?after=%d", api.RouteOrder, current.Version()), nil, &next); err != nil {
+		var next api.Orders
+		if err := e.master.Call(ctx, fmt.Sprintf("%s?after=%d&called=%d", api.RouteOrder, current.Version(), called), nil, &next); err != nil {
 			if watch.Sleep(ctx, redialPause) != nil {
 				return
 			}
 			continue
 		}
+		for _, call := range next.Calls {
+			called = call.ID
+			e.sessions.Update(func(open *int) { *open++ })
+			go e.answer(ctx, call)
+		}
 		e.order.Update(func(o *api.Order) {
 			if next.Version() > o.Version() {
-				*o = next
+				*o = next.Order
 			}
 		})
 	}

@@ -13,7 +13,7 @@ import (
 type explanation struct{ cause, remedy string }
 
 const (
-	readStderr  = "fix the error above; execution.err, among the container's logs, has all of the task's stderr"
+	readStderr  = "fix the error above; tony logs has all of the task's output"
 	submitAgain = "submit again; the fault was not the job's"
 	crashRemedy = "look for a mismatch among native libraries; --shell_env PYTHONFAULTHANDLER=1 prints Python's stack at the crash"
 )
@@ -66,7 +66,7 @@ func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
 
 // containerFailure explains a container that ended before its executor could tell of its command.
 func containerFailure(e Completed, role conf.Role) explanation {
-	why := explanation{fmt.Sprintf("the executor ended unexpectedly (status %d)", e.ExitStatus), "submit again; if it keeps happening, read the container's stderr log"}
+	why := explanation{fmt.Sprintf("the executor ended unexpectedly (status %d)", e.ExitStatus), "submit again; if it keeps happening, read the executor's own log, with tony logs --executor"}
 	switch e.ExitStatus {
 	case -100:
 		why = explanation{"the container was lost with its node (YARN status -100)", submitAgain}

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -22,6 +23,7 @@ type container struct {
 	phase  api.Phase
 	ports  api.Ports
 	exit   *api.Exit
+	usage  *api.Usage
 	note   string
 	saving bool
 	// interrupted is when the executor said that something outside had signalled it.
@@ -74,9 +76,6 @@ func (e Reported) apply(m *Machine) {
 	m.deadlines.heartbeat.start(&c.silence, c, m.now)
 	m.heedUpload(c, r)
 	if r.Phase == api.Left && c.action == api.Leave {
-		if r.Unsent > 0 {
-			m.note(fmt.Sprintf("the last %d bytes of %s's output are only in its log files, on %s", r.Unsent, c.task.id, c.Host))
-		}
 		m.forget(c)
 		return
 	}
@@ -84,11 +83,17 @@ func (e Reported) apply(m *Machine) {
 		c.interrupted = m.now
 		m.expect(c)
 	}
+	if r.Reading != nil && r.Epoch == c.epoch && c.exit == nil {
+		c.usage = &r.Reading.Usage // all that is known, should the executor die with its task
+	}
 	// The fence: nothing from another epoch counts, nor a report that was overtaken.
 	if r.Epoch != c.epoch || r.Phase <= c.phase {
 		return
 	}
 	c.phase, c.ports, c.exit = r.Phase, r.Ports, r.Exit
+	if r.Exit != nil {
+		c.usage = cmp.Or(r.Exit.Usage, c.usage)
+	}
 	switch {
 	case !c.live() || !c.interrupted.IsZero():
 		// Only the cluster can tell why an executor was signalled, so its word is awaited.

@@ -94,7 +94,7 @@ func (m *Machine) settle(t *task, status string, code int, failure *api.Failure)
 	}
 	r := api.Record{Kind: api.TaskEnded, Task: t.id, Status: status, ExitCode: code, Failure: failure}
 	if c := t.container; c != nil {
-		r.Host, r.Container = c.Host, c.ID
+		r.Host, r.Container, r.Usage = c.Host, c.ID, c.usage
 	}
 	m.record(r)
 }

@@ -40,7 +40,7 @@ func (m *Machine) openStage() {
 			m.counts.awaited++
 		}
 		if c := t.container; c != nil {
-			c.epoch, c.phase, c.exit = m.epoch, api.Preparing, nil
+			c.epoch, c.phase, c.exit, c.usage = m.epoch, api.Preparing, nil, nil
 			m.order(c, api.Prepare)
 			m.placed(c)
 		} else {
@@ -117,5 +117,8 @@ func (m *Machine) start(t *task, gang framework.Gang) {
 	m.order(t.container, api.Run).Start = framework.Start{Self: *t.member, Gang: gang, Attempt: m.attempt, ModelParams: m.modelParams}
 	if m.job.IsTensorBoard(t.id.Role) {
 		m.note("TensorBoard: " + t.member.TensorBoardURL())
+		if !m.job.NoForward {
+			m.note("if your browser cannot reach that, tony forward brings it to this machine")
+		}
 	}
 }

@@ -68,7 +68,7 @@ func (c *Cluster) Self() appmaster.Self {
 func (c *Cluster) Register(_ context.Context, at appmaster.Endpoint) error {
 	return c.updateRecord(func(r *localjob.Record) {
 		if r.State, r.PID = api.StateRunning, os.Getpid(); at.Port > 0 {
-			r.Address = net.JoinHostPort(at.Host, strconv.Itoa(at.Port))
+			r.Address, r.Page = net.JoinHostPort(at.Host, strconv.Itoa(at.Port)), at.Page
 		}
 	})
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"strconv"
 	"sync"
 	"time"
 
@@ -35,6 +33,8 @@ type Cluster struct {
 	at   appmaster.Endpoint
 	job  conf.Job
 	asks asks
+	// portalPage takes the place of the live page when the job ends.
+	portalPage string
 
 	mu   sync.Mutex
 	held map[string]yarnrpc.Container
@@ -46,7 +46,7 @@ func New(plan api.Plan, self appmaster.Self, tokenFile string) (*Cluster, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{rpc: rpc, self: self, job: plan.Job, held: map[string]yarnrpc.Container{}}, nil
+	return &Cluster{rpc: rpc, self: self, job: plan.Job, portalPage: plan.PortalPage(), held: map[string]yarnrpc.Container{}}, nil
 }
 
 // Self implements [appmaster.Cluster].
@@ -56,11 +56,7 @@ func (c *Cluster) Self() appmaster.Self { return c.self }
 func (c *Cluster) Register(ctx context.Context, at appmaster.Endpoint) error {
 	c.at = at
 	c.asks.reset(c.job)
-	var trackingURL string
-	if at.WebPort > 0 {
-		trackingURL = "http://" + net.JoinHostPort(at.Host, strconv.Itoa(at.WebPort)) + "/"
-	}
-	return retry(ctx, func() error { return c.rpc.Register(ctx, at.Host, at.Port, trackingURL) })
+	return retry(ctx, func() error { return c.rpc.Register(ctx, at.Host, at.Port, at.Page) })
 }
 
 // Allocate implements [appmaster.Cluster].
@@ -149,7 +145,7 @@ func (c *Cluster) Stop(ctx context.Context, container core.Container) error {
 // Finish implements [appmaster.Cluster].
 func (c *Cluster) Finish(ctx context.Context, state, diagnostics string) error {
 	defer c.rpc.Close()
-	return c.whileRegistered(ctx, func() error { return c.rpc.Finish(ctx, state, diagnostics) })
+	return c.whileRegistered(ctx, func() error { return c.rpc.FinishWithPage(ctx, state, diagnostics, c.portalPage) })
 }
 
 // whileRegistered makes a call, registering again if a restarted ResourceManager has forgotten us.

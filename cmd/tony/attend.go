@@ -23,7 +23,7 @@ const echoWindow = 200 * time.Millisecond
 type outputStalled struct{ status client.Status }
 
 func (outputStalled) Error() string {
-	return "nothing reads the rest of the output, so it stays in the tasks' log files"
+	return "nothing reads the rest of the output, so it is left to tony logs"
 }
 
 // attend watches the job to its end. An interrupt kills it, and a second one does so without grace.
@@ -31,7 +31,7 @@ func attend(interrupted context.Context, stopCatching func(), c *cli.Context, jo
 	watching, giveUp := context.WithCancelCause(c.Context)
 	defer giveUp(nil)
 	defer context.AfterFunc(interrupted, func() {
-		const reason = "killed by an interrupt of tony submit"
+		reason := "killed by an interrupt of tony " + c.Command.Name
 		time.Sleep(echoWindow)
 		again, stop := signal.NotifyContext(watching, os.Interrupt, syscall.SIGTERM)
 		stopCatching()
@@ -54,7 +54,7 @@ func attend(interrupted context.Context, stopCatching func(), c *cli.Context, jo
 		output = os.Stderr // stdout holds the one document
 	}
 	progress := showProgress(watching, job, true)
-	status, err := job.Watch(watching, paletteOf(output).labels(bottom.above(output)), func(note string) {
+	status, err := job.Watch(watching, taskOutput(output, true), func(note string) {
 		progress.nudge()
 		say("%s", note)
 	})

@@ -52,7 +52,9 @@ func newApp() *cli.App {
 			"Exit status: 0 success, 255 the job failed or was killed, 1 the request was refused.\n" +
 			"For example: tony submit --local --workers 2 -- python3 train.py",
 		Commands: []*cli.Command{
-			submitCommand(), statusCommand(), waitCommand(), killCommand(), listCommand(), portalCommand(), fsCommand(), doctorCommand(), versionCommand(),
+			submitCommand(), notebookCommand(), waitCommand(), killCommand(),
+			listCommand(), statusCommand(), logsCommand(), topCommand(), execCommand(), forwardCommand(), portalCommand(),
+			fsCommand(), doctorCommand(), versionCommand(),
 			masterCommand(), executorCommand(), sweepCommand(),
 		},
 		Action:                    unknownCommand,

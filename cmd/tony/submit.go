@@ -37,6 +37,15 @@ func submit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	return submitRequest(c, request, func(job *client.Job) {
+		if c.Bool("detach") {
+			say("to attach: %s", commandLine(c, "logs", "-f", job.ID()))
+		}
+	})
+}
+
+// submitRequest calls started before it attends the job, or leaves it.
+func submitRequest(c *cli.Context, request conf.Request, started func(*client.Job)) error {
 	cluster, err := openClusterFor(c, request)
 	if err != nil {
 		return err
@@ -58,10 +67,10 @@ func submit(c *cli.Context) error {
 		return exitStatus{exitJobFailed, err}
 	case err != nil || job == nil:
 		return err
-	case !c.Bool("detach"):
+	}
+	if started(job); !c.Bool("detach") {
 		return attend(interrupted, stop, c, job)
 	}
-	say("to attach: %s", commandLine(c, "logs", "-f", job.ID()))
 	if c.Bool("json") {
 		printDetails(c, job, client.Status{ID: job.ID(), State: api.StateAccepted})
 	} else {

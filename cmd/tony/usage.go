@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -150,30 +149,4 @@ func badValue(c *cli.Context, name, value string) error {
 		wanted = "a time such as 30s or 5m"
 	}
 	return fmt.Errorf("%s takes %s, not %q; see %s --help", dashed(name), wanted, value, c.Command.HelpName)
-}
-
-// onJob makes the action of a command that takes APP.
-func onJob(act func(*cli.Context, *client.Job) error) cli.ActionFunc {
-	return func(c *cli.Context) error {
-		ids, err := operands(c)
-		if err != nil {
-			return err
-		}
-		if c.Bool("help") {
-			return cli.ShowSubcommandHelp(c)
-		}
-		if len(ids) != 1 {
-			return errors.New("name one application id; tony list shows them")
-		}
-		cluster, err := openCluster(c)
-		if err != nil {
-			return err
-		}
-		defer cluster.Close()
-		job, err := cluster.Job(ids[0])
-		if err != nil {
-			return err
-		}
-		return act(c, job)
-	}
 }

@@ -10,7 +10,7 @@ import (
 // Routes that executors call.
 const (
 	RouteReport = "POST /v1/report" // Report, answered by Receipt
-	RouteOrder  = "GET /v1/order"   // ?after=VERSION, answered by a newer Order or, after Hold, the same
+	RouteOrder  = "GET /v1/order"   // ?after=VERSION&called=ID, answered by Orders with news or, after Hold, none
 	RouteOutput = "POST /v1/output" // Output, answered by Receipt
 )
 
@@ -52,9 +52,10 @@ type Ticket struct {
 	// because a node would start a download for them, for every job.
 	Bundle []byte
 	// Storage is for tony fs, and for the upload to Output, which is a URI or empty.
-	Storage Storage
-	Output  string
-	Network conf.Network
+	Storage  Storage
+	Output   string
+	Network  conf.Network
+	Sampling conf.Sampling
 	// TokensVersion numbers the Hadoop tokens that came with the ticket.
 	TokensVersion int
 
@@ -95,6 +96,12 @@ type Order struct {
 	Action Action
 	// Processes is set with the action Run.
 	Processes []Process `json:",omitempty"`
+}
+
+// Orders is all that the master wants of an executor.
+type Orders struct {
+	Order
+	Calls []Call `json:",omitempty"`
 }
 
 // Process is one of a task's ranks.
@@ -138,8 +145,16 @@ type Report struct {
 	Note string `json:",omitempty"`
 	// TokensVersion numbers the Hadoop tokens that the task has.
 	TokensVersion int `json:",omitempty"`
+	// Reading is the latest of this epoch. It is left out once the master has it.
+	Reading *Reading `json:",omitempty"`
 	// Unsent counts the bytes of output that were never forwarded, in phase Left.
 	Unsent int64 `json:",omitempty"`
+}
+
+// Reading is a sample, and the sum of all so far.
+type Reading struct {
+	Sample Sample
+	Usage  Usage
 }
 
 // Ports are held for a task until its command starts.
@@ -171,6 +186,7 @@ type Exit struct {
 	// Remedy is set if the command itself is not what is wrong.
 	Remedy string `json:",omitempty"`
 	Stderr string
+	Usage  *Usage `json:",omitempty"`
 }
 
 // NoCode stands for the exit code of a command that did not run to its end under our eyes.

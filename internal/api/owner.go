@@ -2,9 +2,34 @@ package api
 
 // Routes that the job's owner calls.
 const (
-	RouteFeed = "GET /v1/feed"  // ?after=NEXT, answered by Feed
-	RouteKill = "POST /v1/kill" // Kill
+	RouteFeed    = "GET /v1/feed"    // ?after=NEXT, answered by Feed
+	RouteKill    = "POST /v1/kill"   // Kill
+	RouteJournal = "GET /v1/journal" // ?notes=N&executors=N, answered by the Journal from there on, once there is any
+	RouteTasks   = "GET /v1/tasks"   // answered by a list of LiveTask
 )
+
+// Journal is what has happened since the positions that the caller named. Unlike the feed, any
+// number of callers may read it.
+type Journal struct {
+	Notes []string
+	// NextNote is the position to name next. A negative one asks for the latest note alone.
+	NextNote int
+	// Executors lists each once, when it is first heard from.
+	Executors []Placement
+	Result    *Result
+}
+
+// Placement says where a task was put.
+type Placement struct {
+	Task            TaskID
+	Container, Host string
+}
+
+// LiveTask is a task that has an executor now, with its latest Reading if it has one.
+type LiveTask struct {
+	Placement
+	Reading *Reading `json:",omitempty"`
+}
 
 // Kill asks the master to stop the tasks, with their grace period, and end the job.
 type Kill struct {

@@ -61,6 +61,14 @@ func (p Plan) Staged() string {
 	return p.Dir
 }
 
+// PortalPage returns the job's address in the portal, or "" if there is no portal.
+func (p Plan) PortalPage() string {
+	if p.Job.PortalURL == "" {
+		return ""
+	}
+	return p.Job.PortalURL + "/jobs/" + p.ID
+}
+
 // File is a staged file, and the name under which a container sees it.
 type File struct {
 	Name     string

@@ -61,5 +61,8 @@ func masterProcess(job conf.Job, role conf.Role, task Task) api.Process {
 	if job.SingleNode {
 		p.Env = append(p.Env, pairs("TB_PORT", task.Self.Ports.TensorBoard)...)
 	}
+	if job.Jupyter != nil {
+		p.Env = append(p.Env, "JUPYTER_TOKEN="+task.Token)
+	}
 	return p
 }

@@ -32,22 +32,58 @@ type Client struct {
 
 // NewClient returns a client that trusts only the pinned key.
 func NewClient(access api.Access) *Client {
+	transport := newTransport(access)
+	transport.ForceAttemptHTTP2, transport.MaxConnsPerHost = true, 1
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: silence, PingTimeout: silence}
+	return &Client{access, transport}
+}
+
+func newTransport(access api.Access) *http.Transport {
 	verify := func(state tls.ConnectionState) error {
 		if len(state.PeerCertificates) == 0 || !ed25519.PublicKey(access.Pin).Equal(state.PeerCertificates[0].PublicKey) {
 			return errors.New("the server is not this job's application master")
 		}
 		return nil
 	}
-	return &Client{access, &http.Transport{
+	return &http.Transport{
 		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		// The pin replaces the usual check of names and authorities.
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: verify},
 		TLSHandshakeTimeout: 2 * connectTimeout,
-		ForceAttemptHTTP2:   true,
-		MaxConnsPerHost:     1,
 		DisableCompression:  true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: silence, PingTimeout: silence},
-	}}
+	}
+}
+
+func newRequest(ctx context.Context, access api.Access, route string, body any) (*http.Request, error) {
+	var content bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&content).Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	method, path, _ := strings.Cut(route, " ")
+	server := url.URL{Scheme: "https", Host: access.Address}
+	request, err := http.NewRequestWithContext(ctx, method, server.String()+path, &content)
+	if err == nil {
+		request.Header.Set("Authorization", "Bearer "+access.Token)
+	}
+	return request, err
+}
+
+// ErrNoRoute means that the master is of a release that lacks the route.
+var ErrNoRoute = errors.New("the job was submitted by an older tony, which cannot do this")
+
+func failure(response *http.Response) error {
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+	switch text = bytes.TrimSpace(text); response.StatusCode {
+	case http.StatusConflict:
+		return Refusal(text)
+	case http.StatusGone:
+		return Ended(text)
+	case http.StatusNotFound:
+		return ErrNoRoute
+	}
+	return fmt.Errorf("%s: %s", response.Status, text)
 }
 
 // Call sends body, unless nil, to one of the routes in package api, and decodes the answer into
@@ -55,27 +91,17 @@ func NewClient(access api.Access) *Client {
 func (c *Client) Call(ctx context.Context, route string, body, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, api.Hold+2*silence)
 	defer cancel()
-	var content bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&content).Encode(body); err != nil {
-			return err
-		}
-	}
-	method, path, _ := strings.Cut(route, " ")
-	server := url.URL{Scheme: "https", Host: c.access.Address}
-	request, err := http.NewRequestWithContext(ctx, method, server.String()+path, &content)
+	request, err := newRequest(ctx, c.access, route, body)
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", "Bearer "+c.access.Token)
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-		return fmt.Errorf("%s: %s", response.Status, bytes.TrimSpace(text))
+		return failure(response)
 	}
 	if reply == nil {
 		return nil

@@ -45,6 +45,9 @@ func (s Secret) token(caller string) string {
 // TaskToken is a secret that the job's tasks share. It opens nothing of the master's.
 func (s Secret) TaskToken() string { return hex.EncodeToString(s.derive("shared by tasks")) }
 
+// PageKey is the secret part of the address of a local job's page.
+func (s Secret) PageKey() string { return hex.EncodeToString(s.derive("page")[:16]) }
+
 // Access lets one caller, and no other, speak to the master at address.
 func (s Secret) Access(address, caller string) api.Access {
 	return api.Access{Address: address, Pin: s.key().Public().(ed25519.PublicKey), Token: s.token(caller)}

@@ -1,10 +1,18 @@
 // Package process covers what differs between systems in finding, binding and trimming processes.
 package process
 
-import "syscall"
+import (
+	"syscall"
+	"time"
+)
 
 // Info places a process among the others.
-type Info struct{ PID, Parent, Session int }
+type Info struct {
+	PID, Parent, Session int
+	// CPU includes the children that it has waited for. It and Resident are zero unless Measurable.
+	CPU      time.Duration
+	Resident int64
+}
 
 // ExitCode gives a status as a shell does: 128 plus the number of a fatal signal.
 func ExitCode(status syscall.WaitStatus) int {

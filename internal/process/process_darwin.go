@@ -7,6 +7,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Measurable is false, since macOS tells another process's figures only through a C library.
+const Measurable = false
+
+// PeakResident returns the most bytes that a process, or one that it waited for, ever held.
+func PeakResident(usage *syscall.Rusage) int64 { return usage.Maxrss }
+
 // AdoptOrphans does nothing, since macOS has no such setting.
 func AdoptOrphans() error { return nil }
 

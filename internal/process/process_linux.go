@@ -7,9 +7,19 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// Measurable says that an Info has figures.
+const Measurable = true
+
+// clockTick is the unit of /proc, whatever the kernel's own.
+const clockTick = 10 * time.Millisecond
+
+// PeakResident returns the most bytes that a process, or one that it waited for, ever held.
+func PeakResident(usage *syscall.Rusage) int64 { return usage.Maxrss << 10 }
 
 // AdoptOrphans makes this process the parent of any descendant whose own parent dies, so that
 // none can slip away by forking twice.
@@ -36,14 +46,19 @@ func list() (all []Info) {
 		stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat")
 		// The fields follow the command's name, which may hold anything.
 		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-		const state, parent, session, threads = 0, 1, 3, 17
+		const state, parent, session, userTime, childrensSystemTime, threads, pages = 0, 1, 3, 11, 14, 17, 21
 		// A zombie with more threads is still running, or still giving back its memory and GPUs.
-		if err != nil || len(fields) <= threads || (fields[state] == "Z" && fields[threads] == "1") {
+		if err != nil || len(fields) <= pages || (fields[state] == "Z" && fields[threads] == "1") {
 			continue
 		}
-		p := Info{PID: pid}
-		p.Parent, _ = strconv.Atoi(fields[parent])
-		p.Session, _ = strconv.Atoi(fields[session])
+		number := func(field int) int {
+			n, _ := strconv.Atoi(fields[field])
+			return n
+		}
+		p := Info{PID: pid, Parent: number(parent), Session: number(session), Resident: int64(number(pages)) * int64(os.Getpagesize())}
+		for field := userTime; field <= childrensSystemTime; field++ {
+			p.CPU += time.Duration(number(field)) * clockTick
+		}
 		all = append(all, p)
 	}
 	return all

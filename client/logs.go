@@ -1,0 +1,253 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"tony/history"
+	"tony/internal/api"
+	"tony/internal/joblogs"
+)
+
+// LogKind picks files from a container's logs.
+type LogKind int
+
+// The kinds of log.
+const (
+	TaskOutput  LogKind = iota // the command's stdout, and then its stderr
+	TaskStdout                 // the first alone
+	TaskStderr                 // the second alone
+	ExecutorLog                // what tony itself did in the container
+	MasterLog                  // the application master's
+)
+
+// LogOptions says which logs to read.
+type LogOptions struct {
+	// Task is ROLE:INDEX, a role, or empty for all.
+	Task string
+	Kind LogKind
+	// Tail, unless nil, keeps that many of the last lines of each file, in each task's latest container.
+	Tail *int
+	// Follow goes on until the job has ended.
+	Follow bool
+	// Raw passes on pieces of the files as they are, in place of lines.
+	Raw bool
+	// Note is told of the job's progress, and of logs that cannot be read.
+	Note func(string)
+}
+
+// LogLine is one line, without its end. Of a progress bar, only what a terminal would keep is a line
+// and, while it is followed, one state each second. A line is broken at 64 KiB.
+type LogLine struct {
+	// Task is ROLE:INDEX, "master", or the container if the job has no history.
+	Task      string `json:"task"`
+	Container string `json:"container"`
+	// Stream is stdout or stderr.
+	Stream string `json:"stream"`
+	Text   string `json:"text"`
+}
+
+// maxLogWarnings keeps a thousand containers from all saying the same.
+const maxLogWarnings = 3
+
+// logReader serves one call of Logs.
+type logReader struct {
+	LogOptions
+	job    *Job
+	owner  string
+	wanted selector
+	stored *joblogs.Logs
+	abort  context.CancelCauseFunc
+
+	// files is in the order of discovery. Only the goroutine that called Logs adds to it.
+	files []*logFile
+	known map[string]bool
+
+	// mu lets one goroutine at a time print, and guards the rest.
+	mu       sync.Mutex
+	print    func([]LogLine) error
+	warnings int
+}
+
+// Logs passes the tasks' output to print, a few lines at a time: from the executors while they run,
+// and otherwise from where it is stored. It returns the job's status, which is final with Follow.
+func (j *Job) Logs(ctx context.Context, options LogOptions, print func([]LogLine) error) (Status, error) {
+	s, recorded, err := j.describe(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	r := &logReader{LogOptions: options, job: j, owner: s.User, stored: j.cluster.storedLogs(), known: map[string]bool{}, print: print}
+	defer r.stored.Close()
+	ctx, r.abort = context.WithCancelCause(ctx)
+	defer r.abort(nil)
+	plan, _ := j.ownPlan(s) // without it, the stored logs serve
+	if plan != nil {
+		recorded.Roles = history.RolesOf(plan.Job)
+	}
+	if r.wanted, err = parseSelector(options.Task, recorded.Roles); err != nil {
+		return s, err
+	}
+	if r.Raw && r.Kind != MasterLog && (r.wanted.Index < 0 || (r.wanted.Role == "" && len(s.Tasks) != 1)) {
+		return s, errors.New("raw output has no labels, so name one task, such as worker:0")
+	}
+	if r.Follow && !s.Ended() {
+		if s, err = r.follow(ctx, plan, s); err != nil {
+			return s, cmp.Or(context.Cause(ctx), err)
+		}
+		_, recorded, _ = j.readHistory(s) // without it, the containers that were seen must do
+	}
+	return s, cmp.Or(r.readRest(ctx, plan, s, recorded), context.Cause(ctx))
+}
+
+func (c *Cluster) storedLogs() *joblogs.Logs {
+	if c.hadoop == nil {
+		return joblogs.OnThisMachine(filepath.Join(c.home, jobsDir))
+	}
+	return joblogs.OnCluster(c.hadoop, c.identity, c.stores)
+}
+
+// readRest reads each file that is not complete to its present end.
+func (r *logReader) readRest(ctx context.Context, plan *api.Plan, s Status, recorded history.Job) error {
+	var live *api.Access
+	if plan != nil && !s.Ended() && s.master != "" && r.Kind != MasterLog {
+		if journal, err := readJournal(ctx, plan, s.master); err == nil {
+			live = new(ownerAccess(plan, s.master))
+			r.discover(journal.Executors)
+		}
+	}
+	if live == nil {
+		if err := r.discoverStored(ctx, s, recorded); err != nil {
+			return err
+		}
+	}
+	if len(r.files) == 0 {
+		r.note(r.nothingToShow(s))
+	}
+	var failures []error
+	for _, f := range r.files {
+		if f.complete || ctx.Err() != nil {
+			continue
+		}
+		if err := r.catchUp(ctx, f, live); err != nil && !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
+			failures = append(failures, fmt.Errorf("%s: %w", f.line.Task, err))
+		}
+		r.flush(f)
+	}
+	return r.judge(slices.CompactFunc(failures, func(a, b error) bool { return a.Error() == b.Error() }))
+}
+
+// judge fails only if nothing at all could be read.
+func (r *logReader) judge(failures []error) error {
+	if len(failures) > 0 && !r.Follow && !slices.ContainsFunc(r.files, func(f *logFile) bool { return f.opened }) {
+		return failures[0]
+	}
+	for _, err := range failures {
+		r.warn(err)
+	}
+	return nil
+}
+
+func (r *logReader) nothingToShow(s Status) string {
+	if s.Ended() {
+		return "no such task ever got a container; tony logs --master shows what the application master did"
+	}
+	return "no such task has started yet; tony status says what the job is waiting for, and tony logs -f waits"
+}
+
+// discoverStored finds containers without the master's help.
+func (r *logReader) discoverStored(ctx context.Context, s Status, recorded history.Job) error {
+	master := recorded.Master.Container
+	if r.Kind == MasterLog && master != "" {
+		r.add(masterLabel, master, recorded.Master.Host, true)
+		return nil
+	}
+	if r.Kind != MasterLog && (recorded.ID != "" || len(r.files) > 0) {
+		var placed []api.Placement
+		for _, run := range recorded.Runs {
+			placed = append(placed, api.Placement{Task: api.TaskID{Role: run.Role, Index: run.Index}, Container: run.Container, Host: run.Host})
+		}
+		if len(placed) == 0 || placed[0].Container != "" { // TonY did not always record containers
+			r.discover(placed)
+			return nil
+		}
+	}
+	if s.State != Running && !s.Ended() {
+		return nil
+	}
+	containers, err := r.stored.Containers(ctx, r.job.id, r.owner)
+	if err != nil {
+		return err
+	}
+	if r.Kind != MasterLog && len(containers) == 1 && s.Ended() {
+		r.Kind = MasterLog
+		r.note("no task's container is known, so this is the application master's log")
+	}
+	for i, c := range containers {
+		if i == 0 && r.Kind == MasterLog {
+			r.add(masterLabel, c.ID, c.Host, true)
+		} else if i > 0 && r.Kind != MasterLog {
+			r.add(c.ID, c.ID, c.Host, true)
+		}
+	}
+	return nil
+}
+
+const masterLabel = "master"
+
+// discover adds the wanted containers, by task, and returns their files.
+func (r *logReader) discover(placed []api.Placement) []*logFile {
+	placed = slices.DeleteFunc(slices.Clone(placed), func(p api.Placement) bool { return !r.wanted.picks(p.Task) })
+	slices.SortStableFunc(placed, func(a, b api.Placement) int {
+		return cmp.Or(cmp.Compare(a.Task.Role, b.Task.Role), cmp.Compare(a.Task.Index, b.Task.Index))
+	})
+	latest, before := map[api.TaskID]string{}, len(r.files)
+	for _, p := range placed {
+		latest[p.Task] = p.Container
+	}
+	for _, p := range placed {
+		r.add(p.Task.String(), p.Container, p.Host, latest[p.Task] == p.Container)
+	}
+	return r.files[before:]
+}
+
+func (r *logReader) add(task, container, host string, latest bool) {
+	if r.known[container] {
+		return
+	}
+	if r.known[container] = true; r.Tail != nil && !latest {
+		return
+	}
+	for _, name := range r.fileNames() {
+		r.files = append(r.files, r.newFile(task, joblogs.Container{Job: r.job.id, Owner: r.owner, ID: container, Host: host}, name))
+	}
+}
+
+func (r *logReader) fileNames() []string {
+	if r.Kind == TaskOutput && !r.Raw {
+		return []string{api.StdoutLog, api.StderrLog}
+	}
+	return []string{cmp.Or(map[LogKind]string{TaskStderr: api.StderrLog, ExecutorLog: api.ExecutorLog, MasterLog: api.MasterLog}[r.Kind], api.StdoutLog)}
+}
+
+func (r *logReader) note(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.Note != nil {
+		r.Note(text)
+	}
+}
+
+// warn is for the goroutine that called Logs.
+func (r *logReader) warn(err error) {
+	if r.warnings++; r.warnings <= maxLogWarnings {
+		r.note("warning: " + err.Error())
+	} else if r.warnings == maxLogWarnings+1 {
+		r.note("warning: more logs cannot be read")
+	}
+}

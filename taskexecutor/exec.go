@@ -1,0 +1,178 @@
+package taskexecutor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/creack/pty"
+
+	"tony/conf"
+	"tony/internal/api"
+	"tony/internal/link"
+)
+
+const (
+	// hangUpGrace lets a guest whose caller has gone tidy up.
+	hangUpGrace = 2 * time.Second
+	// lastOutputWait ends a session whose command has left something in the background that holds its output open.
+	lastOutputWait = 200 * time.Millisecond
+)
+
+// plumbing joins a guest to its session.
+type plumbing struct {
+	// theirs is the guest's stdin, stdout and stderr.
+	theirs  [3]*os.File
+	input   *os.File
+	outputs map[link.Kind]*os.File
+}
+
+func openPipes() (p plumbing, err error) {
+	p.outputs = map[link.Kind]*os.File{}
+	var errs [3]error
+	p.theirs[0], p.input, errs[0] = os.Pipe()
+	p.outputs[link.Data], p.theirs[1], errs[1] = os.Pipe()
+	p.outputs[link.Stderr], p.theirs[2], errs[2] = os.Pipe()
+	return p, errors.Join(errs[:]...)
+}
+
+func openTerminal(size api.Terminal) (p plumbing, err error) {
+	blocking, terminal, err := pty.Open()
+	if err != nil {
+		return p, err
+	}
+	defer blocking.Close()
+	// Only a descriptor that does not block from the start obeys deadlines.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	p.theirs = [3]*os.File{terminal, terminal, terminal}
+	descriptor, err := syscall.Dup(int(blocking.Fd()))
+	if err != nil {
+		return p, err
+	}
+	syscall.CloseOnExec(descriptor)
+	err = syscall.SetNonblock(descriptor, true)
+	p.input = os.NewFile(uintptr(descriptor), "terminal")
+	p.outputs = map[link.Kind]*os.File{link.Data: p.input}
+	p.resize(size)
+	return p, err
+}
+
+func (p plumbing) resize(size api.Terminal) {
+	_ = pty.Setsize(p.input, &pty.Winsize{Cols: size.Columns, Rows: size.Rows}) // a pipe has no size
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close() // it may be nil, or closed already
+	}
+}
+
+// serveExec runs a guest in the task's folder and environment.
+func (e *executor) serveExec(session *link.Session, request api.ExecRequest) error {
+	model, ready := e.model.Wait(e.output.open, func(p *api.Process) bool { return p != nil })
+	if !ready || e.output.open.Err() != nil {
+		return errors.New("the task has ended")
+	}
+	like := *model
+	if like.Command = (conf.Command{Words: request.Words}); len(request.Words) == 0 {
+		shell, err := findShell()
+		if err != nil {
+			return err
+		}
+		like.Command.Words = []string{shell}
+	}
+	env := e.workdir.environment(like)
+	program, words, err := resolveCommand(like.Command, env)
+	if err != nil {
+		return err
+	}
+	var p plumbing
+	if t := request.Terminal; t != nil {
+		env["TERM"] = cmp.Or(t.Type, "xterm")
+		p, err = openTerminal(*t)
+	} else {
+		p, err = openPipes()
+	}
+	defer closeAll(p.input, p.outputs[link.Data], p.outputs[link.Stderr])
+	var guest *child
+	if err == nil {
+		guest, err = e.family.host(program, words, env.pairs(), p.theirs, request.Terminal != nil)
+	}
+	if closeAll(p.theirs[:]...); err != nil {
+		return err
+	}
+	slog.Info("running a command for tony exec", "program", program, "pid", guest.pid)
+	_ = session.SendJSON(link.Accepted, nil) // if the caller has gone, feed notices
+
+	var feeding, draining sync.WaitGroup
+	feeding.Go(func() {
+		p.feed(session, request.Terminal != nil)
+		hangUp(guest)
+	})
+	for kind, output := range p.outputs {
+		draining.Go(func() { drain(guest.running, output, session, kind) })
+	}
+	draining.Wait()
+	<-guest.running.Done()
+	_ = p.input.Close() // or feed could wait for ever to write
+	_ = session.SendJSON(link.Exit, guest.exitCode())
+	feeding.Wait()
+	return nil
+}
+
+// feed passes on what the caller sends, until it has gone.
+func (p plumbing) feed(session *link.Session, terminal bool) {
+	const endOfTransmission = "\x04"
+	for {
+		// A guest need not read its input, so a failure to write is none.
+		switch kind, data, err := session.Receive(); {
+		case err != nil:
+			return
+		case kind == link.Data:
+			_, _ = p.input.Write(data)
+		case kind == link.End && terminal:
+			_, _ = io.WriteString(p.input, endOfTransmission)
+		case kind == link.End:
+			_ = p.input.Close()
+		case kind == link.Resize:
+			if size := (api.Terminal{}); json.Unmarshal(data, &size) == nil {
+				p.resize(size)
+			}
+		}
+	}
+}
+
+// drain sends a guest's output until it ends, or pauses after the guest has gone.
+func drain(running context.Context, output *os.File, session *link.Session, kind link.Kind) {
+	hurry := func() { _ = output.SetReadDeadline(time.Now().Add(lastOutputWait)) }
+	defer context.AfterFunc(running, hurry)()
+	for buffer := make([]byte, 32<<10); ; {
+		if running.Err() != nil {
+			hurry()
+		}
+		if n, err := output.Read(buffer); err != nil || session.Send(kind, buffer[:n]) != nil {
+			return
+		}
+	}
+}
+
+// hangUp ends a guest that outlives its caller.
+func hangUp(guest *child) {
+	if guest.running.Err() != nil {
+		return
+	}
+	_ = syscall.Kill(-guest.pid, syscall.SIGHUP)
+	select {
+	case <-guest.running.Done():
+	case <-time.After(hangUpGrace):
+		killSessions(guest.pid)
+	}
+}
