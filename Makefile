@@ -5,7 +5,7 @@ BINARY ?= bin/tony
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-quick test-clusters test-frameworks fuzz lint cluster bench bench-staging docs proto clean
+.PHONY: build demo test test-quick test-clusters test-frameworks fuzz lint cluster bench bench-staging bench-logs docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -62,6 +62,9 @@ bench:
 
 bench-staging:
 	go run ./e2e/bench -staging
+
+bench-logs:
+	go run ./e2e/bench -logs -rounds 5
 
 docs:
 	go test ./cmd/tony -update

@@ -122,6 +122,14 @@ func (m *master) listen() (net.Listener, int, error) {
 	return endpoint.Listen(self.Host, self.Interface, m.plan.Job.Network.Ports)
 }
 
+// listenForViewers leaves the job's range alone for a local job's page, which no firewall stands before.
+func (m *master) listenForViewers() (net.Listener, int, error) {
+	if self := m.cluster.Self(); m.plan.Hadoop == nil {
+		return endpoint.Listen(self.Host, self.Interface, nil)
+	}
+	return m.listen()
+}
+
 // openPorts announces no port unless it has opened all. It returns shutDown even with an error.
 func (m *master) openPorts(running context.Context) (shutDown func(), err error) {
 	at := Endpoint{Host: m.cluster.Self().Host}
@@ -133,7 +141,7 @@ func (m *master) openPorts(running context.Context) (shutDown func(), err error)
 		}
 		at.Host = chosen.Address.String()
 	}
-	web, webPort, err := m.listen()
+	web, webPort, err := m.listenForViewers()
 	if err != nil {
 		return shutDown, err
 	}

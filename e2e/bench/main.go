@@ -20,9 +20,10 @@ import (
 func main() {
 	rounds := flag.Int("rounds", 11, "measured runs of each launcher")
 	staging := flag.Bool("staging", false, "measure uploads and unpacking, in place of the comparison")
+	logs := flag.Bool("logs", false, "measure a task that prints a gigabyte, in place of the comparison")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, max(1, *rounds), *staging)
+	err := run(ctx, max(1, *rounds), *staging, *logs)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -30,7 +31,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, rounds int, staging bool) error {
+func run(ctx context.Context, rounds int, staging, logs bool) error {
 	cluster, err := lab.Start(ctx, lab.Options{})
 	if err != nil {
 		return err
@@ -38,6 +39,10 @@ func run(ctx context.Context, rounds int, staging bool) error {
 	if staging {
 		defer cluster.Stop()
 		return benchStaging(ctx, cluster)
+	}
+	if logs {
+		defer cluster.Stop()
+		return benchLogs(ctx, cluster, rounds)
 	}
 	plain, err := compare(ctx, cluster, rounds, tonyLauncher, skeinLauncher)
 	if cluster.Stop(); err != nil {
@@ -86,7 +91,7 @@ func compare(ctx context.Context, cluster *lab.Cluster, rounds int, makers ...fu
 // spread is a median with its range.
 type spread struct{ least, median, most float64 }
 
-func spreadOf(samples []sample, pick func(sample) float64) spread {
+func spreadOf[T any](samples []T, pick func(T) float64) spread {
 	var values []float64
 	for _, s := range samples {
 		values = append(values, pick(s))
