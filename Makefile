@@ -40,7 +40,7 @@ test-frameworks: build
 
 FUZZTIME ?= 30s
 fuzz:
-	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos ./history; do \
+	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos ./internal/joblogs ./history; do \
 		for target in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; \
 	done
 

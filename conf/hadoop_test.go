@@ -82,3 +82,13 @@ func TestOnlyARealHostIsTakenForTheProxy(t *testing.T) {
 		same(t, h.WebProxies, []string{want})
 	}
 }
+
+func TestLogFolders(t *testing.T) {
+	h, err := loadHadoop(t, "yarn.log-aggregation-enable=true", "yarn.http.policy=https_only", "yarn.nodemanager.remote-app-log-dir-suffix=logs",
+		"yarn.log-aggregation.TFile.remote-app-log-dir=/tmp/logs", "yarn.log-aggregation.IFile.remote-app-log-dir=hdfs://other/logs",
+		"yarn.log-aggregation.IFile.remote-app-log-dir-suffix=yarn/indexed")
+	if err != nil {
+		t.Fatal(err)
+	}
+	same(t, []any{h.LogDir, h.OtherLogDirs, h.LogNests, h.HTTPS}, []any{"/tmp/logs", []string{"hdfs://other/logs"}, []string{"yarn"}, true})
+}

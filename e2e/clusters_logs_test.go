@@ -88,7 +88,7 @@ func TestClustersLogsUnderKerberosAndHTTPS(t *testing.T) {
 	keytool("-exportcert", "-rfc", "-file", dir+"/web.pem")
 	t.Setenv("SSL_CERT_FILE", dir+"/web.pem") // Go reads it once, and no other test needs a public authority
 	s := startLogSite(t, lab.Options{Kerberos: conf.Privacy, Aggregation: true, OneNode: true, Settings: map[string]string{
-		"yarn.nodemanager.hostname":                 "localhost", // as in the principal of its web server
+		"yarn.nodemanager.address":                  "localhost:0", // as in the principal of its web server
 		"yarn.http.policy":                          "HTTPS_ONLY",
 		"yarn.nodemanager.webapp.https.address":     "localhost:0",
 		"yarn.resourcemanager.webapp.https.address": deadAddress(t, false),

@@ -24,7 +24,7 @@ import (
 	"tony/internal/store"
 )
 
-func storedLogs(t testing.TB, hadoop *conf.Hadoop, identity hadoopauth.Identity) *joblogs.Logs {
+func storedLogs(t *testing.T, hadoop *conf.Hadoop, identity hadoopauth.Identity) *joblogs.Logs {
 	stores := store.New(hadoop, identity, ipc.Attended)
 	logs := joblogs.OnCluster(hadoop, identity, stores)
 	t.Cleanup(func() {
@@ -188,7 +188,10 @@ func TestStoredLogsOnYARN(t *testing.T) {
 	if _, err := logs.Containers(t.Context(), "application_1_0001", "alice"); !errors.Is(err, joblogs.ErrGone) {
 		t.Errorf("an unknown job gives %v", err)
 	}
-	explainsAFailedMaster(yarnUser(t), logs, c.Admin.User)
+	// A caller that cannot talk to the nodes waits for the upload.
+	cutOff := *c.Hadoop
+	cutOff.HTTPS = true
+	explainsAFailedMaster(yarnUser(t), storedLogs(t, &cutOff, c.Admin), c.Admin.User)
 }
 
 func TestWeReadWhatHadoopsLogWritersWrite(t *testing.T) {

@@ -140,7 +140,7 @@ func (k *cluster) explain(c Container, stored, live error, job yarnrpc.Report, j
 		return gone("are still being uploaded, or their upload broke off: %v; try again in a while", stored)
 	case !errors.Is(live, errAbsent) && dir != "" && (running || time.Since(job.Finished) < time.Hour):
 		return fmt.Errorf("the logs of %s are still on their node: %w; they reach %s after the job's end", c.ID, live, dir)
-	case !errors.Is(live, errAbsent) && (dir == "" || jobErr == nil):
+	case !errors.Is(live, errAbsent) && (dir == "" || !errors.Is(jobErr, yarnrpc.ErrNotFound)):
 		return fmt.Errorf("the logs of %s are not aggregated, and their node did not give them: %w", c.ID, live)
 	case errors.Is(live, errUnlisted) && (running || dir == ""):
 		return gone("are not aggregated, and the ResourceManager lists no live node on their host, %.100q", c.Host)
