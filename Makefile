@@ -5,7 +5,7 @@ BINARY ?= bin/tony
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build demo test test-quick test-clusters test-frameworks fuzz lint cluster bench bench-staging bench-logs docs proto clean
+.PHONY: build demo test test-quick test-clusters test-frameworks fuzz lint cluster bench bench-staging bench-portal bench-logs docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -18,6 +18,7 @@ demo: build
 test:
 	@.ci/install hadoop >/dev/null
 	@.ci/install kerberos >/dev/null
+	@.ci/install curl >/dev/null
 	@.ci/install pytorch >/dev/null
 	@.ci/install jupyter >/dev/null
 	go test -count=1 -p 1 -timeout 20m ./...
@@ -65,6 +66,9 @@ bench-staging:
 
 bench-logs:
 	go run ./e2e/bench -logs -rounds 5
+
+bench-portal:
+	go run ./e2e/bench/portal
 
 docs:
 	go test ./cmd/tony -update

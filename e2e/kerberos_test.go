@@ -30,6 +30,7 @@ func TestAKerberizedClusterUnderPrivacy(t *testing.T) {
 	})
 	t.Run("doors", s.testDoors)
 	t.Run("secrets", s.testSecrets)
+	t.Run("portal", s.testPortal)
 	t.Run("bad logins", s.testBadLogins)
 	t.Run("clock skew", s.testClockSkew)
 	t.Run("doctor", func(t *testing.T) {

@@ -127,6 +127,10 @@ func (r reading) cause() string {
 		return r.Reason
 	}
 	line, _, _ := strings.Cut(strings.TrimSpace(r.Failure.Cause), "\n")
+	if _, rest, ok := strings.Cut(r.Failure.Cause, "Execution exit code: "); ok { // TonY's, within YARN's boilerplate
+		code, _, _ := strings.Cut(rest, ",")
+		line = "the command exited with code " + code
+	}
 	return strings.TrimPrefix(r.Failure.Task+": "+line, ": ")
 }
 
