@@ -54,6 +54,8 @@ type Portal struct {
 	// Plain and TLS are the addresses to listen on. One may be empty.
 	Plain, TLS                 string
 	Keystore, KeystorePassword string
+	// AnyPort says that no one counts on Plain's port, which another user's portal may have taken.
+	AnyPort bool
 	// Prefix is the path of tony.portal.url, which a reverse proxy may leave in its requests.
 	Prefix string
 
@@ -186,7 +188,7 @@ func (p *Portal) readAddresses(v *values, listen string) {
 	case v.config.isSet(httpsPortKey):
 		v.reject(httpsPortKey, "TLS needs tony.https.keystore.path; for plain HTTP, set "+httpPortKey+" or pass --listen")
 	default:
-		p.Plain, p.TLS = p.TLS, ""
+		p.Plain, p.TLS, p.AnyPort = p.TLS, "", !p.Moves
 	}
 }
 

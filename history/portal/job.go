@@ -178,8 +178,9 @@ func (v *jobView) Log(ctx context.Context, container, _, name string, offset int
 	}
 	c, forged := joblogs.Container{Job: v.ID, Owner: v.User, ID: container, Host: runs[at].Host}, v.forged
 	// A node serves a container's logs by its id alone. Stored logs are filed under their owner.
-	switch s, err := v.standing(); {
-	case err != nil:
+	s, unasked := v.standing()
+	switch {
+	case unasked != nil:
 		c.Host = ""
 	case s.user != v.User:
 		forged = cmp.Or(forged, fmt.Errorf("this history says that it is %s's, and the cluster says that the job is %s's", v.User, s.user))
@@ -188,6 +189,9 @@ func (v *jobView) Log(ctx context.Context, container, _, name string, offset int
 		return nil, refuse(http.StatusForbidden, "The portal opens no log of this job: %v.", forged)
 	}
 	file, err := v.portal.logs.Open(ctx, c, name, offset)
+	if errors.Is(err, joblogs.ErrGone) && unasked != nil && !errors.Is(unasked, errForgotten) {
+		err = fmt.Errorf("this log has not been aggregated, and its node is asked only while the ResourceManager answers: %w", unasked)
+	}
 	if err != nil {
 		return nil, err
 	}

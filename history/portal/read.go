@@ -1,6 +1,7 @@
 package portal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (p *portal) read(ctx context.Context, dir store.Path, id string) (reading, 
 	}
 	folder := &jobFolder{path: dir, info: info}
 	r := readFolder(folder, id)
-	if r.State != api.StateRunning {
+	if r.User = cmp.Or(r.User, p.user); r.State != api.StateRunning {
 		return r, nil
 	}
 	s, err := p.ask(ctx, id)

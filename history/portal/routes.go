@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"strings"
 	"time"
@@ -29,6 +30,11 @@ type refusal struct {
 }
 
 func (r refusal) Error() string { return r.text }
+
+// Is lets the pages choose the same status.
+func (r refusal) Is(target error) bool {
+	return (target == fs.ErrNotExist && r.status == http.StatusNotFound) || (target == fs.ErrPermission && r.status == http.StatusForbidden)
+}
 
 func refuse(status int, format string, args ...any) error {
 	return refusal{status, fmt.Sprintf(format, args...)}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -77,6 +78,9 @@ func (p *portal) listen() (listeners []listener, _ error) {
 			continue
 		}
 		l, err := net.Listen("tcp", door.address)
+		if host, _, _ := net.SplitHostPort(door.address); p.config.AnyPort && errors.Is(err, syscall.EADDRINUSE) {
+			l, err = net.Listen("tcp", net.JoinHostPort(host, "0"))
+		}
 		if err != nil {
 			return listeners, fmt.Errorf("%w; choose another address with --listen", err)
 		}
