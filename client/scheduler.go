@@ -55,7 +55,9 @@ type queuePage struct {
 	Capacities struct {
 		QueueCapacitiesByPartition []struct {
 			PartitionName        string
-			EffectiveMaxResource amounts
+			EffectiveMaxResource *amounts
+			// AbsoluteMaxCapacity is a percentage, and all that Hadoop 2 gives.
+			AbsoluteMaxCapacity float64
 		}
 	}
 	Users struct {
@@ -144,8 +146,13 @@ func (page *scheduler) reached(s Status, need Need, total yarnrpc.Resources) (ca
 func (q queuePage) atMaximum(need Need, total yarnrpc.Resources) []Cause {
 	used, limit := q.UsedResources.resources(), q.MaxResources.resources()
 	for _, partition := range q.Capacities.QueueCapacitiesByPartition {
-		if partition.PartitionName == need.Label {
-			used, limit = q.Resources.in(need.Label), partition.EffectiveMaxResource.resources()
+		if partition.PartitionName != need.Label {
+			continue
+		}
+		part := func(whole int) int { return int(float64(whole) * partition.AbsoluteMaxCapacity / 100) }
+		used, limit = q.Resources.in(need.Label), yarnrpc.Resources{MemoryMB: part(total.MemoryMB), VCores: part(total.VCores), GPUs: part(total.GPUs)}
+		if partition.EffectiveMaxResource != nil {
+			limit = partition.EffectiveMaxResource.resources()
 		}
 	}
 	for _, d := range dimensions {
@@ -172,7 +179,7 @@ func (q queuePage) overUserLimit(name string, total yarnrpc.Resources) []Cause {
 		}
 		allowed := max(share(dimensions[0], limit), share(dimensions[1], limit), share(dimensions[2], limit))
 		for _, d := range dimensions[:2] { // many schedulers do not count vcores
-			if share(d, used) > allowed {
+			if d.amount(limit) > 0 && share(d, used) > allowed {
 				return []Cause{{"user-limit",
 					fmt.Sprintf("the user's jobs in queue %s have %s, and one user's limit there is now %s", q.name(), d.format(d.amount(used)), d.format(d.amount(limit))),
 					"end another of those jobs, ask for less, or use another queue; an administrator can raise user-limit-factor"}}

@@ -119,6 +119,7 @@ func (p progress) waiting(queue string) *Waiting {
 	}
 	unplaced, ready := withStatus(open, api.StateNew), withStatus(open, api.StateReady)
 	switch {
+	case p.earlierStageFailed(stage):
 	case len(unplaced) > 0:
 		summary := fmt.Sprintf("waiting for %d of %d containers from queue %s", len(unplaced), len(open), queue)
 		return &Waiting{For: ForContainers, Summary: summary, Needs: p.needs(unplaced)}
@@ -147,10 +148,17 @@ func (p progress) openStage() int {
 	return stage
 }
 
+// earlierStageFailed means that the job is stopping, and will not ask for the stage's containers.
+func (p progress) earlierStageFailed(stage int) bool {
+	return slices.ContainsFunc(withStatus(p.Tasks, Failed), func(task history.Task) bool { return p.Role(task.Role).Stage < stage && p.tracks(task) })
+}
+
+func (p progress) tracks(task history.Task) bool {
+	return p.plan == nil || p.plan.Job.Role(task.Role).Kind == conf.Tracked
+}
+
 func (p progress) awaited(tasks []history.Task) []history.Task {
-	return slices.DeleteFunc(slices.Clone(tasks), func(task history.Task) bool {
-		return task.Ended() || (p.plan != nil && p.plan.Job.Role(task.Role).Kind != conf.Tracked)
-	})
+	return slices.DeleteFunc(slices.Clone(tasks), func(task history.Task) bool { return task.Ended() || !p.tracks(task) })
 }
 
 // chiefIsDone needs the plan, without which a parameter server would pass for a straggler.

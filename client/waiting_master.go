@@ -47,7 +47,7 @@ func waitingForMaster(s Status, plan *api.Plan) *Waiting {
 		}
 		cause := known.Cause
 		if limit, asked := memoryAfter(s.Diagnostics, known.limit), memoryAfter(s.Diagnostics, "AM Resource Request"); known.limit != "" && limit > 0 && asked > 0 {
-			cause.Text += fmt.Sprintf("; its memory is %s, and this master asks for %s", conf.FormatMemory(limit), conf.FormatMemory(asked))
+			cause.Text += fmt.Sprintf("; that share is %s, and this master asks for %s", conf.FormatMemory(limit), conf.FormatMemory(asked))
 		}
 		w.Causes = []Cause{cause}
 		return w
