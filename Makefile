@@ -21,6 +21,7 @@ test:
 	@.ci/install curl >/dev/null
 	@.ci/install pytorch >/dev/null
 	@.ci/install jupyter >/dev/null
+	@.ci/install chromium >/dev/null
 	go test -count=1 -p 1 -timeout 20m ./...
 
 # Everything that needs no Hadoop.
@@ -41,7 +42,7 @@ test-frameworks: build
 
 FUZZTIME ?= 30s
 fuzz:
-	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos ./internal/joblogs ./history; do \
+	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos ./internal/joblogs ./internal/plaintext ./history; do \
 		for target in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; \
 	done
 

@@ -101,17 +101,10 @@ func (v jobView) describe(e event) eventRow {
 	return row
 }
 
-func (v jobView) cause(f *history.Failure) string {
-	if f == nil {
-		return ""
-	}
-	return v.failure(f).Cause
-}
-
 // ending gives how a run ended, and every figure that was measured of it.
 func (v jobView) ending(run history.Run) string {
 	parts := []string{v.cause(run.Failure)}
-	if run.ExitCode != nil && run.Failure == nil {
+	if run.ExitCode != nil && parts[0] == "" {
 		parts = append(parts, fmt.Sprint("exit code ", *run.ExitCode))
 	}
 	figure := func(name string, f history.Figure, format func(float64) string) {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"tony/history"
@@ -67,7 +69,7 @@ func (j Job) ServeOverview(w http.ResponseWriter, r *http.Request) {
 	case "events":
 		render(w, http.StatusOK, "events", j.view(r, "Events").events(q.Page))
 	case "samples":
-		j.view(r, "Samples").serveSamples(w, r, q.Page)
+		j.view(r, "Overview").serveSamples(w, r, q.Page)
 	default:
 		j.view(r, "Overview").refuse(w, http.StatusNotFound, fmt.Errorf("there is no view named %.40q; there are tasks, events and samples", name))
 	}
@@ -86,23 +88,47 @@ func (v jobView) refuse(w http.ResponseWriter, status int, err error) {
 type failureView struct {
 	history.Failure
 	// Details is what follows the first line of the cause. YARN puts a container's stderr there.
-	Details  string
-	Log      string
-	Withheld bool
+	Details string
+	Log     string
 }
 
 func (v jobView) failure(f *history.Failure) *failureView {
 	if f == nil {
 		return nil
 	}
-	shown := &failureView{Failure: *f}
-	shown.Cause, shown.Details, _ = strings.Cut(strings.TrimSpace(plaintext.Render(f.Cause, lineWidth)), "\n")
+	if v.Job.Withheld != nil { // a cause, too, can quote the command or its output
+		return &failureView{Failure: history.Failure{Task: f.Task, Host: f.Host, Container: f.Container}}
+	}
+	shown := &failureView{Failure: *f, Log: v.logLink(f.Container, stderr)}
+	shown.Cause, shown.Details = splitCause(f.Cause)
 	shown.Details = plaintext.Tail(strings.TrimSpace(shown.Details), maxExcerptLines)
 	shown.Stderr = plaintext.Tail(plaintext.Render(f.Stderr, lineWidth), maxExcerptLines)
-	if shown.Log = v.logLink(f.Container, stderr); v.Job.Withheld != nil {
-		shown.Withheld, shown.Stderr, shown.Details = shown.Stderr+shown.Details != "", "", ""
-	}
 	return shown
+}
+
+// cause is a failure in one line.
+func (v jobView) cause(f *history.Failure) string {
+	if f == nil || v.Job.Withheld != nil {
+		return ""
+	}
+	headline, _ := splitCause(f.Cause)
+	return headline
+}
+
+var (
+	yarnStamp = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[\d{4}-\d\d-\d\d [\d:.]+\]`) })
+	// tonYExit is how TonY's executor tells of its command's status, after YARN has told of the executor's.
+	tonYExit = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`Execution exit code: (\d+), error messages`) })
+)
+
+// splitCause finds a headline in what may be a page of YARN's diagnostics.
+func splitCause(cause string) (headline, details string) {
+	cause = strings.TrimSpace(plaintext.Render(cause, lineWidth))
+	headline, details, _ = strings.Cut(cause, "\n")
+	if exit := tonYExit().FindStringSubmatch(details); exit != nil {
+		return "the command exited with status " + exit[1], cause
+	}
+	return yarnStamp().ReplaceAllString(headline, ""), details
 }
 
 // logLink is empty where it would lead to nothing.

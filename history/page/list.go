@@ -78,6 +78,7 @@ func ServeList(w http.ResponseWriter, r *http.Request, list List) {
 	}
 	for _, row := range list.Rows {
 		shown := listRow{Row: row, Link: s.Job(row.ID)}
+		shown.Cause, _ = splitCause(row.Cause)
 		switch {
 		case row.Started.IsZero():
 		case !row.Finished.IsZero():

@@ -28,7 +28,7 @@ type Job struct {
 	history.Job
 	Source Source
 	// Withheld, if set, tells the viewer why they may not see logs, configuration, progress, or a
-	// failure's stderr. The pages then leave all of those out, and call only Source.Series.
+	// failure's cause and stderr. The pages then leave all of those out, and call only Source.Series.
 	Withheld error
 	// Notes head the page: that the master died, that a file is damaged, what the job waits for.
 	Notes []string

@@ -11,9 +11,9 @@ type roleUse struct {
 	Memory, CPU, GPU gauge
 }
 
-// gauge is empty but for Asked if nothing was measured.
+// gauge has no Used if nothing was measured.
 type gauge struct {
-	Used, Asked, Bar string
+	Label, Used, Asked, Bar string
 	// Tight marks memory that came close to getting a task killed.
 	Tight bool
 }
@@ -44,7 +44,7 @@ func (v jobView) roleUses(series []history.Series) (uses []roleUse) {
 	tallies := v.tallyRoles(series)
 	for _, role := range v.Job.Roles {
 		t, asked := tallies[role.Name], float64(role.MemoryMB)*mebibyte
-		use := roleUse{Role: role, Memory: gauge{Asked: memory(asked)}, CPU: gauge{Asked: plural(role.VCores, "core")}}
+		use := roleUse{Role: role, Memory: gauge{Label: "Peak memory", Asked: memory(asked)}, CPU: gauge{Label: "Mean CPU", Asked: plural(role.VCores, "core")}}
 		if t.memory > 0 {
 			use.Memory.Used, use.Memory.Bar, use.Memory.Tight = memory(t.memory), share(t.memory/asked), t.memory > 0.9*asked
 		}
@@ -52,7 +52,7 @@ func (v jobView) roleUses(series []history.Series) (uses []roleUse) {
 			use.CPU.Used, use.CPU.Bar = cores(used), share(used/float64(role.VCores))
 		}
 		if role.GPUs > 0 {
-			use.GPU.Asked = plural(role.GPUs, "GPU")
+			use.GPU = gauge{Label: "Mean GPU utilization", Asked: plural(role.GPUs, "GPU")}
 			if used := t.gpu.sum / t.gpu.weight; t.gpu.weight > 0 {
 				use.GPU.Used, use.GPU.Bar = percent(used), share(used/100)
 			}

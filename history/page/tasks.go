@@ -82,8 +82,8 @@ func (v jobView) taskRows(tasks []history.Task) (rows []taskRow) {
 			if !last.Started.IsZero() {
 				row.Ran = span(v.until(last).Sub(last.Started))
 			}
-			if f := v.failure(last.Failure); f != nil {
-				row.Cause, row.Log = f.Cause, v.logLink(task.Container, stderr)
+			if last.Failure != nil {
+				row.Cause, row.Log = v.cause(last.Failure), v.logLink(task.Container, stderr)
 			}
 		}
 		if u := task.Usage; u != nil {

@@ -24,7 +24,7 @@ type lane struct {
 	Summary string
 }
 
-// bar is a stretch of a lane. Its Kind is queued, placed, or the tone of the run's status.
+// bar is a stretch of a lane. Its Kind is queued, placed or run.
 type bar struct{ Kind, At, Width, Label string }
 
 func (v jobView) timeline(urgent []history.Task) timeline {
@@ -48,7 +48,7 @@ func (v jobView) timeline(urgent []history.Task) timeline {
 func (v jobView) lane(axis timeAxis, task history.Task, runs []history.Run) lane {
 	l := lane{Task: task}
 	add := func(kind, what string, from, to time.Time) time.Duration {
-		if to.Before(from) || to.Equal(from) && (kind == "queued" || kind == "placed") {
+		if to.Before(from) || to.Equal(from) && kind != "run" {
 			return 0
 		}
 		label := fmt.Sprintf("%s %s for %s, from %s", task.Name(), what, span(to.Sub(from)), v.elapsed(from))
@@ -63,7 +63,7 @@ func (v jobView) lane(axis timeAxis, task history.Task, runs []history.Run) lane
 			waited += add("placed", "waited on "+run.Host, run.Placed, free)
 		} else {
 			waited += add("placed", "waited on "+run.Host, run.Placed, run.Started)
-			ran += add(stateTone(run.Status), "ran on "+run.Host, run.Started, free)
+			ran += add("run", "ran on "+run.Host, run.Started, free)
 		}
 		if run.Status == api.StateFailed {
 			l.Failures = append(l.Failures, mark{share(axis.fraction(free)), listed(task.Name()+" failed at "+v.elapsed(free), v.cause(run.Failure))})
