@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 )
 
 // Live serves one running job at /, /logs, /configuration and /assets/FILE, for YARN's proxy to pass on.
-// Mount it at "GET /". It calls open once for each page.
+// Mount it at "GET /", or behind [http.StripPrefix]. It calls open once for each page.
 func Live(id string, open func(*http.Request) Job) http.Handler {
 	pages := http.NewServeMux()
 	pages.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) { open(r).ServeOverview(w, r) })
@@ -21,7 +22,7 @@ func Live(id string, open func(*http.Request) Job) http.Handler {
 	proxied := "/proxy/" + id
 	serve := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s := site{Root: pathToRoot(r), Live: true}
-		if r.URL.Path == "/" {
+		if path, _, _ := strings.Cut(r.RequestURI, "?"); path == "/" { // as it was sent, with any prefix that the caller strips
 			// The browser may be at /proxy/APP or at /proxy/APP/, and the proxy does not say which. This is right from both.
 			s.Root = "../.." + proxied + "/"
 		}

@@ -127,7 +127,8 @@ function keepCurrent(pause) {
       try {
         more = await update();
       } catch (error) {
-        stale.textContent = `This page is out of date (${error.message}). Trying again.`;
+        const notice = `This page is out of date (${error.message}). Either the job has ended, or the server cannot be reached.`;
+        if (stale.textContent !== notice) stale.textContent = notice; // or a screen reader would say it each time
       }
       took = performance.now() - began;
     }
