@@ -16,7 +16,8 @@ import (
 )
 
 func TestAKerberizedClusterUnderPrivacy(t *testing.T) {
-	s := startSite(t, lab.Options{Kerberos: conf.Privacy})
+	// Nodes keep what they have uploaded, so that it can be searched for secrets.
+	s := startSite(t, lab.Options{Kerberos: conf.Privacy, Aggregation: true, Settings: map[string]string{"yarn.nodemanager.delete.debug-delay-sec": "600"}})
 	t.Run("the core job", func(t *testing.T) { runsTheCoreJob(t, s.as(t, "alice")) })
 	t.Run("a task's own Hadoop client", func(t *testing.T) {
 		job := s.as(t, "alice").run(0, "submit", "--workers", "1", "--executes", s.fsShell()+" -cat /user/alice/greeting")

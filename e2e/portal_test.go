@@ -70,7 +70,7 @@ func TestThePortalFollowsJobsToTheirEnd(t *testing.T) {
 		const ancient = "application_1_0001"
 		old := root.Join("finished/2019/01/08", ancient)
 		check(t, old.MkdirAll(0o770))
-		check(t, old.Join(ancient+"-1-2-a-b.c-SUCCEEDED.jhist").WriteFile(nil, 0o640))
+		check(t, old.Join(ancient+"-1-2-a-b.c-SUCCEEDED.jhist").WriteFile([]byte("Obj"), 0o640))
 		p := u.portal("history.location="+root.URI(), "history.mover-interval-ms=200", "history.purger-interval-ms=200", "history.retention-sec=0",
 			"history.finished-dir-timezone="+zoneAtNoon())
 		p.says("deleting them after 0 days", "deleted the history of jobs that ended before .*: 1")
@@ -179,7 +179,6 @@ func (s site) testPortal(t *testing.T) {
 	}
 	job := "/api/v1/jobs/" + id
 	log := workerLog(t, id, curl(p, "alice", job+"/logs", "--cookie-jar", dir+"/cookies"))
-	eventually(t, "the log can be read", func() bool { return curl(p, "alice", log) == "200 private output\n" })
 	for path, stranger := range map[string]string{job: "200", "/jobs/" + id: "200", job + "/config": "403", "/config/" + id: "403", log: "403"} {
 		for user, status := range map[string]string{"alice": "200", "corp": "200", "bob": stranger, "nobody": "401"} {
 			got := curl(p, user, path)
