@@ -219,7 +219,7 @@ func (s site) testPortal(t *testing.T) {
 		t.Error(got)
 	}
 
-	strict := s.anonymous(t).with(changedConf(t, s.Cluster, "hadoop.security.auth_to_local", "DEFAULT")).portal(append(settings, "--read-only")...)
+	strict := s.anonymous(t).with(changedConf(t, s.Cluster, "hadoop.security.auth_to_local", "RULE:[2:$1](nn)s/.*/hdfs/ DEFAULT")).portal(append(settings, "--read-only")...)
 	if got := curl(strict, "corp", job); !strings.Contains(got, "no rule of hadoop.security.auth_to_local gives Alice@CORP.TEST a user name") {
 		t.Error(got)
 	}

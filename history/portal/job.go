@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"tony/conf"
@@ -102,14 +103,18 @@ func (v *jobView) explainEnd(r reading) {
 	if (v.State != api.StateFailed && v.State != api.StateKilled) || v.Reason != "" {
 		return
 	}
-	if r.masterDied() {
-		v.Reason = map[string]string{api.StateFailed: masterDied, api.StateKilled: "the job was killed"}[v.State]
+	var cause string
+	switch {
+	case r.masterDied():
+		cause = map[string]string{api.StateFailed: masterDied, api.StateKilled: "the job was killed"}[v.State]
+	case v.Failure != nil:
+		return
 	}
-	if s, err := v.standing(); err == nil && s.user == v.User && s.diagnostics != "" && (v.Failure == nil || v.Reason != "") {
-		v.Failure = &history.Failure{Host: v.Master.Host, Container: v.Master.Container, Cause: s.diagnostics}
-		if v.State == api.StateFailed {
-			v.Failure.Remedy = "read the application master's log"
-		}
+	if s, err := v.standing(); err == nil && s.user == v.User {
+		cause = strings.TrimSpace(cause + "\n" + s.diagnostics)
+	}
+	if cause != "" {
+		v.Failure = &history.Failure{Host: v.Master.Host, Container: v.Master.Container, Cause: cause}
 	}
 }
 

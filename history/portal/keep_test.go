@@ -28,7 +28,7 @@ func TestADeadMastersJobIsShownAndSealed(t *testing.T) {
 		s.said[id(1)] = standing{user: "alice", state: "FAILED", finished: time.Now(), diagnostics: "Exit code is 137"}
 		s.scan(t.Context())
 		var job jobDetail
-		if s.decode("jobs/"+id(1), &job); s.lists("", "1 FAILED").Jobs[0].Cause != masterDied || job.Reason != masterDied || job.Failure.Cause != "Exit code is 137" {
+		if s.decode("jobs/"+id(1), &job); s.lists("", "1 FAILED").Jobs[0].Cause != masterDied || job.Failure.Cause != masterDied+"\nExit code is 137" {
 			t.Errorf("%+v", job)
 		}
 		if got := s.get("bob", "/api/v1/jobs/"+id(1)); strings.Contains(got, "Exit code") {

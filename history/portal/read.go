@@ -138,7 +138,7 @@ func (r reading) cause() string {
 func (r reading) row() *row {
 	now, damage := time.Now(), ""
 	if r.damage != nil {
-		damage = r.damage.Error()
+		damage = cmp.Or(errors.Unwrap(r.damage), r.damage).Error() // a row has no room for the file's name
 	}
 	short := func(text string) string {
 		return strings.ToValidUTF8(strings.Clone(text[:min(len(text), maxText)]), "")
