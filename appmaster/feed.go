@@ -3,8 +3,11 @@ package appmaster
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"tony/internal/api"
 	"tony/internal/watch"
@@ -27,11 +30,12 @@ type feed struct {
 	changed   watch.Value[struct{}]
 	delivered watch.Value[bool]
 
-	mu    sync.Mutex
-	items []api.FeedItem
-	first int64 // the position of items[0]
-	size  int
-	taken map[source]int64
+	mu      sync.Mutex
+	items   []api.FeedItem
+	first   int64 // the position of items[0]
+	size    int
+	taken   map[source]int64
+	midLine map[source]bool
 	// The feed is watched while readers is positive, and for watchLease after lastRead.
 	readers  int
 	lastRead time.Time
@@ -44,7 +48,7 @@ type source struct {
 }
 
 func newFeed(attached bool) *feed {
-	f := &feed{attached: attached, taken: map[source]int64{}}
+	f := &feed{attached: attached, taken: map[source]int64{}, midLine: map[source]bool{}}
 	if attached {
 		f.lastRead = time.Now()
 	}
@@ -114,11 +118,18 @@ func (f *feed) offer(ctx context.Context, from *executor, output api.Output) boo
 		if f.size >= feedCapacity {
 			return false
 		}
+		if gap := output.Offset - f.taken[key]; gap > 0 {
+			if f.midLine[key] {
+				f.push(api.FeedItem{Task: from.Task.String(), Stream: output.Stream, Data: []byte("\n")})
+			}
+			f.push(api.FeedItem{Note: fmt.Sprintf("skipping %s of %s's output, which comes faster than it is shown; tony logs has all of it", humanize.IBytes(uint64(gap)), from.Task)})
+			f.taken[key], f.midLine[key] = output.Offset, false
+		}
 		// An executor that missed our answer sends the same bytes again.
 		seen := max(0, f.taken[key]-output.Offset)
 		if seen < int64(len(output.Data)) {
 			f.push(api.FeedItem{Task: from.Task.String(), Stream: output.Stream, Data: output.Data[seen:]})
-			f.taken[key] = output.Offset + int64(len(output.Data))
+			f.taken[key], f.midLine[key] = output.Offset+int64(len(output.Data)), output.Data[len(output.Data)-1] != '\n'
 		}
 		return true
 	})

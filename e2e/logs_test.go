@@ -127,3 +127,21 @@ func TestAJobWithoutHistoryStillHasLogs(t *testing.T) {
 		})
 	})
 }
+
+func TestAFloodIsSkippedOnlyOnTheWayToSubmit(t *testing.T) {
+	t.Parallel()
+	u := localUser(t)
+	job := u.run(0, "submit", "--workers", "1", "--", "python3", "-c", `import sys; sys.stdout.write("first\n" + ("x" * 999 + "\n") * 150_000 + "last\n")`)
+	job.says(`skipping \d+ MiB of worker:0's output`)
+	for line := range strings.Lines(job.stdout.String()) {
+		if len(line) > len("[worker:0] \n")+999 {
+			job.fail("two lines were joined")
+		}
+	}
+	if !strings.HasSuffix(job.stdout.String(), "x\n[worker:0] last\n") {
+		job.fail("the end is missing")
+	}
+	if n := len(u.run(0, "logs", job.id(), "--raw").stdout.String()); n != len("first\nlast\n")+150_000_000 {
+		t.Errorf("the stored log has %d bytes", n)
+	}
+}

@@ -1,22 +1,46 @@
 package taskexecutor
 
 import (
+	"bytes"
 	"context"
+	"io"
+	"os"
+	"time"
 
 	"tony/internal/api"
+	"tony/internal/link"
 	"tony/internal/watch"
 )
 
-const maxChunk = 128 << 10
+// A watcher must cost a task next to nothing, however much it prints.
+const (
+	maxChunk = 128 << 10
+	// chunkPause follows each full chunk while the command may run, which allows 5 MiB a second.
+	chunkPause = 25 * time.Millisecond
+	// An attached client that is maxLag behind skips to the last keptBytes.
+	maxLag    = 64 << 20
+	keptBytes = 1 << 20
+)
+
+func (o *output) pace(chunk int) {
+	if chunk == maxChunk {
+		_ = watch.Sleep(o.open, chunkPause)
+	}
+}
 
 // forwardOutput sends the log files to the master, one chunk at a time, while someone watches.
 func (e *executor) forwardOutput(ctx context.Context) {
 	var sent byStream[int64]
+	var skipped byStream[bool]
 	for ctx.Err() == nil {
 		e.output.written.Wait(ctx, func(written byStream[int64]) bool { return written != sent })
 		e.watched.Wait(ctx, func(watched bool) bool { return watched })
 		written, _ := e.output.written.Get()
 		for stream, file := range e.output.files {
+			// Output that has a gap already is not worth holding a container for.
+			if lag := written[stream] - sent[stream]; lag > maxLag || (lag > keptBytes && skipped[stream] && e.output.open.Err() != nil) {
+				sent[stream], skipped[stream] = nextLine(file, written[stream]-keptBytes), true
+			}
 			chunk := make([]byte, min(written[stream]-sent[stream], maxChunk))
 			if len(chunk) == 0 {
 				continue
@@ -30,8 +54,16 @@ func (e *executor) forwardOutput(ctx context.Context) {
 			}
 			sent[stream] += int64(len(chunk))
 			e.output.sent.Set(sent)
+			e.output.pace(len(chunk))
 		}
 	}
+}
+
+// nextLine returns where a line begins soon after offset or, if none does, offset itself.
+func nextLine(file *os.File, offset int64) int64 {
+	ahead := make([]byte, 4<<10)
+	n, _ := file.ReadAt(ahead, offset)
+	return offset + int64(bytes.IndexAny(ahead[:n], "\r\n")+1)
 }
 
 // drainOutput waits until all is forwarded or nobody watches, and returns how many bytes are left.
@@ -45,4 +77,35 @@ func (e *executor) drainOutput(ctx context.Context) (unsent int64) {
 	}()
 	sent, _ := e.output.sent.Wait(ctx, func(sent byStream[int64]) bool { return sent == written })
 	return written[api.Stdout] - sent[api.Stdout] + written[api.Stderr] - sent[api.Stderr]
+}
+
+// follow copies a log file from an offset as it grows, until it is complete or ctx ends. It skips
+// nothing, but leaves a reader that is far behind at the end to find the rest in the stored logs.
+func (o *output) follow(ctx context.Context, file *os.File, offset int64, to io.Writer) error {
+	for buffer := make([]byte, maxChunk); ctx.Err() == nil; {
+		_, grown := o.written.Get()
+		complete := o.open.Err() != nil
+		if complete {
+			if info, err := file.Stat(); err != nil || info.Size()-offset > maxLag {
+				return link.ErrBroken
+			}
+		}
+		n, _ := file.ReadAt(buffer, offset)
+		if n > 0 {
+			if _, err := to.Write(buffer[:n]); err != nil {
+				return err
+			}
+			offset += int64(n)
+			o.pace(n)
+			continue
+		} else if complete {
+			return nil
+		}
+		select {
+		case <-grown:
+		case <-o.open.Done():
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
 }

@@ -57,25 +57,6 @@ func (o *output) write(stream api.Stream, data []byte) {
 	o.written.Update(func(sizes *byStream[int64]) { sizes[stream] += int64(n) })
 }
 
-// follow copies a log file as it grows, until it is complete or ctx ends.
-func (o *output) follow(ctx context.Context, file *os.File, to io.Writer) error {
-	buffer := make([]byte, chunkBytes)
-	for {
-		_, grown := o.written.Get()
-		complete := o.open.Err() != nil
-		// The bare Reader keeps the file from bringing a new buffer each time.
-		if _, err := io.CopyBuffer(to, struct{ io.Reader }{file}, buffer); err != nil || complete {
-			return err
-		}
-		select {
-		case <-grown:
-		case <-o.open.Done():
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
 // modelParams finds what a preprocessing command printed for the other tasks, from an offset in stdout on.
 func (o *output) modelParams(offset int64) *string {
 	lines := bufio.NewReaderSize(io.NewSectionReader(o.files[api.Stdout], offset, math.MaxInt64-offset), chunkBytes)

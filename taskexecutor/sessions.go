@@ -66,17 +66,12 @@ func (e *executor) serveLog(session *link.Session, request api.LogRequest) error
 		return err
 	}
 	extent := api.Within(info.Size(), request.Offset)
-	if _, err := file.Seek(extent.Offset, io.SeekStart); err != nil {
-		return err
-	}
 	if err := session.SendJSON(link.Accepted, extent); err != nil {
 		return err
 	}
 	wanted := untilClosed(session)
-	if request.Follow {
-		err = e.output.follow(wanted, file, session)
-	} else {
-		_, err = io.CopyN(session, file, extent.Size-extent.Offset)
+	if _, err = io.Copy(session, io.NewSectionReader(file, extent.Offset, extent.Size-extent.Offset)); err == nil && request.Follow {
+		err = e.output.follow(wanted, file, extent.Size, session)
 	}
 	if err != nil || session.CloseWrite() != nil {
 		return link.ErrBroken // without End, the caller knows that the log was cut short
