@@ -126,7 +126,7 @@ func splitCause(cause string) (headline, details string) {
 	cause = strings.TrimSpace(plaintext.Render(cause, lineWidth))
 	headline, details, _ = strings.Cut(cause, "\n")
 	if exit := tonYExit().FindStringSubmatch(details); exit != nil {
-		return "the command exited with status " + exit[1], cause
+		return "the command exited with code " + exit[1], cause
 	}
 	return yarnStamp().ReplaceAllString(headline, ""), details
 }

@@ -56,7 +56,7 @@ func sampleJob(workers, restarts int) (Job, *memorySource) {
 	worker := func(i int) api.TaskID { return api.TaskID{Role: "worker", Index: i} }
 	host := func(i int) string { return fmt.Sprintf("gpu-%02d.example.com", i) }
 	failure := &api.Failure{Task: worker(workers - 1).String(), Host: host(workers - 1), Container: sampleContainer(workers - 1),
-		Cause: "the command exited with status 1", Remedy: "use a smaller batch", Stderr: traceback}
+		Cause: "the command exited with code 1", Remedy: "use a smaller batch", Stderr: traceback}
 	figure := func(peak, mean float64) api.Figure { return api.Figure{Max: peak, Avg: mean} }
 	usage := &api.Usage{CPU: figure(7, 5.5), MemoryBytes: figure(15<<30, 9<<30), GPUUtilization: figure(99, 81), GPUMemory: figure(98, 70), GPUBAR1: figure(-1, -1)}
 	source := &memorySource{
