@@ -114,7 +114,7 @@ func (x *index) put(r *row) {
 	x.tally.add(r, 1)
 }
 
-func (x *index) remove(gone func(*row) bool) (count int) {
+func (x *index) remove(gone func(*row) bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.ordered = slices.DeleteFunc(x.ordered, func(r *row) bool {
@@ -123,10 +123,8 @@ func (x *index) remove(gone func(*row) bool) (count int) {
 		}
 		delete(x.byID, r.id)
 		x.tally.add(r, -1)
-		count++
 		return true
 	})
-	return count
 }
 
 // each visits the rows, newest first. visit must not wait for anything.

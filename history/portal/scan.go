@@ -143,8 +143,8 @@ func (p *portal) revisit(ctx context.Context) {
 	reads.SetLimit(parallelReads)
 	for _, r := range p.index.where(func(r *row) bool { return r.due != 0 && (r.due <= now || r.running()) }) {
 		reads.Go(func() error {
-			if ctx.Err() != nil || (r.due > now && !p.hasNews(ctx, r)) {
-				return nil
+			if err := ctx.Err(); err != nil || (r.due > now && !p.hasNews(ctx, r)) {
+				return err
 			}
 			return p.refresh(ctx, r.dir(), r.id)
 		})
