@@ -37,7 +37,7 @@ func TestAKernelRunsACellThroughTheTunnel(t *testing.T) {
 		again.exits(0).says("has ended: KILLED")
 		kept := job.await(&job.stderr, `goes to (\S+)`)
 		(user{t: t, env: u.env}).run(0, "fs", append(append([]string{"cat"}, u.flags...), kept+"/am-0/result")...).printsExactly("kept")
-		if logs := u.run(0, "logs", job.id()).stdout.String(); strings.Contains(logs+job.stderr.String(), token) || !strings.Contains(logs, "Jupyter Server") {
+		if logs := u.run(0, "logs", job.id()).stdout.String(); strings.Contains(logs+job.stderr.String(), token) || !strings.Contains(logs, "403 GET") {
 			t.Errorf("the log has the token, or lacks Jupyter's lines:\n%s", logs)
 		}
 		leavesNothing(t, job.id())
