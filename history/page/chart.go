@@ -72,8 +72,14 @@ func roleOf(task string) string {
 	return role
 }
 
+// inOrder sorts series by role and index. They are stored in the order of their first samples.
+func inOrder(series []history.Series) []history.Series {
+	return slices.SortedFunc(slices.Values(series[:min(len(series), maxSeries)]), func(a, b history.Series) int {
+		return cmp.Or(cmp.Compare(roleOf(a.Task), roleOf(b.Task)), cmp.Compare(len(a.Task), len(b.Task)), cmp.Compare(a.Task, b.Task))
+	})
+}
+
 func (v jobView) charts(series []history.Series) (charts []chart) {
-	series = series[:min(len(series), maxSeries)]
 	axis, looks := v.timeAxis(v.Job.Started), v.looks(series)
 	if len(v.Job.Restarts) > maxRestartMarks {
 		axis.Restarts = nil // to mark some would deny the others

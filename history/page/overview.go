@@ -65,6 +65,7 @@ func (v jobView) overview(ctx context.Context) overviewView {
 		reading.Go(func() { o.Settings, o.ConfigProblem = v.ownSettings(ctx) })
 	}
 	series, err := j.Source.Series(ctx)
+	series = inOrder(series)
 	reading.Wait()
 
 	o.Timeline, o.Tasks = v.timeline(urgent), v.taskRows(urgent[:min(len(urgent), overviewTasks)])

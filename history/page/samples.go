@@ -31,14 +31,14 @@ func (v jobView) serveSamples(w http.ResponseWriter, r *http.Request, page int) 
 		v.refuse(w, http.StatusBadGateway, err)
 		return
 	}
-	task := r.URL.Query().Get("task")
+	series, task := inOrder(series), r.URL.Query().Get("task")
 	at := slices.IndexFunc(series, func(s history.Series) bool { return s.Task == task || task == "" })
 	if at < 0 {
 		v.refuse(w, http.StatusNotFound, errors.New("there are no samples of that task"))
 		return
 	}
 	view := samplesView{jobView: v}
-	for i, s := range series[:min(len(series), maxOptions)] {
+	for i, s := range series {
 		view.Tasks = append(view.Tasks, choice{s.Task, s.Task, i == at})
 	}
 	var points []history.Point

@@ -105,9 +105,10 @@ func (s *screen) obey(code string) {
 	case 'G':
 		s.column = max(1, n) - 1
 	case 'K':
-		if n == 0 {
+		switch n {
+		case 0:
 			s.rows[s.row] = row[:min(s.column, len(row))]
-		} else if n == 2 {
+		case 2:
 			s.rows[s.row] = row[:0]
 		}
 	}
