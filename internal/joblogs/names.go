@@ -75,6 +75,9 @@ type containerNumbers [3]uint64
 // parseContainer reads container_[eEPOCH_]START_SEQUENCE_ATTEMPT_NUMBER, if it belongs to the job.
 func parseContainer(job, id string) (numbers containerNumbers, ok bool) {
 	rest, isContainer := strings.CutPrefix(id, "container_")
+	if !isContainer || len(id) > maxName {
+		return numbers, false
+	}
 	epoch := "0"
 	if after, hasEpoch := strings.CutPrefix(rest, "e"); hasEpoch {
 		epoch, rest, _ = strings.Cut(after, "_")
@@ -87,7 +90,7 @@ func parseContainer(job, id string) (numbers containerNumbers, ok bool) {
 			return numbers, false
 		}
 	}
-	return numbers, isContainer && belongs && len(id) <= maxName
+	return numbers, belongs
 }
 
 // inOrder sorts containers of one job, and keeps the first of any that is named twice.
