@@ -42,7 +42,7 @@ test-frameworks: build
 
 FUZZTIME ?= 30s
 fuzz:
-	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos ./internal/joblogs ./internal/plaintext ./history; do \
+	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos ./internal/joblogs ./internal/plaintext ./history ./cmd/tony; do \
 		for target in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; \
 	done
 

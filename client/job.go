@@ -61,7 +61,7 @@ func (j *Job) historyDir(s Status) (store.Path, error) {
 		return dir, err
 	}
 	if _, err := dir.Stat(); !errors.Is(err, fs.ErrNotExist) {
-		return dir, nil
+		return dir, err
 	}
 	places := []store.Path{dir.Join("..", "..", "finished")}
 	if configured, _ := setting(j.cluster.hadoop, "tony.history.finished"); configured != "" {

@@ -160,10 +160,14 @@ func (p pool) lackOf(d dimension, need Need) Cause {
 			fmt.Sprintf("%s needs %s more, and %s %s free, of %s %s", need.Role, d.format(each*need.Count), d.format(free), isOrAre(d, free), d.format(total), p.name),
 			"wait for other jobs to end, or lower " + key}
 	}
+	remedy := "wait for other jobs to end, or lower " + key
+	if need.Role != conf.MasterRole {
+		remedy += " and use more containers"
+	}
 	return Cause{"fragmentation",
 		fmt.Sprintf("%s %s free %s, but spread over nodes, with at most %s on any one; %s needs %s of %s",
 			d.format(free), isOrAre(d, free), p.name, d.format(most), need.Role, conf.Plural(need.Count, "container"), d.format(each)),
-		fmt.Sprintf("wait for other jobs to end, or use more containers and a lower %s", key)}
+		remedy}
 }
 
 func isOrAre(d dimension, amount int) string {

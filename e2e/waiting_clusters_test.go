@@ -32,3 +32,15 @@ func TestClustersWithTheFairSchedulerShowTheirLimits(t *testing.T) {
 	u.waitsFor(u.idle("--queue single --workers 1"), client.ForMaster, "job-limit")
 	u.waitsFor(u.idle("--queue few --workers 1"), client.ForMaster, "master-limit")
 }
+
+func TestClustersShowAShortageAmongLabelledNodes(t *testing.T) {
+	s := startSite(t, lab.Options{})
+	const rmAdmin = "yarn.client.cli.RMAdminCLI"
+	s.run(t, rmAdmin+" -addToClusterNodeLabels fast")
+	s.run(t, rmAdmin+" -replaceLabelsOnNode "+secondNode+"=fast")
+	s.run(t, rmAdmin+" -refreshQueues")
+	alice, bob := s.as(t, "alice"), s.as(t, "bob")
+	const flags = "--workers 1 --gpus 4 --conf tony.worker.node-label=fast"
+	alice.hold(flags)
+	bob.waitsFor(bob.idle(flags), client.ForContainers, "gpus").prints(`0 GPUs are free, of 4 GPUs on nodes labelled fast`)
+}

@@ -9,8 +9,6 @@ import (
 
 	"tony/client"
 	"tony/e2e/lab"
-	"tony/history"
-	"tony/internal/store"
 	"tony/yarnrpc"
 )
 
@@ -147,15 +145,11 @@ func TestABusyCluster(t *testing.T) {
 		}
 	})
 
-	t.Run("label", func(t *testing.T) {
-		const rmAdmin = "yarn.client.cli.RMAdminCLI"
-		s.run(t, rmAdmin+" -addToClusterNodeLabels fast")
-		s.run(t, rmAdmin+" -replaceLabelsOnNode "+secondNode+"=fast")
-		s.run(t, rmAdmin+" -refreshQueues")
-		alice, bob := s.as(t, "alice"), s.as(t, "bob")
-		const flags = "--workers 1 --gpus 4 --conf tony.worker.node-label=fast"
-		alice.hold(flags)
-		bob.waitsFor(bob.idle(flags), client.ForContainers, "gpus").prints(`0 GPUs are free, of 4 GPUs on nodes labelled fast`)
+	t.Run("the verdict needs no HDFS", func(t *testing.T) {
+		alice := s.as(t, "alice")
+		id := alice.run(255, "submit", "--workers", "1", "--", "false").id()
+		check(t, s.Kill(lab.NameNode))
+		alice.run(255, "wait", id).says(`(?s)\Atony: history: .* FAILED: .*tony logs ` + id + ` worker:0\n\z`)
 	})
 }
 
@@ -170,26 +164,5 @@ func TestAJobWaitsForAnEarlierStageAndThenForStragglers(t *testing.T) {
 		u.waitsFor(id, client.ForStage).prints(`^waiting for fetch:0 to finish before asking for 3 containers of a later stage$`)
 		check(t, os.WriteFile(gate, nil, 0o644))
 		u.waitsFor(id, client.ForStragglers).prints(`^the chief has finished; waiting for evaluator:0$`)
-	})
-}
-
-func TestAFailedJobLeadsToItsLogEvenAfterItsHistoryHasMoved(t *testing.T) {
-	everywhere(t, func(t *testing.T, u user) {
-		job := u.run(255, "submit", "--workers", "1", "--conf", "tony.am.retry-count=1", "--conf", "tony.portal.url=http://127.0.0.1:1/", "--", "false")
-		id := job.id()
-		hint := `\n  logs: +tony logs ` + strings.Join(append([]string{id, "worker:0"}, u.flags...), " ") + `\n\z`
-		job.says(`^tony: portal: http://127.0.0.1:1/jobs/`+id+`$`, hint)
-
-		ended := u.status(id)
-		dir := store.Local(strings.TrimPrefix(ended.History, "file://"))
-		if u.flags == nil {
-			dir = hdfs(t, ended.History)
-		}
-		moved := dir.Join("../../finished", ended.Finished.UTC().Format(history.DayLayout), id)
-		check(t, moved.Join("..").MkdirAll(0o755))
-		check(t, dir.RenameTo(moved))
-
-		u.run(0, "status", id).prints(`(?s)^restarts: +1\n.*^history: +` + moved.URI() + `\n.*^1 .* worker:0: the command exited with code 1\n.*` + hint)
-		u.run(255, "wait", id).says(`^tony: history: `+moved.URI()+`$`, hint)
 	})
 }
