@@ -46,8 +46,12 @@ func compress(codec string, data []byte) []byte {
 		return data
 	}
 	var out bytes.Buffer
+	level := zlib.HuffmanOnly // the quickest to set up
+	if len(data) > 1<<20 {
+		level = zlib.DefaultCompression
+	}
 	for _, half := range [][]byte{data[:len(data)/2], data[len(data)/2:]} {
-		w, _ := zlib.NewWriterLevel(&out, zlib.HuffmanOnly)
+		w, _ := zlib.NewWriterLevel(&out, level)
 		_, _ = w.Write(half)
 		_ = w.Close()
 	}
