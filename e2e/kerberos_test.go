@@ -18,6 +18,7 @@ import (
 func TestAKerberizedClusterUnderPrivacy(t *testing.T) {
 	// Nodes keep what they have uploaded, so that it can be searched for secrets.
 	s := startSite(t, lab.Options{Kerberos: conf.Privacy, Aggregation: true, Settings: map[string]string{"yarn.nodemanager.delete.debug-delay-sec": "600"}})
+	check(t, s.path(t, "/tmp/logs").MkdirAll(0o1777)) // a node may not make it
 	t.Run("the core job", func(t *testing.T) { runsTheCoreJob(t, s.as(t, "alice")) })
 	t.Run("a task's own Hadoop client", func(t *testing.T) {
 		job := s.as(t, "alice").run(0, "submit", "--workers", "1", "--executes", s.fsShell()+" -cat /user/alice/greeting")

@@ -179,6 +179,10 @@ func (s site) testPortal(t *testing.T) {
 	}
 	job := "/api/v1/jobs/" + id
 	log := workerLog(t, id, curl(p, "alice", job+"/logs", "--cookie-jar", dir+"/cookies"))
+	// These nodes' web servers have no principals of their own, so the log comes from HDFS.
+	for began := time.Now(); curl(p, "alice", log)[:3] != "200" && time.Since(began) < patience/3; {
+		time.Sleep(200 * time.Millisecond)
+	}
 	for path, stranger := range map[string]string{job: "200", "/jobs/" + id: "200", job + "/config": "403", "/config/" + id: "403", log: "403"} {
 		for user, status := range map[string]string{"alice": "200", "corp": "200", "bob": stranger, "nobody": "401"} {
 			got := curl(p, user, path)
