@@ -73,11 +73,11 @@ func limitedQueues() map[string]string {
 func checkLimits(t *testing.T, s site) {
 	alice, bob := s.as(t, "alice"), s.as(t, "bob")
 	alice.hold("--queue few --workers 1")
-	queued := bob.start("submit", "--queue", "few", "--workers", "1", "--", "true")
+	queued := bob.start("submit", "--queue", "few", "--workers", "1", "--conf", "tony.am.memory=32g", "--", "true")
 	capped := alice.start("submit", "--queue", "narrow", "--workers", "3", "--gpus", "1", "--", "true")
 	greedy := bob.idle("--queue shared --workers 5 --gpus 1")
 
-	bob.waitsFor(queued.id(), client.ForMaster, "master-limit").prints(`^waiting in queue \S*few for the application master to start\n  cause: .*asks for 2g\n  try: .*tony.am.memory`)
+	bob.waitsFor(queued.id(), client.ForMaster, "master-limit").prints(`^waiting in queue \S*few for the application master to start\n  cause: .*asks for 32g\n  try: .*tony.am.memory`)
 	alice.waitsFor(capped.id(), client.ForContainers, "queue-limit").prints(`the queue \S*narrow may use 2 GPUs and has 2 GPUs in use`)
 	bob.waitsFor(greedy, client.ForContainers, "user-limit").prints(`have 3 GPUs, and one user's limit there is now 2 GPUs`)
 	bob.run(0, "list", "-q", "--state", "Queued").prints(`\A` + queued.id() + `\n\z`)
