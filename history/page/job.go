@@ -14,8 +14,12 @@ import (
 	"tony/internal/plaintext"
 )
 
-// maxExcerptLines bounds the stderr that a failure shows.
-const maxExcerptLines = 60
+const (
+	// maxExcerptLines bounds the stderr that a failure shows.
+	maxExcerptLines = 60
+	// maxHeadline is the length past which the words that a cause quotes from YARN are set below it.
+	maxHeadline = 120
+)
 
 // jobView is what all of a job's pages share.
 type jobView struct {
@@ -128,7 +132,11 @@ func splitCause(cause string) (headline, details string) {
 	if exit := tonYExit().FindStringSubmatch(details); exit != nil {
 		return "the command exited with code " + exit[1], cause
 	}
-	return yarnStamp().ReplaceAllString(headline, ""), details
+	headline = yarnStamp().ReplaceAllString(headline, "")
+	if ours, yarns, found := strings.Cut(headline, "): "); found && len(headline) > maxHeadline {
+		return ours + ")", yarns + "\n" + details
+	}
+	return headline, details
 }
 
 // logLink is empty where it would lead to nothing.

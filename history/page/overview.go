@@ -53,7 +53,7 @@ func (v jobView) overview(ctx context.Context) overviewView {
 	ctx, cancel := context.WithTimeout(ctx, sourceLimit)
 	defer cancel()
 	j, urgent := v.Job, v.byUrgency()
-	o := overviewView{jobView: v, Reason: sentence(j.Reason), Failure: v.failure(j.Failure), Counts: v.statusCounts("")}
+	o := overviewView{jobView: v, Reason: reason(j.Reason, j.Failure), Failure: v.failure(j.Failure), Counts: v.statusCounts("")}
 
 	var reading sync.WaitGroup
 	if j.Withheld == nil {
@@ -72,9 +72,17 @@ func (v jobView) overview(ctx context.Context) overviewView {
 	o.Charts, o.Roles, o.ChartNote = v.charts(series), v.roleUses(series), v.chartNote(series, err)
 	for i := len(j.Restarts) - 1; i >= 0 && len(o.Restarts) < overviewRestarts; i-- {
 		r := j.Restarts[i]
-		o.Restarts = append(o.Restarts, restartRow{i + 1, r.Time, sentence(r.Reason), v.failure(r.Failure)})
+		o.Restarts = append(o.Restarts, restartRow{i + 1, r.Time, reason(r.Reason, r.Failure), v.failure(r.Failure)})
 	}
 	return o
+}
+
+// reason is empty if it would only repeat the failure.
+func reason(text string, f *history.Failure) string {
+	if f != nil && text == f.Task+" failed" {
+		return ""
+	}
+	return strings.TrimSuffix(sentence(text), ".")
 }
 
 func joinLines(lines []string) string {

@@ -88,6 +88,13 @@ func TestAFailedJobLeadsWithTheCause(t *testing.T) {
 	expect(t, get(portal, "/config/a"), 200, "Set for this job 1 key", "tony.worker.memory", "Set by the site", "tony-site.xml (final)", "Defaults", "tony.am.memory")
 }
 
+func TestALongCauseHasAShortHeadline(t *testing.T) {
+	const ours, yarns = "YARN killed the task (YARN status -104)", "Container is running beyond the 'PHYSICAL' memory limit. Current usage: 1.1 GB of 1 GB physical memory used"
+	if headline, details := splitCause(ours + ": " + yarns); headline != ours || strings.TrimSpace(details) != yarns {
+		t.Errorf("got %q above %q", headline, details)
+	}
+}
+
 func TestWhatIsWithheldIsOnNoPage(t *testing.T) {
 	job, _ := sampleJob(2, 1)
 	job.Withheld, job.Progress = errors.New("ask the owner"), []string{"a line of progress"}
