@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"tony/conf"
 	"tony/history"
@@ -40,6 +41,12 @@ func (m *master) livePage(withheld error) page.Job {
 	}
 	for _, n := range from(a.notes, len(a.notes)-progressLines) {
 		job.Progress = append(job.Progress, n.time.Format(api.TimeFormat)+" "+n.text)
+	}
+	if n := len(a.notes); n > 0 && withheld == nil && a.notes[n-1].time.After(job.LastRecord) {
+		// A reminder that is the latest news still holds.
+		if _, awaited, waits := strings.Cut(a.notes[n-1].text, "waiting for "); waits {
+			job.Notes = []string{"The job is waiting for " + awaited + "."}
+		}
 	}
 	return job
 }

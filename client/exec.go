@@ -59,8 +59,8 @@ func (j *Job) Exec(ctx context.Context, command Command) (int, error) {
 	}
 	defer task.Close()
 	if command.Started != nil {
-command.Started()
-}
+		command.Started()
+	}
 	go command.sendInput(task)
 	go command.sendSizes(ctx, task)
 	return command.receive(ctx, task)

@@ -130,7 +130,7 @@ func (r *logReader) emit(f *logFile) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.print(f.lines); err != nil {
+	if err := r.show(f.lines); err != nil {
 		r.abort(err)
 	}
 	f.lines = nil

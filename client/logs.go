@@ -71,18 +71,18 @@ type logReader struct {
 
 	// mu lets one goroutine at a time print, and guards the rest.
 	mu       sync.Mutex
-	print    func([]LogLine) error
+	show     func([]LogLine) error
 	warnings int
 }
 
-// Logs passes the tasks' output to print, a few lines at a time: from the executors while they run,
+// Logs passes the tasks' output to show, a few lines at a time: from the executors while they run,
 // and otherwise from where it is stored. It returns the job's status, which is final with Follow.
-func (j *Job) Logs(ctx context.Context, options LogOptions, print func([]LogLine) error) (Status, error) {
+func (j *Job) Logs(ctx context.Context, options LogOptions, show func([]LogLine) error) (Status, error) {
 	s, recorded, err := j.describe(ctx)
 	if err != nil {
 		return Status{}, err
 	}
-	r := &logReader{LogOptions: options, job: j, owner: s.User, stored: j.cluster.storedLogs(), known: map[string]bool{}, print: print}
+	r := &logReader{LogOptions: options, job: j, owner: s.User, stored: j.cluster.storedLogs(), known: map[string]bool{}, show: show}
 	defer r.stored.Close()
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)

@@ -18,7 +18,7 @@ import (
 
 const (
 	webLimit     = 30 * time.Second
-	maxWebReply  = 1 << 20
+	maxWebReply  = 16 << 20
 	maxWebExcuse = 4 << 10
 	// nodeDialLimit is short, since a firewall that drops calls to nodes is common.
 	nodeDialLimit = 5 * time.Second
