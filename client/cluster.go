@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"tony/internal/hadoopauth"
 	"tony/internal/ipc"
 	"tony/internal/kerberos"
+	"tony/internal/localjob"
 	"tony/internal/store"
 	"tony/yarnrpc"
 )
@@ -70,7 +70,7 @@ func OpenFor(request conf.Request) (*Cluster, error) {
 
 // OpenLocal returns this machine as a cluster. Its jobs live in $TONY_HOME, by default ~/.tony.
 func OpenLocal() (*Cluster, error) {
-	home, err := localHome()
+	home, err := localjob.Home()
 	if err != nil {
 		return nil, err
 	}
@@ -79,17 +79,6 @@ func OpenLocal() (*Cluster, error) {
 		return nil, err
 	}
 	return &Cluster{manager: localManager{filepath.Join(home, jobsDir)}, identity: hadoopauth.Identity{User: user}, stores: store.OnThisMachine(), home: home}, nil
-}
-
-func localHome() (string, error) {
-	if home := os.Getenv("TONY_HOME"); home != "" {
-		return filepath.Abs(home)
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return "", fmt.Errorf("%w; set TONY_HOME to a folder for local jobs", err)
-	}
-	return filepath.Join(home, ".tony"), nil
 }
 
 // Folders within a user's home.

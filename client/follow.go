@@ -57,7 +57,8 @@ func (r *logReader) follow(ctx context.Context, plan *api.Plan, first Status) (S
 		if s.State != Running {
 			return s, false
 		}
-		if plan != nil && s.master != "" && r.Kind != MasterLog {
+		// Only the command's own output wakes an executor's follower.
+		if plan != nil && s.master != "" && r.Kind != MasterLog && r.Kind != ExecutorLog {
 			err := f.followMaster(ctx, &s)
 			if err == nil {
 				return s, true

@@ -10,6 +10,7 @@ import (
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/localjob"
 	"tony/internal/stage"
 	"tony/internal/store"
 )
@@ -108,7 +109,7 @@ func sourcesInput(job conf.Job) (*input, error) {
 		return nil, fmt.Errorf("--src_dir %s is not on this machine; fetch it with tony fs get, or list it in --resources", job.SourceDir)
 	}
 	// The environment often lies among the sources, and local jobs' folders may too.
-	home, _ := localHome()
+	home, _ := localjob.Home()
 	options := stage.PackOptions{Exclude: []string{home}, Ignore: true}
 	for _, role := range job.Roles {
 		options.Exclude = append(options.Exclude, role.PythonEnv)

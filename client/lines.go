@@ -17,12 +17,14 @@ const maxLine = 64 << 10
 // text replaces, as on a terminal.
 type splitter struct {
 	line func([]byte)
-	// showBar says whether a bar is to be a line too, although it may be replaced.
-	showBar func() bool
+	// everyBar makes each bar a line too, although it may be replaced.
+	everyBar bool
 
 	partial, bar []byte
 	// afterReturn says that a line feed now belongs to the bar, and is no line of its own.
 	afterReturn bool
+	// redrawing says that partial began after a carriage return.
+	redrawing bool
 }
 
 func (s *splitter) add(data []byte) {
@@ -38,15 +40,18 @@ func (s *splitter) add(data []byte) {
 			s.flush()
 			continue
 		}
-		switch s.partial = append(s.partial, data[:end]...); {
-		case data[end] == '\n' && len(s.partial) == 0 && !s.afterReturn:
+		s.partial = append(s.partial, data[:end]...)
+		hadText := len(s.partial) > 0 || s.afterReturn
+		switch {
+		case data[end] == '\n' && !hadText:
 			s.line(nil)
-		case data[end] == '\n' || (len(s.partial) > 0 && s.showBar()):
+		case data[end] == '\n' || (len(s.partial) > 0 && s.everyBar):
 			s.flush()
 		case len(s.partial) > 0:
 			s.bar, s.partial = s.partial, s.bar[:0]
 		}
-		s.afterReturn, data = data[end] == '\r', data[end+1:]
+		s.redrawing = data[end] == '\r'
+		s.afterReturn, data = s.redrawing && hadText, data[end+1:]
 	}
 }
 
@@ -65,6 +70,14 @@ func lineEnd(data []byte) int {
 		}
 	}
 	return -1
+}
+
+// currentBar returns what a terminal would show of a bar that no line feed has ended yet.
+func (s *splitter) currentBar() []byte {
+	if s.redrawing && len(s.partial) > 0 {
+		return s.partial
+	}
+	return s.bar
 }
 
 // flush ends the line, if one has begun.
@@ -101,8 +114,8 @@ func (l *labeller) add(item api.FeedItem) {
 	if l.streams[id] == nil {
 		label := "[" + id.task + "] "
 		l.streams[id] = &splitter{
-			line:    func(text []byte) { l.ready = append(append(append(l.ready, label...), text...), '\n') },
-			showBar: func() bool { return true },
+			line:     func(text []byte) { l.ready = append(append(append(l.ready, label...), text...), '\n') },
+			everyBar: true,
 		}
 	}
 	l.streams[id].add(item.Data)

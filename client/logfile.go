@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"sync"
 	"time"
 
 	"tony/internal/api"
@@ -24,21 +25,23 @@ const (
 // beforeTonY05 gives the files that held the command's output in TonY's older releases.
 var beforeTonY05 = map[string]string{api.StdoutLog: "stdout", api.StderrLog: "stderr"}
 
-// logFile is how far one file has been read. One goroutine at a time uses it.
+// logFile is how far one file has been read. One goroutine at a time reads it.
 type logFile struct {
 	container joblogs.Container
 	name      string
 	// tail is the number of lines to start with, until offset has been found from it.
-	tail   *int
-	offset int64
-	// backlog is the file's size when it was first opened. Bars before that are old news.
-	backlog          int64
+	tail             *int
+	offset           int64
 	opened, complete bool
 
-	line    LogLine
-	split   splitter
-	lines   []LogLine
-	lastBar time.Time
+	// mu lets a timer show the bar while the reader waits.
+	mu    sync.Mutex
+	line  LogLine
+	split splitter
+	lines []LogLine
+	// shownBar is the state last shown of a bar that has not ended, and barDue says that a timer is set for the next.
+	shownBar string
+	barDue   bool
 }
 
 func (r *logReader) newFile(task string, container joblogs.Container, name string) *logFile {
@@ -46,13 +49,11 @@ func (r *logReader) newFile(task string, container joblogs.Container, name strin
 	if name == api.StdoutLog {
 		f.line.Stream = "stdout"
 	}
-	f.split.line = f.keep
-	f.split.showBar = func() bool {
-		due := f.offset > f.backlog && time.Since(f.lastBar) >= barInterval
-		if due {
-			f.lastBar = time.Now()
+	f.split.line = func(text []byte) {
+		if f.shownBar == "" || f.shownBar != string(text) {
+			f.keep(text)
 		}
-		return due
+		f.shownBar = ""
 	}
 	return f
 }
@@ -60,6 +61,30 @@ func (r *logReader) newFile(task string, container joblogs.Container, name strin
 func (f *logFile) keep(text []byte) {
 	f.line.Text = string(text)
 	f.lines = append(f.lines, f.line)
+}
+
+// take prints what a piece of the file completes.
+func (r *logReader) take(ctx context.Context, f *logFile, data []byte) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !r.Raw {
+		f.split.add(data)
+	} else if len(data) > 0 {
+		f.keep(data)
+	}
+	if r.emit(f); r.Follow && !f.barDue && len(f.split.currentBar()) > 0 {
+		f.barDue = true
+		time.AfterFunc(barInterval, func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if bar := f.split.currentBar(); len(bar) > 0 && string(bar) != f.shownBar && ctx.Err() == nil {
+				f.keep(bar)
+				f.shownBar = string(bar)
+				r.emit(f)
+			}
+			f.barDue = false
+		})
+	}
 }
 
 // opener opens a file at an offset, which counts from the end if it is negative. It follows only if it can.
@@ -105,17 +130,11 @@ func (r *logReader) copy(ctx context.Context, f *logFile, open opener, follow bo
 		return err
 	}
 	defer file.Close()
-	if !f.opened {
-		f.opened, f.backlog = true, file.Size
-	}
+	f.opened = true
 	for buffer := make([]byte, logChunk); ctx.Err() == nil; {
 		n, err := file.Read(buffer)
-		if f.offset += int64(n); !r.Raw {
-			f.split.add(buffer[:n])
-		} else if n > 0 {
-			f.keep(buffer[:n])
-		}
-		if r.emit(f); errors.Is(err, io.EOF) {
+		f.offset += int64(n)
+		if r.take(ctx, f, buffer[:n]); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -130,6 +149,9 @@ func (r *logReader) emit(f *logFile) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.show == nil {
+		return // Logs has returned
+	}
 	if err := r.show(f.lines); err != nil {
 		r.abort(err)
 	}
@@ -138,6 +160,8 @@ func (r *logReader) emit(f *logFile) {
 
 // flush prints a line that never ended, and lets go of the buffers.
 func (r *logReader) flush(f *logFile) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.split.flush()
 	f.split.partial, f.split.bar = nil, nil
 	r.emit(f)

@@ -36,11 +36,11 @@ func TestOnlyTheLastStateOfABarIsKeptHoweverItIsCut(t *testing.T) {
 		var want, got []string
 		for line := range strings.Lines(text) {
 			shown := strings.TrimRight(line, "\r\n")
-			if shown != "" || line == "\n" {
+			if shown != "" || strings.HasSuffix(line, "\n") {
 				want = append(want, shown[strings.LastIndex(shown, "\r")+1:])
 			}
 		}
-		s := splitter{line: func(line []byte) { got = append(got, string(line)) }, showBar: func() bool { return false }}
+		s := splitter{line: func(line []byte) { got = append(got, string(line)) }}
 		for piece := range slices.Chunk([]byte(text), rapid.IntRange(1, 600).Draw(t, "piece")) {
 			s.add(piece)
 		}

@@ -86,6 +86,11 @@ func (j *Job) Logs(ctx context.Context, options LogOptions, show func([]LogLine)
 	defer r.stored.Close()
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.show = nil
+	}()
 	plan, _ := j.ownPlan(s) // without it, the stored logs serve
 	if plan != nil {
 		recorded.Roles = history.RolesOf(plan.Job)
@@ -121,7 +126,7 @@ func (r *logReader) readRest(ctx context.Context, plan *api.Plan, s Status, reco
 			r.discover(journal.Executors)
 		}
 	}
-	if live == nil {
+	if live == nil || r.Kind == ExecutorLog { // one that never reported has the most to tell
 		if err := r.discoverStored(ctx, s, recorded); err != nil {
 			return err
 		}
@@ -179,6 +184,9 @@ func (r *logReader) discoverStored(ctx context.Context, s Status, recorded histo
 	}
 	if s.State != Running && !s.Ended() {
 		return nil
+	}
+	if r.wanted.Role != "" && r.Kind != MasterLog {
+		return errNoHistory(r.Task)
 	}
 	containers, err := r.stored.Containers(ctx, r.job.id, r.owner)
 	if err != nil {

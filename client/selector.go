@@ -36,7 +36,7 @@ func parseSelector(text string, roles []history.Role) (selector, error) {
 		}
 	}
 	if len(roles) == 0 {
-		return selector{}, fmt.Errorf("the job has no history to say which container ran %s; leave the task out", text)
+		return selector{}, errNoHistory(text)
 	}
 	var known []string
 	for _, r := range roles {
@@ -45,6 +45,10 @@ func parseSelector(text string, roles []history.Role) (selector, error) {
 		}
 	}
 	return selector{}, fmt.Errorf("the job has no task %q; it has %s", text, strings.Join(known, ", "))
+}
+
+func errNoHistory(task string) error {
+	return fmt.Errorf("the job has no history that you can read, to say which container ran %s; leave the task out", task)
 }
 
 // oneTask takes a role for its first task, and no name for the job's first, which is its chief.

@@ -27,7 +27,7 @@ func (c *Cluster) reachFileSystems(others []string) (warnings []string, err erro
 		return nil, err
 	}
 	tried := map[string]bool{}
-	for i, location := range slices.Concat(others, []string{c.hadoop.DefaultFS, c.hadoop.LogDir}) {
+	for i, location := range slices.Concat(others, []string{c.hadoop.DefaultFS, c.hadoop.LogDir}, c.hadoop.OtherLogDirs) {
 		uris, err := c.stores.Behind(location)
 		if err != nil {
 			return nil, err

@@ -32,10 +32,14 @@ func TestExecRunsBesideATask(t *testing.T) {
 		piped.stdin = strings.NewReader(string(data))
 		piped.run(0, "exec", id, "--", "true") // it reads none of them
 		u.run(0, "exec", id, "--", "sh", "-c", "sleep 600 & echo left").printsExactly("left\n")
+		u.run(0, "exec", id, "--", "sh", "-c", "while echo on; do sleep 0.05; done & echo left").prints("left")
+		piped.stdin = strings.NewReader("no line feed")
+		piped.run(0, "exec", "-t", id, "--", "wc", "-c").prints("12")
 		u.run(1, "exec", id, "--", "no-such-program").says("not on the task's PATH")
 		u.run(1, "exec", id, "worker:0", "ls").says("put the command after --")
 
-		abandoned := u.start("exec", id, "--", "sh", "-c", `trap "" HUP; echo pid $$; exec sleep 600`)
+		piped.stdin = rand.Reader // it never ends, and is never read
+		abandoned := piped.start("exec", id, "--", "sh", "-c", `trap "" HUP; echo pid $$; exec sleep 600`)
 		pid := abandoned.pid(`pid (\d+)`)
 		check(t, abandoned.cmd.Process.Kill())
 		eventually(t, "an abandoned command is gone", func() bool { return !exists("/proc/" + abandoned.prints(`pid (\d+)`))() })
@@ -92,4 +96,16 @@ func TestASiteCanSwitchExecAndForwardOff(t *testing.T) {
 		check(t, job.cmd.Process.Signal(os.Interrupt))
 		job.exits(255)
 	})
+}
+
+func TestAShellDoesNotProlongTheGracePeriod(t *testing.T) {
+	t.Parallel()
+	u, g := localUser(t), newGate(t)
+	job := u.start("submit", "--workers", "1", "--conf", "tony.task.stop-grace-period=1h", "--executes", "trap 'echo stopping; "+g.wait()+"exit' TERM; echo ready; sleep 600 & wait")
+	job.prints("ready")
+	check(t, job.cmd.Process.Signal(os.Interrupt))
+	job.prints("stopping")
+	u.start("exec", job.id(), "--", "sh", "-c", "echo here; exec sleep 600").prints("here")
+	g.open(t)
+	job.exits(255)
 }

@@ -49,8 +49,8 @@ func TestDetachingAndAttachingAgain(t *testing.T) {
 		first.exits(130).says("detached from " + id)
 		u.expect(id, "RUNNING: worker:0 RUNNING, worker:1 RUNNING")
 
-		late := u.start("logs", "-f", "--tail", "0", "--executor", id, "worker:0")
-		late.says("running 2 tasks")
+		late := u.start("logs", "-f", "--executor", id, "worker:0")
+		late.prints("started the command")
 		g.open(t)
 		second.exits(255).says(id + " FAILED: the chief, worker:0, failed")
 		for _, line := range []string{"before", "after", "unfinished"} {
@@ -58,9 +58,7 @@ func TestDetachingAndAttachingAgain(t *testing.T) {
 				second.fail("want %s once from each task", line)
 			}
 		}
-		if late.exits(255); strings.Contains(late.stdout.String(), "started the command") {
-			late.fail("--tail 0 has shown an old line")
-		}
+		late.exits(255).prints("the command is over")
 		u.run(255, "logs", "-f", id, "worker:1").printsExactly("before\nafter\nunfinished\n")
 	})
 }
@@ -100,6 +98,17 @@ func TestLogsAreTheSameWhileAJobRunsAndAfterwards(t *testing.T) {
 		u.run(1, "logs", id, "worker:2").says(`no task "worker:2"; it has worker:0 to worker:1, ps:0`)
 		u.run(1, "logs", id, "--raw").says("name one task")
 	})
+}
+
+func TestFollowingFromTheTailShowsWhereABarStands(t *testing.T) {
+	t.Parallel()
+	u, g := localUser(t), newGate(t)
+	id := u.detach("--workers", "1", "--executes", `printf 'old\r\n\r\n\r1%%\r2%%'; `+g.wait()+`printf '\r3%%\n'`)
+	eventually(t, "the bar is logged", func() bool { return u.run(0, "logs", id, "worker:0").stdout.String() == "old\n\n2%\n" })
+	watcher := u.start("logs", "-fn", "1", id, "worker:0")
+	watcher.prints("2%")
+	g.open(t)
+	watcher.exits(0).printsExactly("2%\n3%\n")
 }
 
 func TestFollowingOutlastsTheMaster(t *testing.T) {

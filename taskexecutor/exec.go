@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"log/slog"
 	"os"
 	"sync"
@@ -22,8 +21,9 @@ import (
 const (
 	// hangUpGrace lets a guest whose caller has gone tidy up.
 	hangUpGrace = 2 * time.Second
-	// lastOutputWait ends a session whose command has left something in the background that holds its output open.
-	lastOutputWait = 200 * time.Millisecond
+	// These two end a session whose command has left something in the background that holds its output open.
+	lastOutputWait  = 200 * time.Millisecond
+	lastOutputBytes = 1 << 20 // the most that a pipe holds
 )
 
 // plumbing joins a guest to its session.
@@ -130,16 +130,19 @@ func (e *executor) serveExec(session *link.Session, request api.ExecRequest) err
 
 // feed passes on what the caller sends, until it has gone.
 func (p plumbing) feed(session *link.Session, terminal bool) {
+	// A terminal takes this for the end only at the start of a line.
 	const endOfTransmission = "\x04"
-	for {
-		// A guest need not read its input, so a failure to write is none.
-		switch kind, data, err := session.Receive(); {
+	for end := endOfTransmission; ; {
+		kind, data, err := session.Receive()
+		switch {
 		case err != nil:
-			return
-		case kind == link.Data:
-			_, _ = p.input.Write(data)
+		case kind == link.Data && len(data) > 0:
+			if end = endOfTransmission; data[len(data)-1] != '\n' {
+				end += endOfTransmission
+			}
+			err = p.write(session, data)
 		case kind == link.End && terminal:
-			_, _ = io.WriteString(p.input, endOfTransmission)
+			err = p.write(session, []byte(end))
 		case kind == link.End:
 			_ = p.input.Close()
 		case kind == link.Resize:
@@ -147,18 +150,42 @@ func (p plumbing) feed(session *link.Session, terminal bool) {
 				p.resize(size)
 			}
 		}
+		if err != nil {
+			return
+		}
 	}
 }
 
-// drain sends a guest's output until it ends, or pauses after the guest has gone.
-func drain(running context.Context, output *os.File, session *link.Session, kind link.Kind) {
-	hurry := func() { _ = output.SetReadDeadline(time.Now().Add(lastOutputWait)) }
-	defer context.AfterFunc(running, hurry)()
-	for buffer := make([]byte, 32<<10); ; {
-		if running.Err() != nil {
-			hurry()
+// write fails only if the caller has gone, since a guest need not read its input. While the guest
+// does not, the caller's leaving is stuck behind that input, and only sending something reveals it.
+func (p plumbing) write(session *link.Session, data []byte) error {
+	for {
+		_ = p.input.SetWriteDeadline(time.Now().Add(time.Second))
+		n, err := p.input.Write(data)
+		if data = data[n:]; !os.IsTimeout(err) {
+			return nil
 		}
-		if n, err := output.Read(buffer); err != nil || session.Send(kind, buffer[:n]) != nil {
+		if err := session.Send(link.Data, nil); err != nil {
+			return err
+		}
+	}
+}
+
+// drain sends a guest's output until it ends, or until the guest has gone and its last words are out.
+func drain(running context.Context, output *os.File, session *link.Session, kind link.Kind) {
+	defer context.AfterFunc(running, func() { _ = output.SetReadDeadline(time.Now().Add(lastOutputWait)) })()
+	// Time that the caller takes does not count.
+	patience, room := lastOutputWait, lastOutputBytes
+	for buffer := make([]byte, 32<<10); room > 0; {
+		began, gone := time.Now(), running.Err() != nil
+		if gone {
+			_ = output.SetReadDeadline(began.Add(max(patience, lastOutputWait/4)))
+		}
+		n, err := output.Read(buffer)
+		if gone {
+			patience, room = patience-time.Since(began), room-n
+		}
+		if err != nil || session.Send(kind, buffer[:n]) != nil || (patience < 0 && n < 1024) {
 			return
 		}
 	}

@@ -122,8 +122,8 @@ func (e *executor) awaitOrder(ctx context.Context, after api.Order) (api.Order, 
 func (e *executor) runEpochs() (exit api.Exit) {
 	unpackErr := e.workdir.prepare()
 	if unpackErr == nil {
-e.model.Set(&api.Process{})
-}
+		e.model.Set(&api.Process{})
+	}
 	for epoch := e.ticket.Epoch; ; {
 		if unpackErr == nil {
 			exit = e.runEpoch(epoch)

@@ -193,6 +193,7 @@ func (f *family) takeSpent() (spent footprint) {
 // stop sends every member SIGTERM, and SIGKILL after the grace period.
 func (f *family) stop(grace time.Duration) {
 	f.evictGuests()
+	defer f.evictGuests() // those that came meanwhile
 	for _, p := range f.members() {
 		_ = syscall.Kill(p.PID, syscall.SIGTERM) // it may have just ended
 		_ = syscall.Kill(p.PID, syscall.SIGCONT)
@@ -212,10 +213,10 @@ func (f *family) stop(grace time.Duration) {
 
 func (f *family) members() []process.Info {
 	f.mu.Lock()
-	self, sessions := os.Getpid(), sessionsOf(f.current)
+	self, sessions, guests := os.Getpid(), sessionsOf(f.current), sessionsOf(f.guests)
 	f.mu.Unlock()
 	return process.Family(func(p process.Info) bool {
-		return (p.Parent == self && p.PID != f.watchdog.pid) || slices.Contains(sessions, p.Session)
+		return (p.Parent == self && p.PID != f.watchdog.pid && !slices.Contains(guests, p.Session)) || slices.Contains(sessions, p.Session)
 	})
 }
 

@@ -179,6 +179,17 @@ func (c *Client) Attempts(ctx context.Context, id ApplicationID) ([]Attempt, err
 	}), err
 }
 
+// Containers gives the host of each container that an attempt holds now, if the caller may view the job.
+func (c *Client) Containers(ctx context.Context, attempt Attempt) (map[ContainerID]string, error) {
+	var reply pb.GetContainersResponse
+	err := call(ctx, c.rpc, "getContainers", &pb.GetContainersRequest{ApplicationAttemptId: attempt.Container.proto().GetAppAttemptId()}, &reply)
+	hosts := map[ContainerID]string{}
+	for _, container := range reply.GetContainers() {
+		hosts[containerIDFrom(container.GetContainerId())] = container.GetNodeId().GetHost()
+	}
+	return hosts, err
+}
+
 // Filter selects applications. An empty list matches all.
 type Filter struct {
 	Types []string

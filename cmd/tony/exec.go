@@ -53,7 +53,7 @@ func execute(c *cli.Context, job *client.Job, command client.Command) error {
 	if command.Terminal != nil && term.IsTerminal(stdin) {
 		// Keys, Ctrl-C among them, are for the far terminal. Until that is there, Ctrl-C still ends this process.
 		var stop func()
-		ctx, stop = signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP, os.Interrupt)
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE, os.Interrupt)
 		defer stop()
 		var before *term.State
 		command.Started = func() { before, _ = term.MakeRaw(stdin) }

@@ -94,7 +94,7 @@ func (k *cluster) find(ctx context.Context, q query) (*File, error) {
 func (k *cluster) locate(ctx context.Context, c *Container) ([]node, error) {
 	nodes, err := k.manager.nodesOn(ctx, c.Host)
 	if len(nodes) == 0 && err == nil && (c.Host == "" || isFirst(*c)) {
-		masters, _ := k.manager.masters(ctx, c.Job, c.Owner) // it may have forgotten the job
+		masters, _ := k.manager.containers(ctx, c.Job, c.Owner) // it may have forgotten the job
 		if i := slices.IndexFunc(masters, func(master Container) bool { return master.ID == c.ID && master.Host != "" }); i >= 0 {
 			c.Host = masters[i].Host
 			nodes, err = k.manager.nodesOn(ctx, c.Host)
@@ -165,9 +165,9 @@ func (k *cluster) containers(ctx context.Context, job, owner string) ([]Containe
 		if err == nil && report.User != owner {
 			return nil, failure(errNotTheirs, "%s is not a job of %q", job, owner)
 		} else if err == nil {
-			var masters []Container
-			masters, err = k.manager.masters(ctx, job, owner)
-			found = append(found, masters...)
+			var known []Container
+			known, err = k.manager.containers(ctx, job, owner)
+			found = append(found, known...)
 		}
 		switch {
 		case len(found) > 0:

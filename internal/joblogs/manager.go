@@ -90,8 +90,8 @@ func (m *manager) report(ctx context.Context, job string) (yarnrpc.Report, error
 	return m.rpc.Report(ctx, id)
 }
 
-// masters returns the container of each of a job's attempts.
-func (m *manager) masters(ctx context.Context, job, owner string) (found []Container, err error) {
+// containers returns the master of each of a job's attempts, and what the last one holds now.
+func (m *manager) containers(ctx context.Context, job, owner string) (found []Container, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	id, _ := yarnrpc.ParseApplicationID(job) // checked already
@@ -99,6 +99,14 @@ func (m *manager) masters(ctx context.Context, job, owner string) (found []Conta
 	for _, attempt := range attempts {
 		if attempt.Container.Application == id {
 			found = append(found, Container{job, owner, attempt.Container.String(), attempt.Host})
+		}
+	}
+	if len(found) > 0 {
+		held, _ := m.rpc.Containers(ctx, attempts[len(attempts)-1]) // the masters alone are worth having
+		for container, host := range held {
+			if container != attempts[len(attempts)-1].Container {
+				found = append(found, Container{job, owner, container.String(), host})
+			}
 		}
 	}
 	if !slices.ContainsFunc(found, func(c Container) bool { return c.Host == "" }) {

@@ -2651,6 +2651,58 @@ func (x *ApplicationAttemptReport) GetAmContainerId() *ContainerId {
 	return nil
 }
 
+type ContainerReport struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId   *ContainerId           `protobuf:"bytes,1,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
+	NodeId        *NodeId                `protobuf:"bytes,3,opt,name=node_id,json=nodeId" json:"node_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContainerReport) Reset() {
+	*x = ContainerReport{}
+	mi := &file_internal_pb_records_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerReport) ProtoMessage() {}
+
+func (x *ContainerReport) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerReport.ProtoReflect.Descriptor instead.
+func (*ContainerReport) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ContainerReport) GetContainerId() *ContainerId {
+	if x != nil {
+		return x.ContainerId
+	}
+	return nil
+}
+
+func (x *ContainerReport) GetNodeId() *NodeId {
+	if x != nil {
+		return x.NodeId
+	}
+	return nil
+}
+
 type NodeReport struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	NodeId        *NodeId                `protobuf:"bytes,1,opt,name=nodeId" json:"nodeId,omitempty"`
@@ -2664,7 +2716,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_internal_pb_records_proto_msgTypes[30]
+	mi := &file_internal_pb_records_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2676,7 +2728,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[30]
+	mi := &file_internal_pb_records_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2689,7 +2741,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{30}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *NodeReport) GetNodeId() *NodeId {
@@ -2740,7 +2792,7 @@ type QueueInfo struct {
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_internal_pb_records_proto_msgTypes[31]
+	mi := &file_internal_pb_records_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2752,7 +2804,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[31]
+	mi := &file_internal_pb_records_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2765,7 +2817,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{31}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -2813,7 +2865,7 @@ type SerializedException struct {
 
 func (x *SerializedException) Reset() {
 	*x = SerializedException{}
-	mi := &file_internal_pb_records_proto_msgTypes[32]
+	mi := &file_internal_pb_records_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2825,7 +2877,7 @@ func (x *SerializedException) String() string {
 func (*SerializedException) ProtoMessage() {}
 
 func (x *SerializedException) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[32]
+	mi := &file_internal_pb_records_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2838,7 +2890,7 @@ func (x *SerializedException) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SerializedException.ProtoReflect.Descriptor instead.
 func (*SerializedException) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{32}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SerializedException) GetMessage() string {
@@ -3012,7 +3064,10 @@ const file_internal_pb_records_proto_rawDesc = "" +
 	"\x13originalTrackingUrl\x18\x0f \x01(\tR\x13originalTrackingUrl\"p\n" +
 	"\x18ApplicationAttemptReport\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12@\n" +
-	"\x0fam_container_id\x18\a \x01(\v2\x18.tony.hadoop.ContainerIdR\ramContainerId\"\xde\x01\n" +
+	"\x0fam_container_id\x18\a \x01(\v2\x18.tony.hadoop.ContainerIdR\ramContainerId\"|\n" +
+	"\x0fContainerReport\x12;\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2\x18.tony.hadoop.ContainerIdR\vcontainerId\x12,\n" +
+	"\anode_id\x18\x03 \x01(\v2\x13.tony.hadoop.NodeIdR\x06nodeId\"\xde\x01\n" +
 	"\n" +
 	"NodeReport\x12+\n" +
 	"\x06nodeId\x18\x01 \x01(\v2\x13.tony.hadoop.NodeIdR\x06nodeId\x12 \n" +
@@ -3093,7 +3148,7 @@ func file_internal_pb_records_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_pb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 12)
-var file_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_internal_pb_records_proto_goTypes = []any{
 	(ExecutionType)(0),                              // 0: tony.hadoop.ExecutionType
 	(NodeAttributeOpCode)(0),                        // 1: tony.hadoop.NodeAttributeOpCode
@@ -3137,10 +3192,11 @@ var file_internal_pb_records_proto_goTypes = []any{
 	(*ApplicationResourceUsageReport)(nil),          // 39: tony.hadoop.ApplicationResourceUsageReport
 	(*ApplicationReport)(nil),                       // 40: tony.hadoop.ApplicationReport
 	(*ApplicationAttemptReport)(nil),                // 41: tony.hadoop.ApplicationAttemptReport
-	(*NodeReport)(nil),                              // 42: tony.hadoop.NodeReport
-	(*QueueInfo)(nil),                               // 43: tony.hadoop.QueueInfo
-	(*SerializedException)(nil),                     // 44: tony.hadoop.SerializedException
-	(*Token)(nil),                                   // 45: tony.hadoop.Token
+	(*ContainerReport)(nil),                         // 42: tony.hadoop.ContainerReport
+	(*NodeReport)(nil),                              // 43: tony.hadoop.NodeReport
+	(*QueueInfo)(nil),                               // 44: tony.hadoop.QueueInfo
+	(*SerializedException)(nil),                     // 45: tony.hadoop.SerializedException
+	(*Token)(nil),                                   // 46: tony.hadoop.Token
 }
 var file_internal_pb_records_proto_depIdxs = []int32{
 	12, // 0: tony.hadoop.ApplicationAttemptId.application_id:type_name -> tony.hadoop.ApplicationId
@@ -3166,7 +3222,7 @@ var file_internal_pb_records_proto_depIdxs = []int32{
 	14, // 20: tony.hadoop.Container.id:type_name -> tony.hadoop.ContainerId
 	15, // 21: tony.hadoop.Container.nodeId:type_name -> tony.hadoop.NodeId
 	18, // 22: tony.hadoop.Container.resource:type_name -> tony.hadoop.Resource
-	45, // 23: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
+	46, // 23: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
 	14, // 24: tony.hadoop.ContainerStatus.container_id:type_name -> tony.hadoop.ContainerId
 	31, // 25: tony.hadoop.LocalResource.resource:type_name -> tony.hadoop.URL
 	2,  // 26: tony.hadoop.LocalResource.type:type_name -> tony.hadoop.LocalResourceType
@@ -3188,16 +3244,18 @@ var file_internal_pb_records_proto_depIdxs = []int32{
 	7,  // 42: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
 	39, // 43: tony.hadoop.ApplicationReport.app_resource_Usage:type_name -> tony.hadoop.ApplicationResourceUsageReport
 	14, // 44: tony.hadoop.ApplicationAttemptReport.am_container_id:type_name -> tony.hadoop.ContainerId
-	15, // 45: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
-	18, // 46: tony.hadoop.NodeReport.used:type_name -> tony.hadoop.Resource
-	18, // 47: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
-	9,  // 48: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
-	43, // 49: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	14, // 45: tony.hadoop.ContainerReport.container_id:type_name -> tony.hadoop.ContainerId
+	15, // 46: tony.hadoop.ContainerReport.node_id:type_name -> tony.hadoop.NodeId
+	15, // 47: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
+	18, // 48: tony.hadoop.NodeReport.used:type_name -> tony.hadoop.Resource
+	18, // 49: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
+	9,  // 50: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
+	44, // 51: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_records_proto_init() }
@@ -3212,7 +3270,7 @@ func file_internal_pb_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_records_proto_rawDesc), len(file_internal_pb_records_proto_rawDesc)),
 			NumEnums:      12,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

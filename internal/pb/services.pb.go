@@ -479,6 +479,94 @@ func (x *GetApplicationAttemptsResponse) GetApplicationAttempts() []*Application
 	return nil
 }
 
+type GetContainersRequest struct {
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationAttemptId *ApplicationAttemptId  `protobuf:"bytes,1,opt,name=application_attempt_id,json=applicationAttemptId" json:"application_attempt_id,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *GetContainersRequest) Reset() {
+	*x = GetContainersRequest{}
+	mi := &file_internal_pb_services_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetContainersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetContainersRequest) ProtoMessage() {}
+
+func (x *GetContainersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_services_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetContainersRequest.ProtoReflect.Descriptor instead.
+func (*GetContainersRequest) Descriptor() ([]byte, []int) {
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GetContainersRequest) GetApplicationAttemptId() *ApplicationAttemptId {
+	if x != nil {
+		return x.ApplicationAttemptId
+	}
+	return nil
+}
+
+type GetContainersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Containers    []*ContainerReport     `protobuf:"bytes,1,rep,name=containers" json:"containers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetContainersResponse) Reset() {
+	*x = GetContainersResponse{}
+	mi := &file_internal_pb_services_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetContainersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetContainersResponse) ProtoMessage() {}
+
+func (x *GetContainersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_services_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetContainersResponse.ProtoReflect.Descriptor instead.
+func (*GetContainersResponse) Descriptor() ([]byte, []int) {
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetContainersResponse) GetContainers() []*ContainerReport {
+	if x != nil {
+		return x.Containers
+	}
+	return nil
+}
+
 type KillApplicationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApplicationId *ApplicationId         `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
@@ -489,7 +577,7 @@ type KillApplicationRequest struct {
 
 func (x *KillApplicationRequest) Reset() {
 	*x = KillApplicationRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[10]
+	mi := &file_internal_pb_services_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +589,7 @@ func (x *KillApplicationRequest) String() string {
 func (*KillApplicationRequest) ProtoMessage() {}
 
 func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[10]
+	mi := &file_internal_pb_services_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +602,7 @@ func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationRequest.ProtoReflect.Descriptor instead.
 func (*KillApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{10}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *KillApplicationRequest) GetApplicationId() *ApplicationId {
@@ -540,7 +628,7 @@ type KillApplicationResponse struct {
 
 func (x *KillApplicationResponse) Reset() {
 	*x = KillApplicationResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[11]
+	mi := &file_internal_pb_services_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +640,7 @@ func (x *KillApplicationResponse) String() string {
 func (*KillApplicationResponse) ProtoMessage() {}
 
 func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[11]
+	mi := &file_internal_pb_services_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +653,7 @@ func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationResponse.ProtoReflect.Descriptor instead.
 func (*KillApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{11}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *KillApplicationResponse) GetIsKillCompleted() bool {
@@ -584,7 +672,7 @@ type GetClusterNodesRequest struct {
 
 func (x *GetClusterNodesRequest) Reset() {
 	*x = GetClusterNodesRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[12]
+	mi := &file_internal_pb_services_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +684,7 @@ func (x *GetClusterNodesRequest) String() string {
 func (*GetClusterNodesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[12]
+	mi := &file_internal_pb_services_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +697,7 @@ func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{12}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetClusterNodesRequest) GetNodeStates() []NodeState {
@@ -628,7 +716,7 @@ type GetClusterNodesResponse struct {
 
 func (x *GetClusterNodesResponse) Reset() {
 	*x = GetClusterNodesResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[13]
+	mi := &file_internal_pb_services_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +728,7 @@ func (x *GetClusterNodesResponse) String() string {
 func (*GetClusterNodesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[13]
+	mi := &file_internal_pb_services_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +741,7 @@ func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{13}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetClusterNodesResponse) GetNodeReports() []*NodeReport {
@@ -674,7 +762,7 @@ type GetQueueInfoRequest struct {
 
 func (x *GetQueueInfoRequest) Reset() {
 	*x = GetQueueInfoRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[14]
+	mi := &file_internal_pb_services_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -686,7 +774,7 @@ func (x *GetQueueInfoRequest) String() string {
 func (*GetQueueInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[14]
+	mi := &file_internal_pb_services_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -699,7 +787,7 @@ func (x *GetQueueInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{14}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetQueueInfoRequest) GetQueueName() string {
@@ -732,7 +820,7 @@ type GetQueueInfoResponse struct {
 
 func (x *GetQueueInfoResponse) Reset() {
 	*x = GetQueueInfoResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[15]
+	mi := &file_internal_pb_services_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +832,7 @@ func (x *GetQueueInfoResponse) String() string {
 func (*GetQueueInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[15]
+	mi := &file_internal_pb_services_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +845,7 @@ func (x *GetQueueInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueInfoResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{15}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetQueueInfoResponse) GetQueueInfo() *QueueInfo {
@@ -775,7 +863,7 @@ type GetQueueUserAclsInfoRequest struct {
 
 func (x *GetQueueUserAclsInfoRequest) Reset() {
 	*x = GetQueueUserAclsInfoRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[16]
+	mi := &file_internal_pb_services_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -787,7 +875,7 @@ func (x *GetQueueUserAclsInfoRequest) String() string {
 func (*GetQueueUserAclsInfoRequest) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[16]
+	mi := &file_internal_pb_services_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -800,7 +888,7 @@ func (x *GetQueueUserAclsInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{16}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{18}
 }
 
 type GetQueueUserAclsInfoResponse struct {
@@ -812,7 +900,7 @@ type GetQueueUserAclsInfoResponse struct {
 
 func (x *GetQueueUserAclsInfoResponse) Reset() {
 	*x = GetQueueUserAclsInfoResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[17]
+	mi := &file_internal_pb_services_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +912,7 @@ func (x *GetQueueUserAclsInfoResponse) String() string {
 func (*GetQueueUserAclsInfoResponse) ProtoMessage() {}
 
 func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[17]
+	mi := &file_internal_pb_services_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +925,7 @@ func (x *GetQueueUserAclsInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueUserAclsInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueUserAclsInfoResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{17}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetQueueUserAclsInfoResponse) GetQueueUserAcls() []*QueueUserACLInfo {
@@ -855,7 +943,7 @@ type GetAllResourceTypeInfoRequest struct {
 
 func (x *GetAllResourceTypeInfoRequest) Reset() {
 	*x = GetAllResourceTypeInfoRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[18]
+	mi := &file_internal_pb_services_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +955,7 @@ func (x *GetAllResourceTypeInfoRequest) String() string {
 func (*GetAllResourceTypeInfoRequest) ProtoMessage() {}
 
 func (x *GetAllResourceTypeInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[18]
+	mi := &file_internal_pb_services_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +968,7 @@ func (x *GetAllResourceTypeInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceTypeInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetAllResourceTypeInfoRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{18}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{20}
 }
 
 type GetAllResourceTypeInfoResponse struct {
@@ -892,7 +980,7 @@ type GetAllResourceTypeInfoResponse struct {
 
 func (x *GetAllResourceTypeInfoResponse) Reset() {
 	*x = GetAllResourceTypeInfoResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[19]
+	mi := &file_internal_pb_services_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +992,7 @@ func (x *GetAllResourceTypeInfoResponse) String() string {
 func (*GetAllResourceTypeInfoResponse) ProtoMessage() {}
 
 func (x *GetAllResourceTypeInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[19]
+	mi := &file_internal_pb_services_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1005,7 @@ func (x *GetAllResourceTypeInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAllResourceTypeInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetAllResourceTypeInfoResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{19}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetAllResourceTypeInfoResponse) GetResourceTypeInfo() []*ResourceTypeInfo {
@@ -938,7 +1026,7 @@ type RegisterApplicationMasterRequest struct {
 
 func (x *RegisterApplicationMasterRequest) Reset() {
 	*x = RegisterApplicationMasterRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[20]
+	mi := &file_internal_pb_services_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1038,7 @@ func (x *RegisterApplicationMasterRequest) String() string {
 func (*RegisterApplicationMasterRequest) ProtoMessage() {}
 
 func (x *RegisterApplicationMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[20]
+	mi := &file_internal_pb_services_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1051,7 @@ func (x *RegisterApplicationMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterApplicationMasterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterApplicationMasterRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{20}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RegisterApplicationMasterRequest) GetHost() string {
@@ -996,7 +1084,7 @@ type RegisterApplicationMasterResponse struct {
 
 func (x *RegisterApplicationMasterResponse) Reset() {
 	*x = RegisterApplicationMasterResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[21]
+	mi := &file_internal_pb_services_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1096,7 @@ func (x *RegisterApplicationMasterResponse) String() string {
 func (*RegisterApplicationMasterResponse) ProtoMessage() {}
 
 func (x *RegisterApplicationMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[21]
+	mi := &file_internal_pb_services_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1109,7 @@ func (x *RegisterApplicationMasterResponse) ProtoReflect() protoreflect.Message 
 
 // Deprecated: Use RegisterApplicationMasterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterApplicationMasterResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{21}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RegisterApplicationMasterResponse) GetNmTokensFromPreviousAttempts() []*NMToken {
@@ -1044,7 +1132,7 @@ type AllocateRequest struct {
 
 func (x *AllocateRequest) Reset() {
 	*x = AllocateRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[22]
+	mi := &file_internal_pb_services_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1144,7 @@ func (x *AllocateRequest) String() string {
 func (*AllocateRequest) ProtoMessage() {}
 
 func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[22]
+	mi := &file_internal_pb_services_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1157,7 @@ func (x *AllocateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateRequest.ProtoReflect.Descriptor instead.
 func (*AllocateRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{22}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AllocateRequest) GetAsk() []*ResourceRequest {
@@ -1117,7 +1205,7 @@ type NMToken struct {
 
 func (x *NMToken) Reset() {
 	*x = NMToken{}
-	mi := &file_internal_pb_services_proto_msgTypes[23]
+	mi := &file_internal_pb_services_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1217,7 @@ func (x *NMToken) String() string {
 func (*NMToken) ProtoMessage() {}
 
 func (x *NMToken) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[23]
+	mi := &file_internal_pb_services_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1230,7 @@ func (x *NMToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NMToken.ProtoReflect.Descriptor instead.
 func (*NMToken) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{23}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *NMToken) GetNodeId() *NodeId {
@@ -1173,7 +1261,7 @@ type AllocateResponse struct {
 
 func (x *AllocateResponse) Reset() {
 	*x = AllocateResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[24]
+	mi := &file_internal_pb_services_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1273,7 @@ func (x *AllocateResponse) String() string {
 func (*AllocateResponse) ProtoMessage() {}
 
 func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[24]
+	mi := &file_internal_pb_services_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1286,7 @@ func (x *AllocateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocateResponse.ProtoReflect.Descriptor instead.
 func (*AllocateResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{24}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *AllocateResponse) GetResponseId() int32 {
@@ -1254,7 +1342,7 @@ type FinishApplicationMasterRequest struct {
 
 func (x *FinishApplicationMasterRequest) Reset() {
 	*x = FinishApplicationMasterRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[25]
+	mi := &file_internal_pb_services_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1354,7 @@ func (x *FinishApplicationMasterRequest) String() string {
 func (*FinishApplicationMasterRequest) ProtoMessage() {}
 
 func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[25]
+	mi := &file_internal_pb_services_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1367,7 @@ func (x *FinishApplicationMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterRequest.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{25}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *FinishApplicationMasterRequest) GetDiagnostics() string {
@@ -1312,7 +1400,7 @@ type FinishApplicationMasterResponse struct {
 
 func (x *FinishApplicationMasterResponse) Reset() {
 	*x = FinishApplicationMasterResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[26]
+	mi := &file_internal_pb_services_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1412,7 @@ func (x *FinishApplicationMasterResponse) String() string {
 func (*FinishApplicationMasterResponse) ProtoMessage() {}
 
 func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[26]
+	mi := &file_internal_pb_services_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1425,7 @@ func (x *FinishApplicationMasterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishApplicationMasterResponse.ProtoReflect.Descriptor instead.
 func (*FinishApplicationMasterResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{26}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *FinishApplicationMasterResponse) GetIsUnregistered() bool {
@@ -1357,7 +1445,7 @@ type StartContainerRequest struct {
 
 func (x *StartContainerRequest) Reset() {
 	*x = StartContainerRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[27]
+	mi := &file_internal_pb_services_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1457,7 @@ func (x *StartContainerRequest) String() string {
 func (*StartContainerRequest) ProtoMessage() {}
 
 func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[27]
+	mi := &file_internal_pb_services_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1470,7 @@ func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainerRequest.ProtoReflect.Descriptor instead.
 func (*StartContainerRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{27}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StartContainerRequest) GetContainerLaunchContext() *ContainerLaunchContext {
@@ -1408,7 +1496,7 @@ type StartContainersRequest struct {
 
 func (x *StartContainersRequest) Reset() {
 	*x = StartContainersRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[28]
+	mi := &file_internal_pb_services_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +1508,7 @@ func (x *StartContainersRequest) String() string {
 func (*StartContainersRequest) ProtoMessage() {}
 
 func (x *StartContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[28]
+	mi := &file_internal_pb_services_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +1521,7 @@ func (x *StartContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainersRequest.ProtoReflect.Descriptor instead.
 func (*StartContainersRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{28}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StartContainersRequest) GetStartContainerRequest() []*StartContainerRequest {
@@ -1452,7 +1540,7 @@ type ContainerExceptionMap struct {
 
 func (x *ContainerExceptionMap) Reset() {
 	*x = ContainerExceptionMap{}
-	mi := &file_internal_pb_services_proto_msgTypes[29]
+	mi := &file_internal_pb_services_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1464,7 +1552,7 @@ func (x *ContainerExceptionMap) String() string {
 func (*ContainerExceptionMap) ProtoMessage() {}
 
 func (x *ContainerExceptionMap) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[29]
+	mi := &file_internal_pb_services_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1565,7 @@ func (x *ContainerExceptionMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerExceptionMap.ProtoReflect.Descriptor instead.
 func (*ContainerExceptionMap) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{29}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ContainerExceptionMap) GetException() *SerializedException {
@@ -1496,7 +1584,7 @@ type StartContainersResponse struct {
 
 func (x *StartContainersResponse) Reset() {
 	*x = StartContainersResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[30]
+	mi := &file_internal_pb_services_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1596,7 @@ func (x *StartContainersResponse) String() string {
 func (*StartContainersResponse) ProtoMessage() {}
 
 func (x *StartContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[30]
+	mi := &file_internal_pb_services_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1609,7 @@ func (x *StartContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainersResponse.ProtoReflect.Descriptor instead.
 func (*StartContainersResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{30}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *StartContainersResponse) GetFailedRequests() []*ContainerExceptionMap {
@@ -1540,7 +1628,7 @@ type StopContainersRequest struct {
 
 func (x *StopContainersRequest) Reset() {
 	*x = StopContainersRequest{}
-	mi := &file_internal_pb_services_proto_msgTypes[31]
+	mi := &file_internal_pb_services_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1552,7 +1640,7 @@ func (x *StopContainersRequest) String() string {
 func (*StopContainersRequest) ProtoMessage() {}
 
 func (x *StopContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[31]
+	mi := &file_internal_pb_services_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1565,7 +1653,7 @@ func (x *StopContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainersRequest.ProtoReflect.Descriptor instead.
 func (*StopContainersRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{31}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *StopContainersRequest) GetContainerId() []*ContainerId {
@@ -1584,7 +1672,7 @@ type StopContainersResponse struct {
 
 func (x *StopContainersResponse) Reset() {
 	*x = StopContainersResponse{}
-	mi := &file_internal_pb_services_proto_msgTypes[32]
+	mi := &file_internal_pb_services_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1684,7 @@ func (x *StopContainersResponse) String() string {
 func (*StopContainersResponse) ProtoMessage() {}
 
 func (x *StopContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_services_proto_msgTypes[32]
+	mi := &file_internal_pb_services_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1609,7 +1697,7 @@ func (x *StopContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainersResponse.ProtoReflect.Descriptor instead.
 func (*StopContainersResponse) Descriptor() ([]byte, []int) {
-	return file_internal_pb_services_proto_rawDescGZIP(), []int{32}
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *StopContainersResponse) GetFailedRequests() []*ContainerExceptionMap {
@@ -1646,7 +1734,13 @@ const file_internal_pb_services_proto_rawDesc = "" +
 	"\x1dGetApplicationAttemptsRequest\x12A\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\"z\n" +
 	"\x1eGetApplicationAttemptsResponse\x12X\n" +
-	"\x14application_attempts\x18\x01 \x03(\v2%.tony.hadoop.ApplicationAttemptReportR\x13applicationAttempts\"}\n" +
+	"\x14application_attempts\x18\x01 \x03(\v2%.tony.hadoop.ApplicationAttemptReportR\x13applicationAttempts\"o\n" +
+	"\x14GetContainersRequest\x12W\n" +
+	"\x16application_attempt_id\x18\x01 \x01(\v2!.tony.hadoop.ApplicationAttemptIdR\x14applicationAttemptId\"U\n" +
+	"\x15GetContainersResponse\x12<\n" +
+	"\n" +
+	"containers\x18\x01 \x03(\v2\x1c.tony.hadoop.ContainerReportR\n" +
+	"containers\"}\n" +
 	"\x16KillApplicationRequest\x12A\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"E\n" +
@@ -1727,7 +1821,7 @@ func file_internal_pb_services_proto_rawDescGZIP() []byte {
 	return file_internal_pb_services_proto_rawDescData
 }
 
-var file_internal_pb_services_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_internal_pb_services_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_internal_pb_services_proto_goTypes = []any{
 	(*GetNewApplicationRequest)(nil),          // 0: tony.hadoop.GetNewApplicationRequest
 	(*GetNewApplicationResponse)(nil),         // 1: tony.hadoop.GetNewApplicationResponse
@@ -1739,92 +1833,98 @@ var file_internal_pb_services_proto_goTypes = []any{
 	(*GetApplicationsResponse)(nil),           // 7: tony.hadoop.GetApplicationsResponse
 	(*GetApplicationAttemptsRequest)(nil),     // 8: tony.hadoop.GetApplicationAttemptsRequest
 	(*GetApplicationAttemptsResponse)(nil),    // 9: tony.hadoop.GetApplicationAttemptsResponse
-	(*KillApplicationRequest)(nil),            // 10: tony.hadoop.KillApplicationRequest
-	(*KillApplicationResponse)(nil),           // 11: tony.hadoop.KillApplicationResponse
-	(*GetClusterNodesRequest)(nil),            // 12: tony.hadoop.GetClusterNodesRequest
-	(*GetClusterNodesResponse)(nil),           // 13: tony.hadoop.GetClusterNodesResponse
-	(*GetQueueInfoRequest)(nil),               // 14: tony.hadoop.GetQueueInfoRequest
-	(*GetQueueInfoResponse)(nil),              // 15: tony.hadoop.GetQueueInfoResponse
-	(*GetQueueUserAclsInfoRequest)(nil),       // 16: tony.hadoop.GetQueueUserAclsInfoRequest
-	(*GetQueueUserAclsInfoResponse)(nil),      // 17: tony.hadoop.GetQueueUserAclsInfoResponse
-	(*GetAllResourceTypeInfoRequest)(nil),     // 18: tony.hadoop.GetAllResourceTypeInfoRequest
-	(*GetAllResourceTypeInfoResponse)(nil),    // 19: tony.hadoop.GetAllResourceTypeInfoResponse
-	(*RegisterApplicationMasterRequest)(nil),  // 20: tony.hadoop.RegisterApplicationMasterRequest
-	(*RegisterApplicationMasterResponse)(nil), // 21: tony.hadoop.RegisterApplicationMasterResponse
-	(*AllocateRequest)(nil),                   // 22: tony.hadoop.AllocateRequest
-	(*NMToken)(nil),                           // 23: tony.hadoop.NMToken
-	(*AllocateResponse)(nil),                  // 24: tony.hadoop.AllocateResponse
-	(*FinishApplicationMasterRequest)(nil),    // 25: tony.hadoop.FinishApplicationMasterRequest
-	(*FinishApplicationMasterResponse)(nil),   // 26: tony.hadoop.FinishApplicationMasterResponse
-	(*StartContainerRequest)(nil),             // 27: tony.hadoop.StartContainerRequest
-	(*StartContainersRequest)(nil),            // 28: tony.hadoop.StartContainersRequest
-	(*ContainerExceptionMap)(nil),             // 29: tony.hadoop.ContainerExceptionMap
-	(*StartContainersResponse)(nil),           // 30: tony.hadoop.StartContainersResponse
-	(*StopContainersRequest)(nil),             // 31: tony.hadoop.StopContainersRequest
-	(*StopContainersResponse)(nil),            // 32: tony.hadoop.StopContainersResponse
-	(*ApplicationId)(nil),                     // 33: tony.hadoop.ApplicationId
-	(*Resource)(nil),                          // 34: tony.hadoop.Resource
-	(*ApplicationSubmissionContext)(nil),      // 35: tony.hadoop.ApplicationSubmissionContext
-	(*ApplicationReport)(nil),                 // 36: tony.hadoop.ApplicationReport
-	(YarnApplicationState)(0),                 // 37: tony.hadoop.YarnApplicationState
-	(*ApplicationAttemptReport)(nil),          // 38: tony.hadoop.ApplicationAttemptReport
-	(NodeState)(0),                            // 39: tony.hadoop.NodeState
-	(*NodeReport)(nil),                        // 40: tony.hadoop.NodeReport
-	(*QueueInfo)(nil),                         // 41: tony.hadoop.QueueInfo
-	(*QueueUserACLInfo)(nil),                  // 42: tony.hadoop.QueueUserACLInfo
-	(*ResourceTypeInfo)(nil),                  // 43: tony.hadoop.ResourceTypeInfo
-	(*ResourceRequest)(nil),                   // 44: tony.hadoop.ResourceRequest
-	(*ContainerId)(nil),                       // 45: tony.hadoop.ContainerId
-	(*SchedulingRequest)(nil),                 // 46: tony.hadoop.SchedulingRequest
-	(*NodeId)(nil),                            // 47: tony.hadoop.NodeId
-	(*Token)(nil),                             // 48: tony.hadoop.Token
-	(*Container)(nil),                         // 49: tony.hadoop.Container
-	(*ContainerStatus)(nil),                   // 50: tony.hadoop.ContainerStatus
-	(*RejectedSchedulingRequest)(nil),         // 51: tony.hadoop.RejectedSchedulingRequest
-	(FinalApplicationStatus)(0),               // 52: tony.hadoop.FinalApplicationStatus
-	(*ContainerLaunchContext)(nil),            // 53: tony.hadoop.ContainerLaunchContext
-	(*SerializedException)(nil),               // 54: tony.hadoop.SerializedException
+	(*GetContainersRequest)(nil),              // 10: tony.hadoop.GetContainersRequest
+	(*GetContainersResponse)(nil),             // 11: tony.hadoop.GetContainersResponse
+	(*KillApplicationRequest)(nil),            // 12: tony.hadoop.KillApplicationRequest
+	(*KillApplicationResponse)(nil),           // 13: tony.hadoop.KillApplicationResponse
+	(*GetClusterNodesRequest)(nil),            // 14: tony.hadoop.GetClusterNodesRequest
+	(*GetClusterNodesResponse)(nil),           // 15: tony.hadoop.GetClusterNodesResponse
+	(*GetQueueInfoRequest)(nil),               // 16: tony.hadoop.GetQueueInfoRequest
+	(*GetQueueInfoResponse)(nil),              // 17: tony.hadoop.GetQueueInfoResponse
+	(*GetQueueUserAclsInfoRequest)(nil),       // 18: tony.hadoop.GetQueueUserAclsInfoRequest
+	(*GetQueueUserAclsInfoResponse)(nil),      // 19: tony.hadoop.GetQueueUserAclsInfoResponse
+	(*GetAllResourceTypeInfoRequest)(nil),     // 20: tony.hadoop.GetAllResourceTypeInfoRequest
+	(*GetAllResourceTypeInfoResponse)(nil),    // 21: tony.hadoop.GetAllResourceTypeInfoResponse
+	(*RegisterApplicationMasterRequest)(nil),  // 22: tony.hadoop.RegisterApplicationMasterRequest
+	(*RegisterApplicationMasterResponse)(nil), // 23: tony.hadoop.RegisterApplicationMasterResponse
+	(*AllocateRequest)(nil),                   // 24: tony.hadoop.AllocateRequest
+	(*NMToken)(nil),                           // 25: tony.hadoop.NMToken
+	(*AllocateResponse)(nil),                  // 26: tony.hadoop.AllocateResponse
+	(*FinishApplicationMasterRequest)(nil),    // 27: tony.hadoop.FinishApplicationMasterRequest
+	(*FinishApplicationMasterResponse)(nil),   // 28: tony.hadoop.FinishApplicationMasterResponse
+	(*StartContainerRequest)(nil),             // 29: tony.hadoop.StartContainerRequest
+	(*StartContainersRequest)(nil),            // 30: tony.hadoop.StartContainersRequest
+	(*ContainerExceptionMap)(nil),             // 31: tony.hadoop.ContainerExceptionMap
+	(*StartContainersResponse)(nil),           // 32: tony.hadoop.StartContainersResponse
+	(*StopContainersRequest)(nil),             // 33: tony.hadoop.StopContainersRequest
+	(*StopContainersResponse)(nil),            // 34: tony.hadoop.StopContainersResponse
+	(*ApplicationId)(nil),                     // 35: tony.hadoop.ApplicationId
+	(*Resource)(nil),                          // 36: tony.hadoop.Resource
+	(*ApplicationSubmissionContext)(nil),      // 37: tony.hadoop.ApplicationSubmissionContext
+	(*ApplicationReport)(nil),                 // 38: tony.hadoop.ApplicationReport
+	(YarnApplicationState)(0),                 // 39: tony.hadoop.YarnApplicationState
+	(*ApplicationAttemptReport)(nil),          // 40: tony.hadoop.ApplicationAttemptReport
+	(*ApplicationAttemptId)(nil),              // 41: tony.hadoop.ApplicationAttemptId
+	(*ContainerReport)(nil),                   // 42: tony.hadoop.ContainerReport
+	(NodeState)(0),                            // 43: tony.hadoop.NodeState
+	(*NodeReport)(nil),                        // 44: tony.hadoop.NodeReport
+	(*QueueInfo)(nil),                         // 45: tony.hadoop.QueueInfo
+	(*QueueUserACLInfo)(nil),                  // 46: tony.hadoop.QueueUserACLInfo
+	(*ResourceTypeInfo)(nil),                  // 47: tony.hadoop.ResourceTypeInfo
+	(*ResourceRequest)(nil),                   // 48: tony.hadoop.ResourceRequest
+	(*ContainerId)(nil),                       // 49: tony.hadoop.ContainerId
+	(*SchedulingRequest)(nil),                 // 50: tony.hadoop.SchedulingRequest
+	(*NodeId)(nil),                            // 51: tony.hadoop.NodeId
+	(*Token)(nil),                             // 52: tony.hadoop.Token
+	(*Container)(nil),                         // 53: tony.hadoop.Container
+	(*ContainerStatus)(nil),                   // 54: tony.hadoop.ContainerStatus
+	(*RejectedSchedulingRequest)(nil),         // 55: tony.hadoop.RejectedSchedulingRequest
+	(FinalApplicationStatus)(0),               // 56: tony.hadoop.FinalApplicationStatus
+	(*ContainerLaunchContext)(nil),            // 57: tony.hadoop.ContainerLaunchContext
+	(*SerializedException)(nil),               // 58: tony.hadoop.SerializedException
 }
 var file_internal_pb_services_proto_depIdxs = []int32{
-	33, // 0: tony.hadoop.GetNewApplicationResponse.application_id:type_name -> tony.hadoop.ApplicationId
-	34, // 1: tony.hadoop.GetNewApplicationResponse.maximumCapability:type_name -> tony.hadoop.Resource
-	35, // 2: tony.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> tony.hadoop.ApplicationSubmissionContext
-	33, // 3: tony.hadoop.GetApplicationReportRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	36, // 4: tony.hadoop.GetApplicationReportResponse.application_report:type_name -> tony.hadoop.ApplicationReport
-	37, // 5: tony.hadoop.GetApplicationsRequest.application_states:type_name -> tony.hadoop.YarnApplicationState
-	36, // 6: tony.hadoop.GetApplicationsResponse.applications:type_name -> tony.hadoop.ApplicationReport
-	33, // 7: tony.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	38, // 8: tony.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> tony.hadoop.ApplicationAttemptReport
-	33, // 9: tony.hadoop.KillApplicationRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	39, // 10: tony.hadoop.GetClusterNodesRequest.nodeStates:type_name -> tony.hadoop.NodeState
-	40, // 11: tony.hadoop.GetClusterNodesResponse.nodeReports:type_name -> tony.hadoop.NodeReport
-	41, // 12: tony.hadoop.GetQueueInfoResponse.queueInfo:type_name -> tony.hadoop.QueueInfo
-	42, // 13: tony.hadoop.GetQueueUserAclsInfoResponse.queueUserAcls:type_name -> tony.hadoop.QueueUserACLInfo
-	43, // 14: tony.hadoop.GetAllResourceTypeInfoResponse.resource_type_info:type_name -> tony.hadoop.ResourceTypeInfo
-	23, // 15: tony.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> tony.hadoop.NMToken
-	44, // 16: tony.hadoop.AllocateRequest.ask:type_name -> tony.hadoop.ResourceRequest
-	45, // 17: tony.hadoop.AllocateRequest.release:type_name -> tony.hadoop.ContainerId
-	46, // 18: tony.hadoop.AllocateRequest.scheduling_requests:type_name -> tony.hadoop.SchedulingRequest
-	47, // 19: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
-	48, // 20: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
-	49, // 21: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
-	50, // 22: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
-	23, // 23: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
-	48, // 24: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
-	51, // 25: tony.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> tony.hadoop.RejectedSchedulingRequest
-	52, // 26: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
-	53, // 27: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
-	48, // 28: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
-	27, // 29: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
-	54, // 30: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
-	29, // 31: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	45, // 32: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
-	29, // 33: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	35, // 0: tony.hadoop.GetNewApplicationResponse.application_id:type_name -> tony.hadoop.ApplicationId
+	36, // 1: tony.hadoop.GetNewApplicationResponse.maximumCapability:type_name -> tony.hadoop.Resource
+	37, // 2: tony.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> tony.hadoop.ApplicationSubmissionContext
+	35, // 3: tony.hadoop.GetApplicationReportRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	38, // 4: tony.hadoop.GetApplicationReportResponse.application_report:type_name -> tony.hadoop.ApplicationReport
+	39, // 5: tony.hadoop.GetApplicationsRequest.application_states:type_name -> tony.hadoop.YarnApplicationState
+	38, // 6: tony.hadoop.GetApplicationsResponse.applications:type_name -> tony.hadoop.ApplicationReport
+	35, // 7: tony.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	40, // 8: tony.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> tony.hadoop.ApplicationAttemptReport
+	41, // 9: tony.hadoop.GetContainersRequest.application_attempt_id:type_name -> tony.hadoop.ApplicationAttemptId
+	42, // 10: tony.hadoop.GetContainersResponse.containers:type_name -> tony.hadoop.ContainerReport
+	35, // 11: tony.hadoop.KillApplicationRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	43, // 12: tony.hadoop.GetClusterNodesRequest.nodeStates:type_name -> tony.hadoop.NodeState
+	44, // 13: tony.hadoop.GetClusterNodesResponse.nodeReports:type_name -> tony.hadoop.NodeReport
+	45, // 14: tony.hadoop.GetQueueInfoResponse.queueInfo:type_name -> tony.hadoop.QueueInfo
+	46, // 15: tony.hadoop.GetQueueUserAclsInfoResponse.queueUserAcls:type_name -> tony.hadoop.QueueUserACLInfo
+	47, // 16: tony.hadoop.GetAllResourceTypeInfoResponse.resource_type_info:type_name -> tony.hadoop.ResourceTypeInfo
+	25, // 17: tony.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> tony.hadoop.NMToken
+	48, // 18: tony.hadoop.AllocateRequest.ask:type_name -> tony.hadoop.ResourceRequest
+	49, // 19: tony.hadoop.AllocateRequest.release:type_name -> tony.hadoop.ContainerId
+	50, // 20: tony.hadoop.AllocateRequest.scheduling_requests:type_name -> tony.hadoop.SchedulingRequest
+	51, // 21: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
+	52, // 22: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
+	53, // 23: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
+	54, // 24: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
+	25, // 25: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
+	52, // 26: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
+	55, // 27: tony.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> tony.hadoop.RejectedSchedulingRequest
+	56, // 28: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
+	57, // 29: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
+	52, // 30: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
+	29, // 31: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
+	58, // 32: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
+	31, // 33: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	49, // 34: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
+	31, // 35: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_services_proto_init() }
@@ -1840,7 +1940,7 @@ func file_internal_pb_services_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_services_proto_rawDesc), len(file_internal_pb_services_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
