@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
 
 	"tony/conf"
+	"tony/internal/hadoopauth"
 )
 
 const lookUpLimit = 10 * time.Second
@@ -68,11 +68,6 @@ func (v viewers) isProxy(ctx context.Context, peer netip.Addr) bool {
 	})
 }
 
-// inGroup asks id, as Hadoop does: a static binary cannot see the groups that LDAP serves.
 func (v viewers) inGroup(ctx context.Context, user string) bool {
-	if len(v.allowed.Groups) == 0 {
-		return false
-	}
-	groups, _ := exec.CommandContext(ctx, "id", "-Gn", "--", user).Output() // an unknown user has none
-	return slices.ContainsFunc(strings.Fields(string(groups)), func(group string) bool { return slices.Contains(v.allowed.Groups, group) })
+	return len(v.allowed.Groups) > 0 && slices.ContainsFunc(hadoopauth.GroupsOf(ctx, user), func(group string) bool { return slices.Contains(v.allowed.Groups, group) })
 }

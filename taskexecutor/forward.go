@@ -79,18 +79,16 @@ func (e *executor) drainOutput(ctx context.Context) (unsent int64) {
 	return written[api.Stdout] - sent[api.Stdout] + written[api.Stderr] - sent[api.Stderr]
 }
 
-// follow copies a log file from an offset as it grows, until it is complete or ctx ends. It skips
+// follow copies a stream from an offset as it grows, until it is complete or ctx ends. It skips
 // nothing, but leaves a reader that is far behind at the end to find the rest in the stored logs.
-func (o *output) follow(ctx context.Context, file *os.File, offset int64, to io.Writer) error {
+func (o *output) follow(ctx context.Context, stream api.Stream, offset int64, to io.Writer) error {
 	for buffer := make([]byte, maxChunk); ctx.Err() == nil; {
-		_, grown := o.written.Get()
 		complete := o.open.Err() != nil
-		if complete {
-			if info, err := file.Stat(); err != nil || info.Size()-offset > maxLag {
-				return link.ErrBroken
-			}
+		written, grown := o.written.Get()
+		if complete && written[stream]-offset > maxLag {
+			return link.ErrBroken
 		}
-		n, _ := file.ReadAt(buffer, offset)
+		n, _ := o.files[stream].ReadAt(buffer, offset)
 		if n > 0 {
 			if _, err := to.Write(buffer[:n]); err != nil {
 				return err

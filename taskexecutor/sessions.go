@@ -71,7 +71,11 @@ func (e *executor) serveLog(session *link.Session, request api.LogRequest) error
 	}
 	wanted := untilClosed(session)
 	if _, err = io.Copy(session, io.NewSectionReader(file, extent.Offset, extent.Size-extent.Offset)); err == nil && request.Follow {
-		err = e.output.follow(wanted, file, extent.Size, session)
+		stream := api.Stdout
+		if request.Name == api.StderrLog {
+			stream = api.Stderr
+		}
+		err = e.output.follow(wanted, stream, extent.Size, session)
 	}
 	if err != nil || session.CloseWrite() != nil {
 		return link.ErrBroken // without End, the caller knows that the log was cut short

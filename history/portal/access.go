@@ -2,13 +2,12 @@ package portal
 
 import (
 	"context"
-	"os/exec"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"tony/conf"
+	"tony/internal/hadoopauth"
 )
 
 const (
@@ -37,7 +36,6 @@ type groupCache struct {
 	byUser map[string][]string
 }
 
-// of asks id, as Hadoop does: a static binary cannot see the groups that LDAP serves.
 func (c *groupCache) of(ctx context.Context, user string) []string {
 	c.mu.Lock()
 	if time.Since(c.since) > groupsLast || len(c.byUser) >= maxCachedGroups {
@@ -45,13 +43,12 @@ func (c *groupCache) of(ctx context.Context, user string) []string {
 	}
 	groups, known := c.byUser[user]
 	c.mu.Unlock()
-	if known || strings.Trim(user, "0123456789") == "" { // id would take digits for another user's number
+	if known {
 		return groups
 	}
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
-	out, _ := exec.CommandContext(ctx, "id", "-Gn", "--", user).Output() // an unknown user has none
-	if groups = strings.Fields(string(out)); ctx.Err() == nil {
+	if groups = hadoopauth.GroupsOf(ctx, user); ctx.Err() == nil {
 		c.mu.Lock()
 		c.byUser[user] = groups
 		c.mu.Unlock()
