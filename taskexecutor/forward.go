@@ -82,28 +82,34 @@ func (e *executor) drainOutput(ctx context.Context) (unsent int64) {
 // follow copies a stream from an offset as it grows, until it is complete or ctx ends. It skips
 // nothing, but leaves a reader that is far behind at the end to find the rest in the stored logs.
 func (o *output) follow(ctx context.Context, stream api.Stream, offset int64, to io.Writer) error {
-	for buffer := make([]byte, maxChunk); ctx.Err() == nil; {
-		complete := o.open.Err() != nil
+	for buffer := make([]byte, maxChunk); ; {
+		var complete bool
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-o.open.Done():
+			complete = true
+		default:
+		}
 		written, grown := o.written.Get()
 		if complete && written[stream]-offset > maxLag {
 			return link.ErrBroken
 		}
-		n, _ := o.files[stream].ReadAt(buffer, offset)
-		if n > 0 {
+		switch n, _ := o.files[stream].ReadAt(buffer, offset); {
+		case n > 0:
 			if _, err := to.Write(buffer[:n]); err != nil {
 				return err
 			}
 			offset += int64(n)
 			o.pace(n)
-			continue
-		} else if complete {
+		case complete:
 			return nil
-		}
-		select {
-		case <-grown:
-		case <-o.open.Done():
-		case <-ctx.Done():
+		default:
+			select {
+			case <-grown:
+			case <-o.open.Done():
+			case <-ctx.Done():
+			}
 		}
 	}
-	return ctx.Err()
 }
