@@ -108,4 +108,9 @@ func TestClustersLogsUnderKerberosAndHTTPS(t *testing.T) {
 		lacks(t, as("bob"), j.workers[0], api.StdoutLog, fs.ErrPermission, "does not let bob view|no permission to read")
 		j.end(own, s.Cluster)
 	}
+
+	// A viewer can read neither the plan nor the history, so YARN names the containers.
+	id := u.detach("--workers", "1", "--conf", "tony.application.view-acls=oscar", "--executes", "echo shared; exec sleep 600")
+	u.start("logs", "-f", id).prints("shared")
+	s.as(t, "oscar").with("SSL_CERT_FILE="+dir+"/web.pem").start("logs", "-f", id).prints(`^\[container_\w+\] shared$`)
 }

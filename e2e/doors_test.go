@@ -86,10 +86,7 @@ func (s site) testDoors(t *testing.T) {
 	for _, command := range []string{"exec", "forward"} {
 		bob.run(1, command, id).says("alice's job, and only its owner can reach its tasks; you are bob")
 	}
-	if refused := bob.run(1, "logs", id); refused.stdout.String() != "" {
-		refused.fail("bob has read alice's log")
-	}
-	s.as(t, "oscar").run(0, "logs", id).prints("at " + control)
+	bob.run(1, "logs", id).says("bob may not view the job")
 
 	bob.run(1, "kill", id).says("bob cannot perform operation MODIFY_APP.*only a job's owner")
 	for _, private := range []string{"jobs", "jobs/" + id + "/job.json", "cache", "history/intermediate/" + id} {

@@ -105,14 +105,19 @@ func TestApacheAvroReadsOurHistory(t *testing.T) {
 		check(t, os.WriteFile(filepath.Join(dir, entry.Name()), data, 0o644))
 		names = append(names, entry.Name())
 	}
-	layout := `^` + id + `-\d+-\d+-` + superuser(t) + `-FAILED\.jhist details-v1\.avro tony-final\.xml$`
+	layout := `^` + id + `-\d+-\d+-` + superuser(t) + `-FAILED\.jhist details-v1\.avro tony-final\.xml( usage-v1\.avro)?$`
+	var metrics []string
+	for _, name := range []string{"MEMORY_BYTES", "GPU_UTILIZATION", "GPU_FB_MEMORY_USAGE", "GPU_MAIN_MEMORY_USAGE"} {
+		value := map[bool]string{true: `[\d.]+E7`, false: `-1\.0`}[name == "MEMORY_BYTES"]
+		metrics = append(metrics, `{"name": "MAX_`+name+`", "value": `+value+`}, {"name": "AVG_`+name+`", "value": `+value+`}`)
+	}
 	if !regexp.MustCompile(layout).MatchString(strings.Join(names, " ")) {
 		t.Fatalf("the folder holds %v", names)
 	}
 	events, details := filepath.Join(dir, names[0]), filepath.Join(dir, names[1])
 	wantEvents := regexp.MustCompile(`^{"type": "APPLICATION_INITED", "event": {"applicationId": "` + id + `", "numTasks": 1, "host": "127[.\d]+", "containerID": "\w+_000001"}, "timestamp": \d{13}}
 {"type": "TASK_STARTED", "event": {"taskType": "worker", "taskIndex": 0, "host": "127[.\d]+", "containerID": "\w+"}.*
-{"type": "TASK_FINISHED", "event": {"taskType": "worker", "taskIndex": 0, "status": "FAILED", "metrics": \[\], "containerDiagnostic": ".*code 3\\noops"}.*
+{"type": "TASK_FINISHED", "event": {"taskType": "worker", "taskIndex": 0, "status": "FAILED", "metrics": \[` + strings.Join(metrics, ", ") + `\], "containerDiagnostic": ".*code 3\\noops"}.*
 {"type": "APPLICATION_FINISHED", "event": {"applicationId": "\w+", "finishedTasks": 1, "failedTasks": 1, "metrics": \[\]}.*
 $`)
 	if got := java(t, "testdata/ReadHistory.java", events, events); !wantEvents.MatchString(got) {
