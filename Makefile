@@ -31,7 +31,7 @@ test-quick:
 # A cluster of its own for each release, scheduler, way to log in and failover.
 test-clusters:
 	@for tool in hadoop hadoop2.9 hadoop2.10 hadoop3.3 hadoop3.5 java8 kerberos; do .ci/install $$tool >/dev/null || exit; done
-	go test -count=1 -v -tags clusters -timeout 40m -run 'TestClusters$(ONLY)' ./e2e
+	go test -count=1 -v -tags clusters -timeout 60m -run 'TestClusters$(ONLY)' ./e2e
 
 # Frameworks listen on every interface, and some look for a cloud, so they get a network of their own.
 test-frameworks: build

@@ -80,7 +80,7 @@ func (m *master) find(ctx context.Context, session api.Session) (*executor, erro
 	if session.Dial != nil && session.Dial.Wait {
 		waiting, cancel := context.WithTimeout(ctx, answerLimit)
 		defer cancel()
-		m.chronicle.Wait(waiting, func(a annals) bool { return a.result != nil || (current() != nil && current().live()) })
+		m.chronicle.Wait(waiting, func(a annals) bool { return a.result != nil || (current() != nil && current().heard.Load()) })
 	}
 	switch e := current(); {
 	case e == nil:

@@ -35,8 +35,10 @@ type logFile struct {
 	opened, complete bool
 
 	// mu lets a timer show the bar while the reader waits.
-	mu    sync.Mutex
-	line  LogLine
+	mu   sync.Mutex
+	line LogLine
+	// turn, unless nil, is closed once the files before this one are printed.
+	turn  <-chan struct{}
 	split splitter
 	lines []LogLine
 	// shownBar is the state last shown of a bar that has not ended, and barDue says that a timer is set for the next.
@@ -146,6 +148,9 @@ func (r *logReader) copy(ctx context.Context, f *logFile, open opener, follow bo
 func (r *logReader) emit(f *logFile) {
 	if len(f.lines) == 0 {
 		return
+	}
+	if f.turn != nil {
+		<-f.turn
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

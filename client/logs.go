@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"tony/history"
 	"tony/internal/api"
 	"tony/internal/joblogs"
@@ -53,8 +55,11 @@ type LogLine struct {
 	Text   string `json:"text"`
 }
 
-// maxLogWarnings keeps a thousand containers from all saying the same.
-const maxLogWarnings = 3
+const (
+	// maxLogWarnings keeps a thousand containers from all saying the same.
+	maxLogWarnings = 3
+	openAhead      = 16
+)
 
 // logReader serves one call of Logs.
 type logReader struct {
@@ -134,17 +139,38 @@ func (r *logReader) readRest(ctx context.Context, plan *api.Plan, s Status, reco
 	if len(r.files) == 0 {
 		r.note(r.nothingToShow(s))
 	}
-	var failures []error
+	return r.judge(slices.CompactFunc(r.readInOrder(ctx, live), func(a, b error) bool { return a.Error() == b.Error() }))
+}
+
+// readInOrder opens several files ahead, since opening takes longer than a short log does to print.
+func (r *logReader) readInOrder(ctx context.Context, live *api.Access) (failures []error) {
+	var readers errgroup.Group
+	readers.SetLimit(openAhead)
+	turn := make(chan struct{})
+	close(turn)
 	for _, f := range r.files {
 		if f.complete || ctx.Err() != nil {
 			continue
 		}
-		if err := r.catchUp(ctx, f, live); err != nil && !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
-			failures = append(failures, fmt.Errorf("%s: %w", f.line.Task, err))
-		}
-		r.flush(f)
+		mine, next := turn, make(chan struct{})
+		f.mu.Lock()
+		f.turn, turn = mine, next
+		f.mu.Unlock()
+		readers.Go(func() error {
+			defer close(next)
+			err := r.catchUp(ctx, f, live)
+			if <-mine; err != nil && f.opened {
+				err = r.catchUp(ctx, f, live) // a connection may not have lasted until its turn
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
+				failures = append(failures, fmt.Errorf("%s: %w", f.line.Task, err))
+			}
+			r.flush(f)
+			return nil
+		})
 	}
-	return r.judge(slices.CompactFunc(failures, func(a, b error) bool { return a.Error() == b.Error() }))
+	_ = readers.Wait() // none fails
+	return failures
 }
 
 // judge fails only if nothing at all could be read.
@@ -159,10 +185,14 @@ func (r *logReader) judge(failures []error) error {
 }
 
 func (r *logReader) nothingToShow(s Status) string {
-	if s.Ended() {
-		return "no such task ever got a container; tony logs --master shows what the application master did"
+	who := "no task"
+	if r.Task != "" {
+		who = "no task named " + r.Task
 	}
-	return "no such task has started yet; tony status says what the job is waiting for, and tony logs -f waits"
+	if s.Ended() {
+		return who + " ever got a container; tony logs --master shows what the application master did"
+	}
+	return who + " has started yet; tony status says what the job is waiting for, and tony logs -f waits"
 }
 
 // discoverStored finds containers without the master's help.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,9 @@ import (
 	"tony/history"
 	"tony/internal/api"
 )
+
+// ErrNoSuchTask means that a name is neither a task nor a role of the job.
+var ErrNoSuchTask = errors.New("the job has no task")
 
 // selector picks one task, a role if the index is negative, or every task if the role is empty.
 type selector api.TaskID
@@ -44,7 +48,7 @@ func parseSelector(text string, roles []history.Role) (selector, error) {
 			known[len(known)-1] += fmt.Sprintf(" to %s:%d", r.Name, r.Instances-1)
 		}
 	}
-	return selector{}, fmt.Errorf("the job has no task %q; it has %s", text, strings.Join(known, ", "))
+	return selector{}, fmt.Errorf("%w %q; it has %s", ErrNoSuchTask, text, strings.Join(known, ", "))
 }
 
 func errNoHistory(task string) error {

@@ -39,7 +39,8 @@ type TaskLoad struct {
 }
 
 // Load asks the master for the running tasks' figures, and the history for those that have ended.
-func (j *Job) Load(ctx context.Context) (Load, error) {
+// task is ROLE:INDEX, a role, or empty for all.
+func (j *Job) Load(ctx context.Context, task string) (Load, error) {
 	s, recorded, err := j.describe(ctx)
 	if err != nil {
 		return Load{}, err
@@ -59,10 +60,18 @@ func (j *Job) Load(ctx context.Context) (Load, error) {
 			load.Warning = "nothing is measured, since tony.task.metrics-interval-ms is 0"
 		}
 	}
+	wanted, err := parseSelector(task, recorded.Roles)
+	if err != nil {
+		return Load{}, err
+	}
 	for _, task := range s.Tasks {
+		id := api.TaskID{Role: task.Role, Index: task.Index}
+		if !wanted.picks(id) {
+			continue
+		}
 		role := recorded.Role(task.Role)
 		row := TaskLoad{Task: task, MemoryMB: role.MemoryMB, VCores: role.VCores, GPUs: role.GPUs}
-		if now := live[api.TaskID{Role: task.Role, Index: task.Index}]; now.Reading != nil {
+		if now := live[id]; now.Reading != nil {
 			row.Status, row.Host, row.Container, row.Usage, row.Now = Running, now.Host, now.Container, &now.Reading.Usage, &now.Reading.Sample
 		}
 		load.Tasks = append(load.Tasks, row)

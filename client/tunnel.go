@@ -110,8 +110,8 @@ func (t *tunnel) dial(ctx context.Context, wait bool) (*session, error) {
 
 // announce waits until something listens at the far end.
 func (t *tunnel) announce(ctx context.Context) error {
-	for {
-		far, err := t.dial(ctx, true)
+	for wait := false; ; wait = true {
+		far, err := t.dial(ctx, wait)
 		_, refused := errors.AsType[link.Refusal](err)
 		switch {
 		case err == nil:
@@ -119,18 +119,31 @@ func (t *tunnel) announce(ctx context.Context) error {
 				t.Ready(t.address())
 			}
 			return nil
-		case refused:
-			t.note("still waiting: " + err.Error())
 		case errors.Is(err, errUnreachable) || errors.Is(err, ErrEnded):
 			// The job may be ending, and its result is the better explanation.
-			return cmp.Or(watch.Sleep(ctx, 5*time.Second), err)
-		case !errors.Is(err, link.ErrBroken):
+			return cmp.Or(watch.Sleep(ctx, 2*time.Second), err)
+		case !refused && !errors.Is(err, link.ErrBroken):
 			return err
-		}
-		if err := watch.Sleep(ctx, time.Second); err != nil {
-			return err
+		case !wait:
+			t.note(t.awaited())
+		case watch.Sleep(ctx, time.Second) != nil:
+			return context.Cause(ctx)
 		}
 	}
+}
+
+func (t *tunnel) awaited() string {
+	switch job := t.plan.Job; {
+	case t.Port != 0:
+		return fmt.Sprintf("waiting for %s to listen on port %d", t.task, t.Port)
+	case job.IsTensorBoard(t.task.Role):
+		return "waiting for TensorBoard to start"
+	case job.Jupyter != nil:
+		return "waiting for JupyterLab to start"
+	case job.SingleNode:
+		return fmt.Sprintf("waiting for %s to listen on its $TB_PORT", t.task)
+	}
+	return fmt.Sprintf("waiting for %s to listen on its $TB_PORT; --port names another, and tony submit --sidecar_tensorboard_log_dir gives a job a TensorBoard", t.task)
 }
 
 func (t *tunnel) address() string {

@@ -22,9 +22,10 @@ func (n Notebook) Path() string {
 
 // command has JupyterLab listen on loopback, where only the tunnel reaches it. Its check of the Host
 // header guards servers without a token, and would refuse JupyterHub's proxy. Its usual log
-// would bury the tunnel's address under one that does not work.
+// would bury the tunnel's address under one that does not work. Kernels start in the notebook's
+// folder, and find the sources through PYTHONPATH.
 func (n Notebook) command(python string) Command {
-	return Command{Words: []string{"bash", "-c", "exec " + python + ` -m jupyterlab --log-level=WARN --no-browser --allow-root --ip=127.0.0.1 --port="$TB_PORT"` +
+	return Command{Words: []string{"bash", "-c", `PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH} exec ` + python + ` -m jupyterlab --log-level=WARN --no-browser --allow-root --ip=127.0.0.1 --port="$TB_PORT"` +
 		` --ServerApp.port_retries=0 --ServerApp.allow_remote_access=True --FileContentsManager.preferred_dir=` + NotebookResults +
 		` --ServerApp.base_url=` + Quote(n.Path())}}
 }

@@ -86,7 +86,7 @@ func (s site) testDoors(t *testing.T) {
 	for _, command := range []string{"exec", "forward"} {
 		bob.run(1, command, id).says("alice's job, and only its owner can reach its tasks; you are bob")
 	}
-	bob.run(1, "logs", id).says("bob may not view the job")
+	bob.run(1, "logs", id).says("no permission to read .*/alice|bob may not view the job")
 
 	bob.run(1, "kill", id).says("bob cannot perform operation MODIFY_APP.*only a job's owner")
 	for _, private := range []string{"jobs", "jobs/" + id + "/job.json", "cache", "history/intermediate/" + id} {

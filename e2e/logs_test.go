@@ -105,10 +105,17 @@ func TestFollowingFromTheTailShowsWhereABarStands(t *testing.T) {
 	u, g := localUser(t), newGate(t)
 	id := u.detach("--workers", "1", "--executes", `printf 'old\r\n\r\n\r1%%\r2%%'; `+g.wait()+`printf '\r3%%\n'`)
 	eventually(t, "the bar is logged", func() bool { return u.run(0, "logs", id, "worker:0").stdout.String() == "old\n\n2%\n" })
-	watcher := u.start("logs", "-fn", "1", id, "worker:0")
+	watcher := u.start("logs", id, "worker:0", "-fn1")
 	watcher.prints("2%")
 	g.open(t)
 	watcher.exits(0).printsExactly("2%\n3%\n")
+}
+
+func TestRestartsAreMarkedInStderrAlone(t *testing.T) {
+	t.Parallel()
+	u := localUser(t)
+	id := u.run(255, "submit", "--workers", "1", "--conf", "tony.am.retry-count=1", "--executes", "echo out; printf err >&2; exit 1").id()
+	u.run(0, "logs", id, "worker:0").printsExactly("out\nout\nerr\n--- tony: restart 1 ---\nerr\n")
 }
 
 func TestFollowingOutlastsTheMaster(t *testing.T) {

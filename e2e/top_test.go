@@ -40,7 +40,7 @@ os._exit(0)`
 		if ps := load.Tasks[1].Now; len(ps.GPUs) > 0 || ps.MemoryBytes > 60<<20 {
 			t.Errorf("the idle task, which has no GPU, shows %+v", ps)
 		}
-		u.run(0, "top", id).prints(`^worker:0 +RUNNING .* 1\d\d MiB / 4.0 GiB .* 0 Test GPU +90% +768 MiB / 1.0 GiB\n +1 Test GPU +30% `)
+		u.run(0, "top", id, "worker").prints(`^worker:0 +RUNNING .* 1\d\dm / 4g .* 0 +90% +768m / 1.0g +\S+ +Test GPU\n +1 +30% .*\n\z`)
 		g.open(t)
 		job.exits(0).says(`worker .*4`)
 
@@ -50,7 +50,7 @@ os._exit(0)`
 			used.GPUUtilization != (history.Figure{Max: 90, Avg: 60}) || used.GPUMemory != (history.Figure{Max: 75, Avg: 50}) || used.GPUBAR1.Max != 10 {
 			t.Errorf("got %+v", used)
 		}
-		u.run(0, "top", id).prints(`^worker:0 +SUCCEEDED .* all +60% +75% at peak$`)
+		u.run(0, "top", id).prints(`^worker:0 +SUCCEEDED .* all +60% +peak 75% `)
 		if len(u.flags) == 0 {
 			if series, err := history.ReadSeries(hdfs(t, s.History)); err != nil || len(series) != 2 {
 				t.Errorf("%d series, %v", len(series), err)

@@ -24,7 +24,7 @@ func TestAKernelRunsACellThroughTheTunnel(t *testing.T) {
 		}
 		job := u.start("notebook", "--memory", "4g", "--python_binary_path", python, "--base-url", "user/a.b", "--src_dir", writeFiles(t, "model.py", "answer = 42"))
 		address := job.prints(`^(http://127.0.0.1:\d+/user/a.b/lab\?token=\w+)$`)
-		runCell(address, "import model; print(model.answer); open('saved/result', 'w').write('kept')", "42\n")
+		runCell(address, "import model; print(model.answer); open('result', 'w').write('kept')", "42\n")
 		page, token, _ := strings.Cut(address, "lab?token=")
 		if got := fetch(t, "127.0.0.1", "GET", page+"api/kernels"); !strings.HasPrefix(got, "403") {
 			t.Errorf("without the token: %.100s", got)

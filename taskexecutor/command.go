@@ -3,6 +3,7 @@ package taskexecutor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -42,6 +43,10 @@ func (e *executor) runCommand(order api.Order, ports *heldPorts) api.Exit {
 	}
 	running, end := context.WithCancelCause(context.Background())
 	defer end(nil)
+	if e.ran {
+		e.output.write(api.Stderr, fmt.Appendf(nil, "\n--- tony: restart %d ---\n", order.Epoch))
+	}
+	e.ran = true
 	e.model.Set(&order.Processes[0])
 	meter := e.startMeter(running, envs[0])
 	logged, _ := e.output.written.Get()

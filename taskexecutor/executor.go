@@ -35,6 +35,8 @@ type executor struct {
 	master  *link.Client
 	family  *family
 	output  *output
+	// ran says that the log files hold an earlier epoch.
+	ran bool
 
 	order watch.Value[api.Order]
 	// report is the state to tell the master, and heard the last that it acknowledged.

@@ -132,7 +132,7 @@ func parseGPUs(report []byte, env environment) (gpus []api.GPU, err error) {
 		} `xml:"gpu"`
 	}
 	if err := xml.NewDecoder(bytes.NewReader(report)).Decode(&log); err != nil {
-		return nil, fmt.Errorf("nvidia-smi printed %.200q: %w", bytes.TrimSpace(report), err)
+		return nil, fmt.Errorf("nvidia-smi printed no whole report, but %.200q", bytes.TrimSpace(report))
 	}
 	visible, limited := env["CUDA_VISIBLE_DEVICES"]
 	for index, g := range log.GPUs {

@@ -52,11 +52,18 @@ func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
 	case 128 + 7:
 		return explanation{signal("a bus error, SIGBUS"), "check that /dev/shm and the disk have room; fewer data loader workers need less"}
 	case 128 + 9:
-		return explanation{signal("SIGKILL") + ", which the kernel sends when memory runs out", raiseMemory(role)}
+		remedy := raiseMemory(role)
+		if u := exit.Usage; u != nil && u.MemoryBytes.Max < float64(role.Size.MemoryMB)*(1<<20)/4 {
+			remedy = fmt.Sprintf("it was seen to hold at most %s, so look for what else on the host kills processes or fills its memory; failing that, %s", conf.FormatMemory(int(u.MemoryBytes.Max)>>20), remedy)
+		}
+		return explanation{signal("SIGKILL") + ", which the kernel sends when memory runs out", remedy}
 	case 128 + 11:
 		return explanation{signal("a segmentation fault, SIGSEGV"), crashRemedy}
 	case 128 + 15:
 		return explanation{signal("SIGTERM") + ", which tony did not send", "find what on the host stops processes"}
+	}
+	if job.Jupyter != nil && strings.Contains(exit.Stderr, "No module named jupyterlab") {
+		return explanation{"the job's Python has no JupyterLab", "install jupyterlab in an environment, and pass that with --python_venv"}
 	}
 	if exit.Stderr == "" {
 		return explanation{exited, "it wrote nothing to stderr, so read its other output, or run the command by hand"}

@@ -69,6 +69,8 @@ func execute(c *cli.Context, job *client.Job, command client.Command) error {
 		return exitStatus{code: exitInterrupted}
 	case errors.Is(err, client.ErrBroken):
 		return exitStatus{exitJobFailed, fmt.Errorf("%w; tony status %s says whether it still runs", err, job.ID())}
+	case errors.Is(err, client.ErrNoSuchTask) && len(command.Words) == 0:
+		return fmt.Errorf("%w; a command goes after --", err)
 	case err != nil:
 		return err
 	case code == 128+int(syscall.SIGKILL):

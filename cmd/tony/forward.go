@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -42,6 +43,9 @@ func listen(c *cli.Context) (*net.TCPListener, error) {
 }
 
 func forward(c *cli.Context, job *client.Job, words []string) error {
+	if task := firstOf(words); task != "" && strings.Trim(task, "0123456789:") == "" {
+		return fmt.Errorf("%s is not a task; give the task's port with --port, and this machine's with --listen", task)
+	}
 	listener, err := listen(c)
 	if err != nil {
 		return err

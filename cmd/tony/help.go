@@ -42,3 +42,14 @@ func appHelp(commands []*cli.Command) string {
 	out.WriteString("\nDESCRIPTION:\n   {{wrap .Description 3}}\n")
 	return out.String()
 }
+
+// tidyHelp drops the library's second mention of a flag that may be repeated, which pushes every description far to the right.
+func tidyHelp() {
+	cli.FlagStringer = func(f cli.Flag) string {
+		names, usage, _ := strings.Cut(describeFlag(f), "\t")
+		names, _, _ = strings.Cut(names, " [ ")
+		return names + "\t" + usage
+	}
+}
+
+var describeFlag = cli.FlagStringer

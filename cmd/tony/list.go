@@ -20,7 +20,7 @@ func listCommand() *cli.Command {
 		Description: "A job must pass every filter. One that takes several values takes them with commas, or repeated. For example:\n\n" +
 			"tony list --state failed,killed --since 7d\n" +
 			"tony list --all-users --queue research --state active\n" +
-			"tony list -q --name sweep --state active | xargs -n1 tony kill",
+			"tony list -q --name sweep --state active | xargs -rn1 tony kill",
 		Flags: []cli.Flag{
 			localFlag(), jsonFlag(),
 			toggle("all-users", "include other users' jobs"),
@@ -71,7 +71,7 @@ func readFilter(c *cli.Context) (f client.Filter, err error) {
 	f = client.Filter{AllUsers: c.Bool("all-users"), Name: c.String("name"), Limit: c.Int("limit")}
 	switch {
 	case c.Args().Present():
-		return f, fmt.Errorf("unexpected word %q; tony status shows one job, and --name finds jobs by name", c.Args().First())
+		return f, fmt.Errorf("unexpected word %q; tony status shows one job, and --state and --name pick some", c.Args().First())
 	case f.AllUsers && c.IsSet("user"):
 		return f, errors.New("--user and --all-users contradict each other; leave one out")
 	case c.Bool("quiet") && c.Bool("json"):

@@ -62,6 +62,7 @@ func newApp() *cli.App {
 		ExitErrHandler:            func(*cli.Context, error) {}, // main decides how to exit
 		DisableSliceFlagSeparator: true,
 	}
+	tidyHelp()
 	app.CustomAppHelpTemplate = appHelp(app.Commands)
 	for _, command := range app.Commands {
 		for _, c := range append(command.Subcommands, command) {

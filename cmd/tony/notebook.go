@@ -57,7 +57,11 @@ func notebook(c *cli.Context) error {
 	defer cancel()
 	return submitRequest(c, request, func(job *client.Job) {
 		if c.Bool("detach") {
-			say("to open it: %s", commandLine(c, "forward", job.ID()))
+			words := []string{"forward", job.ID()}
+			if c.IsSet("listen") {
+				words = append(words, "--listen", c.String("listen"))
+			}
+			say("to open it: %s", commandLine(c, words...))
 			return
 		}
 		go tunnelToNotebook(ctx, c, job, listener)

@@ -58,13 +58,16 @@ func figureCell(f history.Figure, format string, values ...any) string {
 	return fmt.Sprintf(format, values...)
 }
 
-// peakMemoryCell uses the units in which memory is asked for.
-func peakMemoryCell(r client.RoleUsage) string {
-	mb := r.Used.MemoryBytes.Max / (1 << 20)
-	text := fmt.Sprintf("%.0fm", math.Ceil(mb))
-	if mb >= 1000 {
-		text = fmt.Sprintf("%.1fg", mb/1024)
+// byteCount uses the units in which memory is asked for.
+func byteCount(bytes float64) string {
+	if bytes >= 1000<<20 {
+		return fmt.Sprintf("%.1fg", bytes/(1<<30))
 	}
+	return fmt.Sprintf("%.0fm", math.Ceil(bytes/(1<<20)))
+}
+
+func peakMemoryCell(r client.RoleUsage) string {
+	mb, text := r.Used.MemoryBytes.Max/(1<<20), byteCount(r.Used.MemoryBytes.Max)
 	if r.MemoryMB > 0 {
 		text += fmt.Sprintf(" (%.0f%%)", 100*mb/float64(r.MemoryMB))
 	}

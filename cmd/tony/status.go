@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -100,9 +101,12 @@ func lineRows(text string) (rows [][]string) {
 
 // explanation says what a job waits for, or how it ended and where to read more.
 func explanation(c *cli.Context, s client.Status) string {
-	switch {
+	switch failed := slices.IndexFunc(s.Tasks, func(t history.Task) bool { return t.Status == client.Failed }); {
 	case s.Waiting != nil:
 		return s.Waiting.Summary + s.Waiting.Details()
+	case !s.Ended() && failed >= 0:
+		name := s.Tasks[failed].Name()
+		return fmt.Sprintf("%s has failed, and the job goes on\n  logs:   %s", name, commandLine(c, "logs", s.ID, name))
 	case s.Culprit() == "" && (s.State != client.Failed || s.Failure != nil): // no log would tell more
 		return s.Diagnostics
 	}

@@ -129,7 +129,9 @@ func announce(s *client.Submission, page string, debug bool) {
 	if s.Job.PortalURL != "" {
 		say("portal: %s/jobs/%s", s.Job.PortalURL, s.ID)
 	}
-	if s.Output != "" {
+	if s.Job.Jupyter != nil {
+		say("only the folder %s outlasts the notebook; at the end it goes to %s", conf.NotebookResults, s.Output)
+	} else if s.Output != "" {
 		say("what tasks write to $TONY_OUTPUT_DIR goes to %s", s.Output)
 	}
 	if !debug {

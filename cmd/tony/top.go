@@ -9,11 +9,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"tony/client"
+	"tony/conf"
 	"tony/history"
 	"tony/internal/watch"
 )
@@ -22,18 +22,18 @@ const topInterval = 2 * time.Second
 
 func topCommand() *cli.Command {
 	return &cli.Command{
-		Name: "top", Usage: "show each task's CPU, memory and GPUs", ArgsUsage: "APP",
-		Description: "On a terminal it refreshes until Ctrl-C or the job's end. A task that has ended shows its means and peaks. " +
+		Name: "top", Usage: "show each task's CPU, memory and GPUs", ArgsUsage: "APP [TASK]",
+		Description: "On a terminal it refreshes until q, Ctrl-C or the job's end. A task that has ended shows its means and peaks. " +
 			"For example: tony top application_1700000000000_0001",
 		Flags:  []cli.Flag{toggle("once", "print one table, as in a pipe"), localFlag(), jsonFlag()},
-		Action: onJob(top),
+		Action: onJobAnd(1, top),
 	}
 }
 
-func top(c *cli.Context, job *client.Job) error {
-	load, err := job.Load(c.Context)
+func top(c *cli.Context, job *client.Job, words []string) error {
+	load, err := job.Load(c.Context, firstOf(words))
 	if err == nil && !c.Bool("json") && !c.Bool("once") && isTerminal(os.Stdout) && !load.Ended() {
-		load, err = refreshTop(c, job, load)
+		load, err = refreshTop(c, job, firstOf(words), load)
 	}
 	if err != nil {
 		return err
@@ -48,21 +48,22 @@ func top(c *cli.Context, job *client.Job) error {
 }
 
 // refreshTop uses the terminal's other screen, and returns the last figures.
-func refreshTop(c *cli.Context, job *client.Job, load client.Load) (client.Load, error) {
+func refreshTop(c *cli.Context, job *client.Job, task string, load client.Load) (client.Load, error) {
 	const enter, leave, home, clearLine, clearRest = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l", "\x1b[H", "\x1b[K", "\x1b[J"
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	defer quitOnKey(stop)()
 	fmt.Print(enter)
 	defer fmt.Print(leave)
 	for p, took := paletteOf(os.Stdout), time.Duration(0); !load.Ended(); {
 		rows := append([][]string{{load.ID, p.state(load.State), time.Now().Format(time.TimeOnly)}, {load.Warning + " "}}, loadRows(p, load)...)
 		if _, height, err := term.GetSize(int(os.Stdout.Fd())); err == nil && height > 4 && len(rows) >= height {
-			rows = append(rows[:height-2], []string{fmt.Sprintf("and %d more rows, which --once shows", len(rows)-height+2)})
+			rows = append(rows[:height-2], []string{fmt.Sprintf("and %d more rows; name a role or a task, or pass --once", len(rows)-height+2)})
 		}
-		fmt.Print(home, strings.ReplaceAll(p.table(rows), "\n", clearLine+"\n"), clearRest)
+		fmt.Print(home, strings.ReplaceAll(p.table(rows), "\n", clearLine+"\r\n"), clearRest)
 		_ = watch.Sleep(ctx, max(topInterval, 4*took))
 		began := time.Now()
-		next, err := job.Load(ctx)
+		next, err := job.Load(ctx, task)
 		if took = time.Since(began); ctx.Err() != nil {
 			break
 		} else if err != nil {
@@ -73,22 +74,43 @@ func refreshTop(c *cli.Context, job *client.Job, load client.Load) (client.Load,
 	return load, nil
 }
 
-// loadRows gives a task with several GPUs a row for each.
+// quitOnKey reads keys without echoing them, if stdin is the terminal, until restore is called.
+func quitOnKey(quit func()) (restore func()) {
+	stdin := int(os.Stdin.Fd())
+	before, err := term.MakeRaw(stdin)
+	if err != nil {
+		return func() {}
+	}
+	go func() {
+		for key := make([]byte, 1); ; {
+			if _, err := os.Stdin.Read(key); err != nil || strings.ContainsAny(string(key), "qQ\x03\x04") {
+				quit()
+				return
+			}
+		}
+	}()
+	return func() { _ = term.Restore(stdin, before) }
+}
+
+// loadRows gives a task with several GPUs a row for each. The names come last, where a narrow terminal cuts them off.
 func loadRows(p palette, load client.Load) [][]string {
-	rows := [][]string{p.heading("TASK", "STATUS", "HOST", "CORES", "MEMORY", "PEAK")}
 	withGPUs := slices.ContainsFunc(load.Tasks, func(t client.TaskLoad) bool { return t.GPUs > 0 })
+	rows := [][]string{p.heading("TASK", "STATUS", "CORES", "MEMORY", "PEAK", "HOST")}
 	if withGPUs {
-		rows[0] = append(rows[0], p.heading("GPU", "BUSY", "GPU MEMORY")...)
+		rows[0] = p.heading("TASK", "STATUS", "CORES", "MEMORY", "PEAK", "GPU", "BUSY", "GPU MEMORY", "HOST", "MODEL")
 	}
 	for _, t := range load.Tasks {
-		row := append([]string{p.task(t.Name()), p.state(t.Status), t.Host}, hostCells(p, t)...)
+		row, host := append([]string{p.task(t.Name()), p.state(t.Status)}, hostCells(p, t)...), t.Host
 		if !withGPUs {
-			rows = append(rows, row)
+			rows = append(rows, append(row, host))
 			continue
 		}
-		for _, cells := range gpuCells(t) {
-			rows, row = append(rows, append(row, cells...)), slices.Repeat([]string{" "}, len(row))
+		for _, g := range gpuCells(t) {
+			rows, row, host = append(rows, append(row, g.index, g.busy, g.memory, host, g.model)), slices.Repeat([]string{" "}, len(row)), " "
 		}
+	}
+	if slices.ContainsFunc(load.Tasks, func(t client.TaskLoad) bool { return t.Ended() && t.Usage != nil }) {
+		rows = append(rows, []string{p.paint(faint, "For a task that has ended, the figures are means, except for the peaks.")})
 	}
 	return rows
 }
@@ -101,7 +123,7 @@ func hostCells(p palette, t client.TaskLoad) []string {
 	if t.Now != nil {
 		cores, memory = t.Now.CPU, float64(t.Now.MemoryBytes)
 	}
-	cells := []string{"", byteCount(memory) + " / " + byteCount(asked), byteCount(t.Usage.MemoryBytes.Max)}
+	cells := []string{"", byteCount(memory) + " / " + conf.FormatMemory(t.MemoryMB), byteCount(t.Usage.MemoryBytes.Max)}
 	if cores >= 0 {
 		cells[0] = fmt.Sprintf("%.1f / %d", cores, t.VCores)
 	}
@@ -111,32 +133,32 @@ func hostCells(p palette, t client.TaskLoad) []string {
 	return cells
 }
 
-func gpuCells(t client.TaskLoad) (rows [][]string) {
+type gpuRow struct{ index, busy, memory, model string }
+
+func gpuCells(t client.TaskLoad) (rows []gpuRow) {
 	if t.Now != nil {
 		for _, g := range t.Now.GPUs {
 			memory := byteCount(float64(g.MemoryBytes)) + " / " + byteCount(float64(g.MemoryTotalBytes))
-			rows = append(rows, []string{fmt.Sprint(g.Index, " ", g.Name), percentage(g.Utilization), memory})
+			rows = append(rows, gpuRow{fmt.Sprint(g.Index), percentage(g.Utilization), memory, g.Name})
 		}
 	}
 	switch u := t.Usage; {
 	case len(rows) > 0:
 		return rows
 	case u != nil && t.Now == nil && (u.GPUUtilization.Measured() || u.GPUMemory.Measured()):
-		return [][]string{{"all", percentage(u.GPUUtilization.Avg), peakOf(u.GPUMemory)}}
+		return []gpuRow{{"all", percentage(u.GPUUtilization.Avg), peakOf(u.GPUMemory), ""}}
 	case u != nil && t.GPUs > 0:
-		return [][]string{{"not measured", "", ""}}
+		return []gpuRow{{memory: "not measured"}}
 	}
-	return [][]string{{"", "", ""}}
+	return []gpuRow{{}}
 }
 
 func peakOf(f history.Figure) string {
 	if !f.Measured() {
 		return ""
 	}
-	return percentage(f.Max) + " at peak"
+	return "peak " + percentage(f.Max)
 }
-
-func byteCount(n float64) string { return humanize.IBytes(uint64(max(0, n))) }
 
 func percentage(n float64) string {
 	if n < 0 {

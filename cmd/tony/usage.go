@@ -13,12 +13,20 @@ import (
 	"tony/conf"
 )
 
+// otherNames are what kubectl, Docker and Slurm call our commands.
+var otherNames = map[string]string{
+	"ps": "list", "ls": "list", "queue": "list", "attach": "logs -f", "cancel": "kill", "stop": "kill", "describe": "status", "run": "submit", "port-forward": "forward", "shell": "exec",
+}
+
 func unknownCommand(c *cli.Context) error {
 	if !c.Args().Present() {
 		if c.Command.HelpName != c.App.Name {
 			return cli.ShowSubcommandHelp(c)
 		}
 		return cli.ShowAppHelp(c)
+	}
+	if ours := otherNames[c.Args().First()]; ours != "" && c.Command.HelpName == c.App.Name {
+		return fmt.Errorf("there is no command %q; use tony %s", c.Args().First(), ours)
 	}
 	var names []string
 	for _, command := range c.Command.VisibleCommands() {
@@ -49,11 +57,14 @@ func unknownFlag(c *cli.Context, name string) error {
 	if c.Command.Command(name) != nil {
 		return fmt.Errorf("write %s %s, without the dash", c.Command.HelpName, name) // as hadoop fs would have it
 	}
+	if c.Command.Name == "exec" && len(name) <= 2 {
+		return fmt.Errorf("there is no flag %s; put the command after --", dashed(name))
+	}
 	var names []string
 	for _, flag := range c.Command.VisibleFlags() {
 		names = append(names, flag.Names()[0])
 	}
-	return fmt.Errorf("there is no flag --%s; %ssee %s --help", name, suggest(name, names, "--"), c.Command.HelpName)
+	return fmt.Errorf("there is no flag %s; %ssee %s --help", dashed(name), suggest(name, names, "--"), c.Command.HelpName)
 }
 
 func suggest(typed string, known []string, prefix string) string {
@@ -108,6 +119,10 @@ func operands(c *cli.Context) (words []string, err error) {
 func applyFlag(c *cli.Context, word string, rest []string) ([]string, error) {
 	typed, value, attached := strings.Cut(strings.TrimLeft(word, "-"), "=")
 	names := []string{typed}
+	if short := strings.TrimRight(typed, "0123456789"); findFlag(c, typed) == nil && c.Command.UseShortOptionHandling && short != typed && short != "" && !attached {
+		typed, value, attached = short, typed[len(short):], true // as in -n5
+		names = []string{typed}
+	}
 	if findFlag(c, typed) == nil && c.Command.UseShortOptionHandling && typed != "" {
 		names = strings.Split(typed, "") // as in -rf
 	}

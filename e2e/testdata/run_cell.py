@@ -13,7 +13,7 @@ async def main(address: str, code: str) -> None:
     headers = {"Authorization": f"token {token}"}
     web = AsyncHTTPClient(defaults={"request_timeout": 120})
     assert b"JupyterLab" in (await web.fetch(address)).body
-    created = await web.fetch(f"{base}api/kernels", method="POST", body="{}", headers=headers)
+    created = await web.fetch(f"{base}api/kernels", method="POST", body='{"path": "saved"}', headers=headers)
     channels = f"ws{base[4:]}api/kernels/{json.loads(created.body)['id']}/channels"
     kernel = await websocket_connect(HTTPRequest(channels, headers=headers, request_timeout=120))
     header = {"msg_id": "cell", "msg_type": "execute_request", "session": "test", "version": "5.3"}
