@@ -35,7 +35,7 @@ var purgingKeys = []string{
 // PortalRequest is what the portal command's flags ask for.
 type PortalRequest struct {
 	Listen, History string
-	ReadOnly        bool
+	ReadOnly, Local bool
 	Settings        []Property
 }
 
@@ -75,7 +75,7 @@ func LoadPortal(r PortalRequest) (Portal, error) {
 	if err != nil {
 		return Portal{}, err
 	}
-	c.setPortalDefaults()
+	c.setPortalDefaults(r.Local || r.History != "")
 	var p Portal
 	v := &values{config: c}
 	p.readHistory(v, r)
@@ -87,30 +87,39 @@ func LoadPortal(r PortalRequest) (Portal, error) {
 	return p, v.err
 }
 
-// setPortalDefaults also drops the placeholders of TonY's defaults, which sites have copied.
-func (c *Config) setPortalDefaults() {
+// personalKeys are those of a site's portal that suit anyone's.
+var personalKeys = []string{"tony.history.finished-dir-timezone", "tony.portal.scan-interval"}
+
+// setPortalDefaults also drops the placeholders of TonY's defaults, which sites have copied. A
+// personal portal is not the site's, and drops what the site chose for that.
+func (c *Config) setPortalDefaults(personal bool) {
 	for _, section := range sections() {
 		for _, key := range section.Keys {
-			if value := strings.TrimSpace(c.properties[key.Name].Value); section.Portal && (value == "" || strings.HasPrefix(value, "/path/to/")) {
+			value := strings.TrimSpace(c.properties[key.Name].Value)
+			unset := value == "" || strings.HasPrefix(value, "/path/to/") || strings.HasPrefix(value, "/location/to/")
+			if section.Portal && (unset || (personal && !c.isFromFlag(key.Name) && !slices.Contains(personalKeys, key.Name))) {
 				c.Set(Property{Name: key.Name, Value: key.Default, Source: defaultsSource})
 			}
 		}
 	}
 }
 
+func (c *Config) isFromFlag(key string) bool { return strings.HasPrefix(c.properties[key].Source, "-") }
+
+// IsOnThisMachine reports whether a location names a local file when there is no cluster.
+func IsOnThisMachine(location string) bool {
+	scheme, _, _ := SplitURI(location)
+	return scheme == "" || scheme == "file"
+}
+
 func (p *Portal) readHistory(v *values, r PortalRequest) {
-	// The site's choices are for the site's history, and not for a folder that someone wants to look at.
-	applies := func(key string) bool {
-		return v.config.isSet(key) && (r.History == "" || strings.HasPrefix(v.config.properties[key].Source, "-"))
-	}
 	p.Location, p.Browses = cmp.Or(r.History, v.text(locationKey)), r.History != ""
-	for key, folder := range map[string]*string{"tony.history.intermediate": &p.Intermediate, "tony.history.finished": &p.Finished} {
-		if applies(key) {
-			*folder = v.text(key)
-		}
+	if r.Local && !p.Browses && !IsOnThisMachine(p.Location) {
+		p.Location = ""
 	}
-	p.Purges = !r.ReadOnly && slices.ContainsFunc(purgingKeys, applies)
-	p.Moves = p.Purges || (!r.ReadOnly && !p.Browses && p.Location != "")
+	p.Intermediate, p.Finished = v.text("tony.history.intermediate"), v.text("tony.history.finished")
+	p.Purges = !r.ReadOnly && slices.ContainsFunc(purgingKeys, v.config.isSet)
+	p.Moves = p.Purges || (!r.ReadOnly && !p.Browses && p.Location != "" && (!r.Local || v.config.isFromFlag(locationKey)))
 	p.Seals = p.Moves || (!r.ReadOnly && !p.Browses)
 
 	interval := func(key string) time.Duration {

@@ -39,12 +39,24 @@ func TestAPortalDeletesOnlyWhereOneWasSetUp(t *testing.T) {
 		{PortalRequest{}, "history.location=/h history.finished=/path/to/tony-history/finished", "true true false "},
 		{PortalRequest{}, tonY, "true true true /h/f"},
 		{PortalRequest{ReadOnly: true}, tonY, "false false false /h/f"},
+		{PortalRequest{Local: true}, tonY + " history.retention-sec=60", "true false false "},
+		{PortalRequest{Local: true}, "-history.location=/h", "true true false "},
 		{PortalRequest{History: "/x"}, tonY, "false false false "},
 		{PortalRequest{History: "/x"}, tonY + " -history.retention-sec=60", "true true true "},
 	} {
 		p, err := portalWith(t, c.request, c.pairs)
 		if got := fmt.Sprint(p.Seals, p.Moves, p.Purges, " ", p.Finished); got != c.want || err != nil {
 			t.Errorf("%+v with %s: %q, %v", c.request, c.pairs, got, err)
+		}
+	}
+}
+
+func TestAPersonalPortalIsNotTheSites(t *testing.T) {
+	const site = "history.location=hdfs:///h https.keystore.path=/k https.port=443 portal.bind-host=:: keytab.location=/t portal.authentication=spnego"
+	for _, r := range []PortalRequest{{Local: true}, {History: "/x"}} {
+		p, err := portalWith(t, r, site+" -portal.admins=*")
+		if err != nil || p.Location != r.History || p.Plain != "127.0.0.1:19886" || p.TLS+p.Keystore+p.Keytab.Path != "" || p.Authentication != AuthenticationNone || !p.Admins.Everyone {
+			t.Errorf("%+v: %+v, %v", r, p, err)
 		}
 	}
 }
@@ -65,6 +77,7 @@ func TestAPortalsSettings(t *testing.T) {
 		"history.mover-interval-ms=0":      "above zero",
 		"history.retention-secs=5":         "did you mean tony.history.retention-sec?",
 
+		"https.keystore.path=/location/to/tony.jks":               "plain 127.0.0.1:19886, TLS ,",
 		"history.finished-dir-timezone=GMT-3:30":                  "zone -0330",
 		"history.finished-dir-timezone=Mars/Olympus":              "such as Europe/Paris",
 		"https.keystore.path=/k http.port=80 portal.bind-host=::": "plain [::]:80, TLS [::]:19886,",

@@ -2,6 +2,7 @@ package history
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 
@@ -21,28 +22,22 @@ func ReadConfig(dir fs.FS) ([]conf.Property, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, conf.MaxXMLBytes+1))
+	data, err := io.ReadAll(io.LimitReader(rationedReader{file, &ration{dir: dir}}, conf.MaxXMLBytes+1))
 	if err != nil {
 		return nil, err
 	}
 	return conf.ParseRecorded(data, configFile)
 }
 
-// describeFromConfig serves the files that do not say what the job asked for. Without a readable
+// describeByConfig serves the files that do not say what the job asked for. Without a
 // configuration, that stays unknown.
-func (f *folder) describeFromConfig(dir fs.FS, byTonY bool) {
+func describeByConfig(dir fs.FS) (description, error) {
 	properties, err := ReadConfig(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return description{}, nil
+	}
 	if err != nil {
-		return
+		return description{}, fmt.Errorf("read %s: %w", configFile, err)
 	}
-	job := conf.Outline(properties)
-	d := describe(job)
-	f.job.Name, f.job.Queue, f.job.Framework = d.name, d.queue, d.framework
-	if !byTonY {
-		return
-	}
-	f.job.Roles, f.job.Master.GPUs = d.roles, job.Master.GPUs
-	for i, run := range f.job.Runs {
-		f.job.Runs[i].GPUs = f.job.Role(run.Role).GPUs
-	}
+	return describe(conf.Outline(properties)), nil
 }

@@ -3,12 +3,12 @@ package history
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/flate"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"time"
 
 	"github.com/linkedin/goavro/v2"
@@ -29,23 +29,38 @@ var (
 	errTooLarge = errors.New("it is damaged, or larger than any job's history")
 )
 
+// extent is how much of a file there was.
+type extent struct {
+	records int
+	// cut says that it ends within its header or a block.
+	cut bool
+}
+
 // readRecords decodes a file with the schema that it embeds. A running or crashed job's file can
 // end anywhere, so whatever follows the last whole block is ignored.
-func readRecords(dir fs.FS, name string, visit func(record)) error {
-	file, err := dir.Open(name)
+func readRecords(held *ration, name string, visit func(record)) (e extent, err error) {
+	file, err := held.dir.Open(name)
 	if err != nil {
-		return err
+		return e, err
 	}
 	defer file.Close()
-	in := &watchedReader{Reader: file}
-	c := container{in: bufio.NewReader(in), bytesLeft: maxFileBytes, recordsLeft: maxRecords, deadline: time.Now().Add(maxReadTime)}
+	in := &watchedReader{Reader: rationedReader{file, held}}
+	c := container{in: bufio.NewReader(in), ration: held, bytesLeft: maxFileBytes, recordsLeft: maxRecords, deadline: time.Now().Add(maxReadTime)}
 	for err = c.readHeader(); err == nil; {
-		err = c.readBlock(visit)
+		if _, err = c.in.Peek(1); err == io.EOF {
+			return e, held.refused
+		}
+		if err == nil {
+			err = c.readBlock(func(r record) {
+				e.records++
+				visit(r)
+			})
+		}
 	}
-	if in.ended && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
-		return nil
+	if e.cut = in.ended && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)); e.cut {
+		return e, held.refused
 	}
-	return fmt.Errorf("read %s: %w", name, err)
+	return e, fmt.Errorf("read %s: %w", name, cmp.Or(held.refused, err))
 }
 
 // watchedReader tells the end of a file from a connection that broke.
@@ -64,6 +79,7 @@ func (r *watchedReader) Read(p []byte) (int, error) {
 // inflates without limit, and compiles the schema anew for each file.
 type container struct {
 	in       *bufio.Reader
+	ration   *ration
 	codec    *goavro.Codec
 	deflated bool
 	marker   [16]byte
@@ -74,10 +90,12 @@ type container struct {
 
 func (c *container) readHeader() error {
 	const magic = "Obj\x01"
-	if start, _ := c.in.Peek(len(magic)); string(start) != magic[:len(start)] {
+	start := make([]byte, len(magic))
+	n, err := io.ReadFull(c.in, start)
+	if string(start[:n]) != magic[:n] {
 		return errNotAvro
 	}
-	if _, err := c.in.Discard(len(magic)); err != nil {
+	if err != nil {
 		return err
 	}
 	metadata, err := c.readMetadata()
@@ -161,7 +179,7 @@ func (c *container) readBlock(visit func(record)) error {
 		return errors.New("a block is damaged")
 	}
 	if c.deflated {
-		if block, err = io.ReadAll(io.LimitReader(flate.NewReader(bytes.NewReader(block)), maxBlockBytes+1)); err != nil {
+		if block, err = io.ReadAll(io.LimitReader(rationedReader{flate.NewReader(bytes.NewReader(block)), c.ration}, maxBlockBytes+1)); err != nil {
 			return errors.New("a compressed block is damaged")
 		}
 	}
@@ -169,7 +187,7 @@ func (c *container) readBlock(visit func(record)) error {
 		return errTooLarge
 	}
 	for range count {
-		if time.Now().After(c.deadline) {
+		if c.ration.refused != nil || time.Now().After(c.deadline) {
 			return errTooLarge
 		}
 		window := block[:min(len(block), maxRecordBytes)]

@@ -35,6 +35,7 @@ func encodeDetail(r api.Record, job description) fields {
 				"name": role.Name, "instances": role.Instances, "memoryMB": role.MemoryMB, "vcores": role.VCores, "gpus": role.GPUs, "stage": role.Stage})
 		}
 		detail["roles"], detail["name"], detail["queue"], detail["framework"] = asked, job.name, job.queue, job.framework
+		detail["masterGPUs"] = job.masterGPUs
 	}
 	return detail
 }
@@ -57,7 +58,8 @@ func (f *folder) applyDetail(detail record) {
 			job.roles = append(job.roles, Role{
 				role.text("name"), role.number("instances"), role.number("memoryMB"), role.number("vcores"), role.number("gpus"), role.number("stage")})
 		}
-		f.describe(job)
+		job.masterGPUs = detail.number("masterGPUs")
+		f.describe(job, true)
 	}
 	f.apply(r)
 }

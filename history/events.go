@@ -85,7 +85,11 @@ func (f *folder) applyEvent(event record) {
 		f.apply(r)
 		r.Kind = api.TaskRunning
 	case "TASK_FINISHED":
-		task := f.task(r.Task)
+		at, ok := f.find(r.Task)
+		if !ok {
+			return
+		}
+		task := f.job.Tasks[at]
 		if task.Ended() || (r.Epoch > 0 && task.Status == api.StateNew) {
 			return // TonY can report a task twice, even into the next attempt, and the first result counts
 		}

@@ -1,23 +1,33 @@
 package history
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"tony/conf"
 	"tony/internal/api"
 )
 
-// maxTasks keeps a damaged file from claiming all memory.
-const maxTasks = 200_000
+const (
+	// maxTasks is the most that a job may have. It and maxRuns keep a file from claiming all memory.
+	maxTasks = 100_000
+	maxRuns  = 100_000
+	// These are about what each takes in memory.
+	taskBytes, runBytes, restartBytes = 200, 200, 200
+)
+
+var errTooManyTasks = fmt.Errorf("it names more than %d tasks, and the rest are left out", maxTasks)
 
 // description is what a job asked for.
 type description struct {
 	name, queue, framework string
 	roles                  []Role
+	masterGPUs             int
 }
 
 func describe(job conf.Job) description {
-	return description{job.Name, job.Queue, job.Framework, RolesOf(job)}
+	return description{job.Name, job.Queue, job.Framework, RolesOf(job), job.Master.GPUs}
 }
 
 // RolesOf returns what history records of a job's roles.
@@ -28,46 +38,76 @@ func RolesOf(job conf.Job) (roles []Role) {
 	return roles
 }
 
-// folder accumulates a Job.
+// folder accumulates a Job. No record costs more than the records since the last like it.
 type folder struct {
-	job Job
-	// position finds a task in Tasks, and current its run of this epoch in Runs.
-	position, current map[api.TaskID]int
+	job    Job
+	ration *ration
+	// gpus has each role's, and is nil until the job is described.
+	gpus map[string]int
+	// position finds a task in Tasks.
+	position map[api.TaskID]int
+	// current has each task that this epoch has touched, by position, with its run counted from firstRun, or noRun.
+	current  map[int]int
+	firstRun int
+	// waiting has the tasks placed since the gang last started.
+	waiting []int
+	// ended says that the master's last record has been seen.
+	ended bool
 }
+
+const noRun = -1
 
 func newFolder(id, user string, started time.Time) *folder {
 	master := Run{Task: Task{Status: api.StateRunning}, Placed: started, Started: started}
 	return &folder{
-		job:      Job{ID: id, User: user, State: api.StateRunning, Started: started, LastRecord: started, Master: master},
-		position: map[api.TaskID]int{}, current: map[api.TaskID]int{},
+		job:    Job{ID: id, User: user, State: api.StateRunning, Started: started, LastRecord: started, Master: master},
+		ration: &ration{}, position: map[api.TaskID]int{}, current: map[int]int{},
 	}
 }
 
-func (f *folder) describe(d description) {
-	f.job.Name, f.job.Queue, f.job.Framework, f.job.Roles = d.name, d.queue, d.framework, d.roles
+// describe heeds only its first call, and lists the tasks if asked to.
+func (f *folder) describe(d description, withTasks bool) {
+	if f.gpus != nil {
+		return
+	}
+	f.job.Name, f.job.Queue, f.job.Framework, f.job.Roles, f.job.Master.GPUs = d.name, d.queue, d.framework, d.roles, d.masterGPUs
+	f.gpus = map[string]int{}
 	for _, role := range d.roles {
-		for index := range min(role.Instances, maxTasks-len(f.job.Tasks)) {
-			f.task(api.TaskID{Role: role.Name, Index: index})
+		if _, again := f.gpus[role.Name]; again {
+			continue
+		}
+		f.gpus[role.Name] = role.GPUs
+		for index := 0; withTasks && index < role.Instances; index++ {
+			if _, ok := f.find(api.TaskID{Role: role.Name, Index: index}); !ok {
+				break
+			}
 		}
 	}
 }
 
-// task returns a pointer that is good until the next call.
-func (f *folder) task(id api.TaskID) *Task {
-	at, known := f.position[id]
-	if !known {
-		at = len(f.job.Tasks)
-		f.position[id] = at
-		f.job.Tasks = append(f.job.Tasks, Task{Role: id.Role, Index: id.Index, Status: api.StateNew})
+// find adds a task that is new, if there is room.
+func (f *folder) find(id api.TaskID) (at int, ok bool) {
+	if at, known := f.position[id]; known {
+		return at, true
 	}
-	return &f.job.Tasks[at]
+	if at = len(f.job.Tasks); at == maxTasks {
+		f.job.Damage = errTooManyTasks
+		return 0, false
+	}
+	if f.ration.take(taskBytes) != nil {
+		return 0, false
+	}
+	f.position[id] = at
+	f.job.Tasks = append(f.job.Tasks, Task{Role: id.Role, Index: id.Index, Status: api.StateNew})
+	return at, true
 }
 
 // run returns the task's run of this epoch or, if it has had no container, one that is kept nowhere.
-func (f *folder) run(id api.TaskID) *Run {
-	if at, placed := f.current[id]; placed {
-		return &f.job.Runs[at]
+func (f *folder) run(task int) *Run {
+	if at, touched := f.current[task]; touched && at != noRun {
+		return &f.job.Runs[f.firstRun+at]
 	}
+	f.current[task] = noRun
 	return &Run{}
 }
 
@@ -78,45 +118,72 @@ func (f *folder) apply(r api.Record) {
 	switch r.Kind {
 	case api.JobStarted:
 		f.job.Master.Host, f.job.Master.Container = r.Host, r.Container
-	case api.TaskPlaced:
-		f.run(r.Task).end(api.StateFinished, r.Time) // no node would start its last container
-		task := f.task(r.Task)
-		*task = Task{Role: task.Role, Index: task.Index, Status: api.StateReady, Host: r.Host, Container: r.Container}
-		f.current[r.Task] = len(f.job.Runs)
-		f.job.Runs = append(f.job.Runs, Run{Task: *task, Epoch: r.Epoch, GPUs: f.job.Role(task.Role).GPUs, Placed: r.Time})
+	case api.TaskPlaced, api.TaskRunning, api.TaskEnded:
+		if at, ok := f.find(r.Task); ok {
+			f.applyToTask(at, r)
+		}
 	case api.GangStarted:
-		for id := range f.current {
-			if f.task(id).Status == api.StateReady {
-				f.start(id, r.Time)
+		for _, at := range f.waiting {
+			if f.job.Tasks[at].Status == api.StateReady {
+				f.start(at, r.Time)
 			}
 		}
-	case api.TaskRunning:
-		f.start(r.Task, r.Time)
-	case api.TaskEnded:
-		task, run := f.task(r.Task), f.run(r.Task)
-		if task.Status, task.Usage = r.Status, r.Usage; r.ExitCode != api.NoCode {
-			task.ExitCode = &r.ExitCode
-		}
-		run.Task, run.Finished, run.Failure = *task, r.Time, r.Failure
+		f.waiting = nil
 	case api.GangReset:
 		f.restart(r)
 	case api.JobEnded:
-		f.job.Reason, f.job.Failure = r.Reason, r.Failure
+		f.job.Reason, f.job.Failure, f.ended = r.Reason, r.Failure, true
 	}
 }
 
-func (f *folder) start(id api.TaskID, at time.Time) {
-	run := f.run(id)
-	f.task(id).Status, run.Status, run.Started = api.StateRunning, api.StateRunning, at
+func (f *folder) applyToTask(at int, r api.Record) {
+	task, run := &f.job.Tasks[at], f.run(at)
+	switch r.Kind {
+	case api.TaskPlaced:
+		run.end(api.StateFinished, r.Time) // no node would start its last container
+		*task = Task{Role: task.Role, Index: task.Index, Status: api.StateReady, Host: r.Host, Container: r.Container}
+		f.current[at] = f.addRun(Run{Task: *task, Epoch: r.Epoch, GPUs: f.gpus[task.Role], Placed: r.Time})
+		f.waiting = append(f.waiting, at)
+	case api.TaskRunning:
+		f.start(at, r.Time)
+	case api.TaskEnded:
+		if task.Status, task.Usage = r.Status, r.Usage; r.ExitCode != api.NoCode {
+			task.ExitCode = new(r.ExitCode)
+		}
+		run.Task, run.Finished, run.Failure = *task, r.Time, r.Failure
+	}
+}
+
+// addRun makes room, if it must, by forgetting the earlier epochs' runs.
+func (f *folder) addRun(run Run) int {
+	if len(f.job.Runs) == maxRuns && f.firstRun > 0 {
+		for _, old := range f.job.Runs[:f.firstRun] {
+			f.job.OmittedGPUHours += old.gpuHours(run.Placed)
+		}
+		f.job.OmittedRuns += f.firstRun
+		f.job.Runs, f.firstRun = slices.Delete(f.job.Runs, 0, f.firstRun), 0
+	}
+	if len(f.job.Runs) == maxRuns || f.ration.take(runBytes) != nil {
+		f.job.OmittedRuns++
+		return noRun
+	}
+	f.job.Runs = append(f.job.Runs, run)
+	return len(f.job.Runs) - 1 - f.firstRun
+}
+
+func (f *folder) start(task int, at time.Time) {
+	run := f.run(task)
+	f.job.Tasks[task].Status, run.Status, run.Started = api.StateRunning, api.StateRunning, at
 }
 
 func (f *folder) restart(r api.Record) {
+	_ = f.ration.take(restartBytes) // a refusal ends the read
 	f.job.Restarts = append(f.job.Restarts, Restart{r.Time, r.Epoch, r.Reason, r.Failure})
-	for id := range f.current {
-		f.run(id).end(api.StateFinished, r.Time)
+	for at := range f.current {
+		f.run(at).end(api.StateFinished, r.Time)
+		task := &f.job.Tasks[at]
+		*task = Task{Role: task.Role, Index: task.Index, Status: api.StateNew}
 	}
-	clear(f.current)
-	for i, task := range f.job.Tasks {
-		f.job.Tasks[i] = Task{Role: task.Role, Index: task.Index, Status: api.StateNew}
-	}
+	// A cleared map would keep its size, and cost as much to walk.
+	f.current, f.firstRun, f.waiting = map[int]int{}, len(f.job.Runs), nil
 }

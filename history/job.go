@@ -37,6 +37,11 @@ type Job struct {
 	Restarts []Restart
 	// LastRecord is the time of the last thing recorded.
 	LastRecord time.Time
+	// OmittedRuns counts those for which Runs had no room, the earliest first. OmittedGPUHours is their part of GPUHours.
+	OmittedRuns     int
+	OmittedGPUHours float64
+	// Damage says why something is missing even though [Read] returned no error.
+	Damage error
 }
 
 // Role is what a job asked for, for each of a group of tasks.
@@ -125,7 +130,7 @@ func (r *Run) end(status string, at time.Time) {
 
 // GPUHours counts the time for which GPUs were held, used or not. What still runs counts until now.
 func (j Job) GPUHours(now time.Time) float64 {
-	hours := j.Master.gpuHours(now)
+	hours := j.OmittedGPUHours + j.Master.gpuHours(now)
 	for _, run := range j.Runs {
 		hours += run.gpuHours(now)
 	}

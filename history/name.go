@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -80,13 +79,16 @@ func (n fileName) String() string {
 // newestEventFile picks the last attempt's file, as TonY does.
 func newestEventFile(dir fs.FS) (path string, newest fileName, err error) {
 	entries, err := fs.ReadDir(dir, ".")
+	if err != nil {
+		return "", fileName{}, err // a part of the list may lack the newest
+	}
 	for _, entry := range entries {
 		if name, ok := parseFileName(entry.Name()); ok && (path == "" || name.started.After(newest.started)) {
 			path, newest = entry.Name(), name
 		}
 	}
 	if path == "" {
-		return "", fileName{}, cmp.Or(err, ErrNoHistory)
+		return "", fileName{}, ErrNoHistory
 	}
 	return path, newest, nil
 }

@@ -27,7 +27,7 @@ const maxPoints = 200_000
 // ReadSeries returns nothing for a job that has no samples, as none of TonY's has.
 func ReadSeries(dir fs.FS) (all []Series, err error) {
 	position, count := map[string]int{}, 0
-	err = readRecords(dir, usageFile, func(r record) {
+	_, err = readRecords(&ration{dir: dir}, usageFile, func(r record) {
 		if count++; count > maxPoints {
 			return
 		}

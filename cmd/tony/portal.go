@@ -33,7 +33,9 @@ func servePortal(c *cli.Context) error {
 	if c.Args().Present() {
 		return fmt.Errorf("unexpected word %q; tony portal takes only flags, and --history names a folder", c.Args().First())
 	}
-	config, err := conf.LoadPortal(conf.PortalRequest{Listen: c.String("listen"), History: c.String("history"), ReadOnly: c.Bool("read-only"), Settings: readSettings(c)})
+	config, err := conf.LoadPortal(conf.PortalRequest{
+		Listen: c.String("listen"), History: c.String("history"), ReadOnly: c.Bool("read-only"), Local: c.Bool("local"), Settings: readSettings(c),
+	})
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -36,6 +37,12 @@ type jobView struct {
 
 func (j Job) view(r *http.Request, tab string) jobView {
 	s := siteOf(r)
+	if j.Withheld != nil {
+		j.Job = WithoutReasons(j.Job)
+	}
+	if j.OmittedRuns > 0 {
+		j.Notes = append(slices.Clip(j.Notes), "The timeline, events and logs are incomplete: they leave out "+plural(j.OmittedRuns, "run")+" of this job's tasks.")
+	}
 	v := jobView{Job: j, End: j.Finished, frame: frame{
 		Site: s, Portal: Portal{Notes: j.Notes}, Section: "jobs", Refresh: j.State == api.StateRunning,
 		Title: fmt.Sprintf("%s · %s · %s", cmp.Or(j.Name, j.ID), stateLabel(j.State), tab),
@@ -56,6 +63,15 @@ func (j Job) view(r *http.Request, tab string) jobView {
 		v.Tabs = append(v.Tabs, choice{c.Label, c.Value, c.Label == tab})
 	}
 	return v
+}
+
+// WithoutReasons gives a job as those see it from whom causes are withheld. A reason can quote whoever killed it.
+func WithoutReasons(j history.Job) history.Job {
+	j.Reason, j.Restarts = "", slices.Clone(j.Restarts)
+	for i := range j.Restarts {
+		j.Restarts[i].Reason = ""
+	}
+	return j
 }
 
 // ServeOverview answers with the job's main page, or with its tasks, events or samples if the query says so.
@@ -115,8 +131,7 @@ func (v jobView) cause(f *history.Failure) string {
 	if f == nil || v.Job.Withheld != nil {
 		return ""
 	}
-	headline, _ := splitCause(f.Cause)
-	return headline
+	return Headline(f.Cause)
 }
 
 var (
@@ -125,11 +140,17 @@ var (
 	tonYExit = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`Execution exit code: (\d+), error messages`) })
 )
 
+// Headline gives a failure's cause in one line.
+func Headline(cause string) string {
+	headline, _ := splitCause(cause)
+	return headline
+}
+
 // splitCause finds a headline in what may be a page of YARN's diagnostics.
 func splitCause(cause string) (headline, details string) {
 	cause = strings.TrimSpace(plaintext.Render(cause, lineWidth))
 	headline, details, _ = strings.Cut(cause, "\n")
-	if exit := tonYExit().FindStringSubmatch(details); exit != nil {
+	if exit := tonYExit().FindStringSubmatch(cause); exit != nil {
 		return "the command exited with code " + exit[1], cause
 	}
 	headline = yarnStamp().ReplaceAllString(headline, "")

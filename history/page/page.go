@@ -27,7 +27,7 @@ const StateLost = "LOST"
 type Job struct {
 	history.Job
 	Source Source
-	// Withheld, if set, tells the viewer why they may not see logs, configuration, progress, or a
+	// Withheld, if set, tells the viewer why they may not see logs, configuration, progress, reasons, or a
 	// failure's cause and stderr. The pages then leave all of those out, and call only Source.Series.
 	Withheld error
 	// Notes head the page: that the master died, that a file is damaged, what the job waits for.

@@ -97,6 +97,7 @@ func TestALongCauseHasAShortHeadline(t *testing.T) {
 
 func TestWhatIsWithheldIsOnNoPage(t *testing.T) {
 	job, _ := sampleJob(2, 1)
+	job.Reason, job.Restarts[0].Reason = "killed: private", "private"
 	job.Withheld, job.Progress = errors.New("ask the owner"), []string{"a line of progress"}
 	for _, address := range append(jobPages, "/logs/a?raw=1") {
 		w, status := get(portalOf(job), address), http.StatusForbidden
@@ -104,7 +105,7 @@ func TestWhatIsWithheldIsOnNoPage(t *testing.T) {
 			status = http.StatusOK
 		}
 		expect(t, w, status)
-		if leak := regexp.MustCompile(`CUDA|exited|smaller|loss|16g|progress`).FindString(w.Body.String()); leak != "" {
+		if leak := regexp.MustCompile(`CUDA|exited|smaller|loss|16g|progress|rivate`).FindString(w.Body.String()); leak != "" {
 			t.Errorf("%s has %q", address, leak)
 		}
 	}

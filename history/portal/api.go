@@ -46,15 +46,16 @@ type (
 	}
 	jobDetail struct {
 		jobSummary
-		Reason   string            `json:"reason,omitempty"`
-		Failure  *history.Failure  `json:"failure,omitempty"`
-		Roles    []history.Role    `json:"roles"`
-		Tasks    []history.Task    `json:"tasks"`
-		Master   history.Run       `json:"master,omitzero"`
-		Runs     []history.Run     `json:"runs"`
-		Restarts []history.Restart `json:"restarts"`
-		Notes    []string          `json:"notes,omitempty"`
-		Withheld string            `json:"withheld,omitempty"`
+		Reason      string            `json:"reason,omitempty"`
+		Failure     *history.Failure  `json:"failure,omitempty"`
+		Roles       []history.Role    `json:"roles"`
+		Tasks       []history.Task    `json:"tasks"`
+		Master      history.Run       `json:"master,omitzero"`
+		Runs        []history.Run     `json:"runs"`
+		Restarts    []history.Restart `json:"restarts"`
+		OmittedRuns int               `json:"omittedRuns,omitempty"`
+		Notes       []string          `json:"notes,omitempty"`
+		Withheld    string            `json:"withheld,omitempty"`
 	}
 	property struct {
 		Name   string `json:"name"`
@@ -148,7 +149,7 @@ func (p *portal) apiUsage(w http.ResponseWriter, r *http.Request, _ string) erro
 
 func apiJob(w http.ResponseWriter, _ *http.Request, v *jobView) error {
 	detail := jobDetail{
-		jobSummary: summarize(v.summary.shown(v.Withheld == nil)), Reason: v.Reason, Failure: v.Failure, Notes: v.Notes,
+		jobSummary: summarize(v.summary.shown(v.Withheld == nil)), Reason: v.Reason, Failure: v.Failure, Notes: v.Notes, OmittedRuns: v.OmittedRuns,
 		Roles: orEmpty(v.Roles), Tasks: orEmpty(v.Tasks), Master: v.Master, Runs: orEmpty(v.Runs), Restarts: orEmpty(v.Restarts),
 	}
 	if v.Withheld != nil {

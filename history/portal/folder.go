@@ -1,12 +1,15 @@
 package portal
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/user"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 
 	"tony/internal/store"
@@ -18,25 +21,61 @@ type jobFolder struct {
 	path    store.Path
 	info    fs.FileInfo
 	entries []fs.DirEntry
+	turn    *turn
 }
+
+// AwaitRoom makes the folder a [history.Rationed].
+func (f *jobFolder) AwaitRoom() error { return mayPass(f.turn.await()) }
 
 func (f *jobFolder) ReadDir(string) (_ []fs.DirEntry, err error) {
 	f.entries, err = f.path.ReadDir(".")
-	return f.entries, err
+	return f.entries, mayPass(err)
 }
 
-func (f *jobFolder) Open(name string) (fs.File, error) {
+func (f *jobFolder) Open(name string) (file fs.File, err error) {
 	at := slices.IndexFunc(f.entries, func(e fs.DirEntry) bool { return e.Name() == name && e.Type().IsRegular() })
 	switch {
 	case at < 0:
-		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+		err = &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	case isLocal(f.path): // it may have been swapped since
-		return os.OpenFile(f.path.Join(name).Name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+		file, err = os.OpenFile(f.path.Join(name).Name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	default:
+		file, err = f.path.Open(name)
 	}
-	return f.path.Open(name)
+	if err != nil {
+		return nil, mayPass(err)
+	}
+	return jobFile{file}, nil
+}
+
+type jobFile struct{ fs.File }
+
+func (f jobFile) Read(p []byte) (int, error) {
+	n, err := f.File.Read(p)
+	return n, mayPass(err)
+}
+
+// passingError is the file system's trouble, and says nothing of the job.
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
+
+func mayPass(err error) error {
+	if err == nil || err == io.EOF || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return passingError{err}
+}
+
+func isPassing(err error) bool {
+	_, is := errors.AsType[passingError](err)
+	return is
 }
 
 func isLocal(path store.Path) bool { return path.Prefix == store.Local("/").Prefix }
+
+// accounts spares a scan from reading /etc/passwd for every file.
+var accounts sync.Map
 
 // ownerOf returns "" for a file that is this process's own on a local disk.
 func ownerOf(info fs.FileInfo) string {
@@ -47,7 +86,11 @@ func ownerOf(info fs.FileInfo) string {
 	if uid == os.Getuid() {
 		return ""
 	}
+	if name, known := accounts.Load(uid); known {
+		return name.(string)
+	}
 	if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
+		accounts.Store(uid, account.Username)
 		return account.Username
 	}
 	return "uid " + strconv.Itoa(uid)

@@ -23,6 +23,8 @@ type word = unique.Handle[string]
 type row struct {
 	id, name                      string
 	user, queue, framework, state word
+	// payer is the user, unless the folder is another's.
+	payer word
 	// cause and damage may quote the job, so not everyone sees them.
 	cause, damage word
 	// text is what a search looks in, in lower case.

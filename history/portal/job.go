@@ -30,15 +30,19 @@ type jobView struct {
 	config  func() ([]conf.Property, error)
 	// standing asks the cluster at most once.
 	standing func() (standing, error)
-	// anonymous gets only the summary. forged is why the folder's word is not enough to open logs.
+	// anonymous gets only the summary. forged is why the folder's word is not enough to open logs or diagnostics.
 	anonymous bool
 	forged    error
 }
 
 func (p *portal) onJob(serve func(http.ResponseWriter, *http.Request, *jobView) error) handler {
 	return func(w http.ResponseWriter, r *http.Request, viewer string) error {
-		id := r.PathValue("id")
-		found, err := p.locate(r.Context(), id)
+		id, t := r.PathValue("id"), newTurn(r.Context(), p.room)
+		defer t.end()
+		found, err := p.locate(r.Context(), t, id)
+		if errors.Is(found.damage, errBusy) {
+			return errBusy
+		}
 		if errors.Is(err, fs.ErrNotExist) {
 			return refuse(http.StatusNotFound, "This history has no job %.100s. It may not have started yet, or have been deleted.", id)
 		}
@@ -73,9 +77,9 @@ func (p *portal) view(ctx context.Context, r reading, viewer string) *jobView {
 		}
 	}
 	if r.forgotten {
-		v.Notes = append(v.Notes, "This job's application master recorded no result, and the cluster does not know the job. It is shown as ending at its last record.")
+		v.Notes = append(v.Notes, "This job's application master recorded no result, and the cluster does not know the job. It is shown as ending at its last record or sample.")
 	}
-	admin, doubt := p.isAdmin(ctx, viewer), r.folder.checkAuthor(r.User, p.user)
+	admin, doubt := p.isAdmin(ctx, viewer), r.doubt
 	if !admin && viewer != r.User {
 		v.forged = doubt
 	}
@@ -110,7 +114,7 @@ func (v *jobView) explainEnd(r reading) {
 	case v.Failure != nil:
 		return
 	}
-	if s, err := v.standing(); err == nil && s.user == v.User {
+	if s, err := v.standing(); err == nil && s.user == v.User && v.forged == nil {
 		cause = strings.TrimSpace(cause + "\n" + s.diagnostics)
 	}
 	if cause != "" {
@@ -129,6 +133,7 @@ func (v *jobView) withhold(viewer string, damage error) {
 		return
 	}
 	v.Withheld = refuse(http.StatusForbidden, "%s may not see this job's logs and configuration. Its owner may, as may those in its tony.application.view-acls and in tony.portal.admins.", viewer)
+	v.Job.Job = page.WithoutReasons(v.Job.Job)
 	failures := []**history.Failure{&v.Failure}
 	for i := range v.Runs {
 		failures = append(failures, &v.Runs[i].Failure)

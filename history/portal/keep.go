@@ -151,8 +151,10 @@ func (p *portal) purgeJob(ctx context.Context, shelf store.Path, id string, cuto
 		return
 	}
 	if known := p.index.get(id); !cutoff.IsZero() || known == nil || known.dir() != dir || !known.sealed {
-		r, err := p.read(ctx, dir, id)
-		if err != nil || !p.isOver(ctx, id) || (!cutoff.IsZero() && latest(r.lastSign(), r.Finished).After(cutoff)) {
+		t := newTurn(ctx, p.room)
+		defer t.end()
+		r, err := p.read(ctx, t, dir, id)
+		if err != nil || isPassing(r.damage) || !p.isOver(ctx, id) || (!cutoff.IsZero() && latest(r.lastSign(), r.Finished).After(cutoff)) {
 			return
 		}
 		if !r.sealed && time.Since(r.lastSign()) < abandonedAfter {

@@ -8,8 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"tony/conf"
 	"tony/internal/hadoopauth"
@@ -51,6 +54,8 @@ type portal struct {
 	// shelves are where a scan begins. Only keep uses them.
 	shelves []*shelf
 	index   *index
+	// room is for one large job at a time.
+	room *semaphore.Weighted
 
 	authenticate authenticator
 	groups       groupCache
@@ -61,7 +66,7 @@ type portal struct {
 // Run serves until ctx ends, and then returns nil.
 func Run(ctx context.Context, config conf.Portal, options Options) error {
 	open := openYARN
-	if options.Local {
+	if options.Local || needsNoHadoop(config) {
 		open = openThisMachine
 	}
 	c, err := open(ctx, config)
@@ -79,6 +84,12 @@ func Run(ctx context.Context, config conf.Portal, options Options) error {
 		return err
 	}
 	return p.serve(ctx, options.Listening)
+}
+
+// needsNoHadoop holds for a look at a folder on a machine that has no cluster, not even a misnamed one.
+func needsNoHadoop(config conf.Portal) bool {
+	_, err := conf.FindHadoopDir()
+	return config.Browses && conf.IsOnThisMachine(config.Location) && err != nil && os.Getenv("HADOOP_CONF_DIR")+os.Getenv("YARN_CONF_DIR") == ""
 }
 
 func openYARN(ctx context.Context, config conf.Portal) (cluster, error) {
@@ -118,7 +129,7 @@ func openThisMachine(context.Context, conf.Portal) (cluster, error) {
 }
 
 func newPortal(config conf.Portal, c cluster, log func(string, ...any)) (_ *portal, err error) {
-	p := &portal{cluster: c, config: config, log: log, index: newIndex()}
+	p := &portal{cluster: c, config: config, log: log, index: newIndex(), room: semaphore.NewWeighted(1)}
 	switch config.Authentication {
 	case conf.AuthenticationSPNEGO:
 		p.authenticate, err = bySPNEGO(config.SPNEGOKeytab, c.security)

@@ -38,10 +38,13 @@ type reading struct {
 	damage error
 	// sealed says that the event file has its final name, and forgotten that only the cluster's ignorance ended the job.
 	sealed, forgotten bool
+	// doubt is why the folder may not be its user's, and payer is whose usage it counts as.
+	doubt error
+	payer string
 }
 
 // read fails only if there is no such folder, or no file system.
-func (p *portal) read(ctx context.Context, dir store.Path, id string) (reading, error) {
+func (p *portal) read(ctx context.Context, t *turn, dir store.Path, id string) (reading, error) {
 	info, err := dir.Stat()
 	if err != nil {
 		return reading{}, err
@@ -49,22 +52,38 @@ func (p *portal) read(ctx context.Context, dir store.Path, id string) (reading, 
 	if !info.IsDir() {
 		return reading{}, fs.ErrNotExist
 	}
-	folder := &jobFolder{path: dir, info: info}
-	r := readFolder(folder, id)
-	if r.User = cmp.Or(r.User, p.user); r.State != api.StateRunning {
-		return r, nil
+	r := readFolder(&jobFolder{path: dir, info: info, turn: t}, id)
+	if r.State == api.StateRunning {
+		r = p.settle(ctx, r)
 	}
-	s, err := p.ask(ctx, id)
+	r.User = cmp.Or(r.User, p.user)
+	if r.payer, r.doubt = r.User, r.folder.checkAuthor(r.User, p.user); r.doubt != nil {
+		r.payer = cmp.Or(ownerOf(info), p.user)
+	}
+	return r, nil
+}
+
+// settle ends a job that runs by its folder's word, and not by the cluster's.
+func (p *portal) settle(ctx context.Context, r reading) reading {
+	s, err := p.ask(ctx, r.ID)
 	switch {
 	case errors.Is(err, errForgotten):
+		// A job can train for days with no event, but not with no sample.
+		all, err := history.ReadSeries(r.folder)
+		for _, series := range all {
+			r.LastRecord = latest(r.LastRecord, series.Points[len(series.Points)-1].Time)
+		}
+		if r.damage == nil || isPassing(err) {
+			r.damage = err
+		}
 		r.End(page.StateLost, r.LastRecord)
 		r.forgotten = true
 	case err == nil && s.ended():
-		if r = readFolder(folder, id); r.State == api.StateRunning { // it may just have ended as usual
+		if r = readFolder(r.folder, r.ID); r.State == api.StateRunning { // it may just have ended as usual
 			r.End(s.state, latest(s.finished, r.LastRecord))
 		}
 	}
-	return r, nil
+	return r
 }
 
 func readFolder(folder *jobFolder, id string) (r reading) {
@@ -83,6 +102,9 @@ func readFolder(folder *jobFolder, id string) (r reading) {
 		r.Job = history.Job{ID: id, User: ownerOf(folder.info), State: stateUnknown, Started: changed, Finished: changed, LastRecord: changed}
 	}()
 	r.Job, r.damage = history.Read(folder)
+	if r.damage == nil || isPassing(r.Damage) {
+		r.damage = r.Damage
+	}
 	return r
 }
 
@@ -112,9 +134,9 @@ func (r reading) needsSeal(now time.Time) bool {
 	return !r.forgotten || now.Sub(r.lastSign()) > abandonedAfter
 }
 
-// masterDied holds for a job that has ended without a last record. TonY's have none either way.
+// masterDied holds for a job that has ended without a last record. TonY's have none either way, and damage can take it away.
 func (r reading) masterDied() bool {
-	return (r.State == api.StateFailed || r.State == api.StateKilled) && r.Reason == "" && (!r.sealed || history.HasDetails(r.folder.entries))
+	return (r.State == api.StateFailed || r.State == api.StateKilled) && r.Reason == "" && (!r.sealed || (r.damage == nil && history.HasDetails(r.folder.entries)))
 }
 
 // cause is the first line of what went wrong.
@@ -127,12 +149,7 @@ func (r reading) cause() string {
 	case r.Failure == nil:
 		return r.Reason
 	}
-	line, _, _ := strings.Cut(strings.TrimSpace(r.Failure.Cause), "\n")
-	if _, rest, ok := strings.Cut(r.Failure.Cause, "Execution exit code: "); ok { // TonY's, within YARN's boilerplate
-		code, _, _ := strings.Cut(rest, ",")
-		line = "the command exited with code " + code
-	}
-	return strings.TrimPrefix(r.Failure.Task+": "+line, ": ")
+	return strings.TrimPrefix(r.Failure.Task+": "+page.Headline(r.Failure.Cause), ": ")
 }
 
 func (r reading) row() *row {
@@ -148,7 +165,7 @@ func (r reading) row() *row {
 	millis := func(t time.Time) int64 { return min(max(t.UnixMilli(), 0), latestTime) }
 	row := &row{
 		id: strings.Clone(r.ID), name: short(r.Name), shelf: unique.Make(r.folder.path.Join("..")),
-		user: shared(r.User), queue: shared(r.Queue), framework: shared(r.Framework), state: shared(r.State), cause: shared(r.cause()), damage: shared(damage),
+		user: shared(r.User), payer: shared(r.payer), queue: shared(r.Queue), framework: shared(r.Framework), state: shared(r.State), cause: shared(r.cause()), damage: shared(damage),
 		started: millis(r.Started), gpuHours: max(0, r.GPUHours(now)), read: now.UnixMilli(), tasks: int32(len(r.Tasks)), restarts: int32(len(r.Restarts)),
 		sealed: r.sealed, modified: r.folder.info.ModTime().UnixMilli(),
 	}
@@ -156,12 +173,16 @@ func (r reading) row() *row {
 	if !row.running() {
 		row.finished = millis(r.Finished)
 	}
-	for _, run := range append(r.Runs, r.Master) {
-		if run.Finished.IsZero() {
-			row.gpusHeld += int32(max(0, run.GPUs))
+	for _, runs := range [][]history.Run{r.Runs, {r.Master}} {
+		for _, run := range runs {
+			if run.Finished.IsZero() {
+				row.gpusHeld += int32(max(0, run.GPUs))
+			}
 		}
 	}
 	switch age := max(0, now.Sub(r.folder.info.ModTime())); {
+	case isPassing(r.damage):
+		row.due = now.UnixMilli()
 	case row.running():
 		row.due = now.Add(min(age, rereadAfter)).UnixMilli()
 	case !r.sealed || row.damaged(): // the cause may pass, but the longer it has lasted, the less likely that is
@@ -171,7 +192,7 @@ func (r reading) row() *row {
 }
 
 // locate reads a job wherever it is now, whether or not a scan has seen it there.
-func (p *portal) locate(ctx context.Context, id string) (reading, error) {
+func (p *portal) locate(ctx context.Context, t *turn, id string) (reading, error) {
 	if !history.IsID(id) {
 		return reading{}, fs.ErrNotExist
 	}
@@ -186,7 +207,7 @@ func (p *portal) locate(ctx context.Context, id string) (reading, error) {
 	}
 	for _, dir := range places {
 		// An empty folder may be one that was moved while it was read.
-		if r, err := p.read(ctx, dir, id); !errors.Is(err, fs.ErrNotExist) && !errors.Is(r.damage, fs.ErrNotExist) {
+		if r, err := p.read(ctx, t, dir, id); !errors.Is(err, fs.ErrNotExist) && !errors.Is(r.damage, fs.ErrNotExist) {
 			return r, err
 		}
 	}
@@ -197,5 +218,5 @@ func (p *portal) locate(ctx context.Context, id string) (reading, error) {
 	if err != nil {
 		return reading{}, err
 	}
-	return p.read(ctx, dir, id)
+	return p.read(ctx, t, dir, id)
 }

@@ -123,8 +123,7 @@ func limited(slots *semaphore.Weighted, next handler) handler {
 		waiting, cancel := context.WithTimeout(r.Context(), maxWait)
 		defer cancel()
 		if slots.Acquire(waiting, 1) != nil {
-			w.Header().Set("Retry-After", "5")
-			return refuse(http.StatusServiceUnavailable, "The portal is busy. Try again in a moment.")
+			return errBusy
 		}
 		defer slots.Release(1)
 		return next(w, r, viewer)
@@ -138,6 +137,9 @@ func (p *portal) serveError(w http.ResponseWriter, r *http.Request, err error) {
 		p.trouble(fmt.Sprintf("answer %q", r.URL.Path), err)
 	}
 	known = cmp.Or(known, refusal{http.StatusBadGateway, "The history cannot be read just now. The portal's log says why."})
+	if errors.Is(err, errBusy) {
+		w.Header().Set("Retry-After", "5")
+	}
 	if !strings.HasPrefix(r.URL.Path, "/api/") {
 		page.ServeError(w, r, known.status, known)
 		return

@@ -23,6 +23,8 @@ const (
 	parallelReads = 8
 	// settling is how old a folder's time must be before no later change can share it.
 	settling = 2 * time.Second
+	// resumesWithin is how long another attempt is looked for while the cluster does not answer.
+	resumesWithin = time.Hour
 )
 
 // shelf is a folder above those of jobs, as it was last listed.
@@ -161,12 +163,17 @@ func (p *portal) hasNews(ctx context.Context, r *row) bool {
 
 // refresh reads a folder into the index, and seals its job if the master did not live to.
 func (p *portal) refresh(ctx context.Context, dir store.Path, id string) error {
-	r, err := p.read(ctx, dir, id)
+	t := newTurn(ctx, p.room)
+	defer t.end()
+	r, err := p.read(ctx, t, dir, id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // the next listing will miss it too
 	}
 	if err != nil {
 		return err
+	}
+	if isPassing(r.damage) {
+		return p.postpone(r)
 	}
 	if p.config.Seals && r.needsSeal(time.Now()) {
 		state := r.State
@@ -180,20 +187,59 @@ func (p *portal) refresh(ctx context.Context, dir store.Path, id string) error {
 		}
 	}
 	if rival := p.index.get(id); rival == nil || rival.dir() == dir || p.outranks(ctx, r, rival) {
-		p.index.put(r.row())
+		row := r.row()
+		if p.mayResume(ctx, r) {
+			row.due = time.Now().UnixMilli()
+		}
+		p.index.put(row)
 	}
+	return nil
+}
+
+// mayResume holds while YARN may give a sealed job another attempt. TonY's writes to the same
+// folder, which leaves the time of the one above it unchanged.
+func (p *portal) mayResume(ctx context.Context, r reading) bool {
+	if !r.sealed || !p.intermediate.Holds(r.folder.path.URI()) {
+		return false
+	}
+	age := time.Since(r.folder.info.ModTime())
+	if age > abandonedAfter {
+		return false
+	}
+	s, err := p.ask(ctx, r.ID)
+	if err != nil { // an outage must not have every scan read the whole folder
+		return !errors.Is(err, errForgotten) && age < resumesWithin
+	}
+	return !s.ended()
+}
+
+// postpone leaves a folder that cannot be read just now for the next scan, and keeps what was known of it.
+func (p *portal) postpone(r reading) error {
+	p.trouble("read "+r.ID, r.damage)
+	next := r.row()
+	if old := p.index.get(r.ID); old != nil {
+		if old.shelf != next.shelf {
+			if _, err := old.dir().Stat(); !errors.Is(err, fs.ErrNotExist) {
+				return r.damage // it is a rival, and its shelf will be listed again
+			}
+		}
+		kept := *old
+		kept.shelf, kept.due, kept.sealed = next.shelf, next.due, false // nothing is moved on an old word
+		next = &kept
+	}
+	p.index.put(next)
 	return nil
 }
 
 // outranks decides between two folders of one name, of which anyone may have made the second.
 func (p *portal) outranks(ctx context.Context, r reading, rival *row) bool {
-	other, err := p.read(ctx, rival.dir(), rival.id)
-	if err != nil {
+	other, err := p.read(ctx, r.folder.turn, rival.dir(), rival.id)
+	if err != nil || isPassing(other.damage) {
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	s, err := p.ask(ctx, r.ID)
 	credit := func(r reading) (points int) {
-		if r.State != stateUnknown && r.folder.checkAuthor(r.User, p.user) == nil && (err != nil || s.user == r.User) {
+		if r.State != stateUnknown && r.doubt == nil && (err != nil || s.user == r.User) {
 			points += 2
 		}
 		if !p.intermediate.Holds(r.folder.path.URI()) {

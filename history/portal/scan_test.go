@@ -55,7 +55,7 @@ func TestABadFolderSpoilsOnlyItsOwnRow(t *testing.T) {
 	must(t, syscall.Mkfifo(s.dir+"/intermediate/"+id(2)+"/details-v1.avro", 0o600))
 	must(t, os.Symlink(filepath.Join(s.dir, "finished/any/old/depth/at/all", id(1), "tony-final.xml"), s.dir+"/intermediate/"+id(2)+"/tony-final.xml"))
 	s.scan(t.Context())
-	s.lists("", "1 SUCCEEDED, 2 FAILED, 3 FAILED, 4 FAILED*, 5 UNKNOWN*, 6 UNKNOWN*")
+	s.lists("", "1 SUCCEEDED, 2 FAILED*, 3 FAILED*, 4 FAILED*, 5 UNKNOWN*, 6 UNKNOWN*")
 	s.lists("user=a-b.c", "1 SUCCEEDED")
 	for n := 1; n <= 8; n++ {
 		for _, route := range []string{"/jobs/", "/api/v1/jobs/"} {

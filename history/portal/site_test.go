@@ -40,6 +40,8 @@ type disk struct {
 	mu       sync.Mutex
 	owners   map[string]string
 	listings int
+	// failures are the answers to listing some folders.
+	failures map[string]error
 }
 
 type owned struct {
@@ -60,7 +62,9 @@ func (d *disk) Stat(name string) (os.FileInfo, error) {
 func (d *disk) ReadDir(name string) ([]os.DirEntry, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.listings++
+	if d.listings++; d.failures[name] != nil {
+		return nil, d.failures[name]
+	}
 	return d.Store.ReadDir(name)
 }
 

@@ -25,7 +25,7 @@ func (x *index) usage(from, to time.Time) (users, queues []page.Share) {
 		if end > r.started {
 			hours *= float64(min(end, last)-max(r.started, first)) / float64(end-r.started)
 		}
-		byUser.add(r.user, hours)
+		byUser.add(r.payer, hours)
 		byQueue.add(r.queue, hours)
 	})
 	return byUser.largestFirst(), byQueue.largestFirst()
