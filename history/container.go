@@ -47,7 +47,7 @@ func readRecords(held *ration, name string, visit func(record)) (e extent, err e
 	in := &watchedReader{Reader: rationedReader{file, held}}
 	c := container{in: bufio.NewReader(in), ration: held, bytesLeft: maxFileBytes, recordsLeft: maxRecords, deadline: time.Now().Add(maxReadTime)}
 	for err = c.readHeader(); err == nil; {
-		if _, err = c.in.Peek(1); err == io.EOF {
+		if _, err = c.in.Peek(1); in.ended && errors.Is(err, io.EOF) {
 			return e, held.refused
 		}
 		if err == nil {

@@ -61,7 +61,7 @@ type passingError struct{ error }
 func (e passingError) Unwrap() error { return e.error }
 
 func mayPass(err error) error {
-	if err == nil || err == io.EOF || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+	if err == nil || err == io.EOF || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) { //nolint:errorlint // a wrapped EOF is a broken connection
 		return err
 	}
 	return passingError{err}
