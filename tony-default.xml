@@ -528,7 +528,7 @@
       <name>tony.history.location</name>
       <description>
         Root of the job history, as a path or URI. By default .tony/history in your HDFS home, or
-        $TONY_HOME/history for local jobs.
+        $TONY_HOME/history for local jobs, which also ignore a URI that is not on this machine.
       </description>
     </property>
     <property>

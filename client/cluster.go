@@ -94,7 +94,8 @@ func (c *Cluster) inHome(elements ...string) (store.Path, error) {
 }
 
 func (c *Cluster) historyRoot(configured string) (store.Path, error) {
-	if configured == "" {
+	// A site's file names the cluster's history, which is no reason to refuse a local job.
+	if scheme, _, _ := conf.SplitURI(configured); configured == "" || (c.hadoop == nil && scheme != "" && scheme != "file") {
 		return c.inHome(historyDir)
 	}
 	root, err := c.stores.Resolve(configured)

@@ -70,11 +70,14 @@ func usageOf(job history.Job, local bool) *Usage {
 		if local {
 			r.GPUHours = 0 // it reserves none
 		}
-		u.Roles, u.GPUHours, u.Advice = append(u.Roles, r), u.GPUHours+r.GPUHours, cmp.Or(u.Advice, r.memoryWarning())
+		u.Roles, u.Advice = append(u.Roles, r), cmp.Or(u.Advice, r.memoryWarning())
 		// A job that failed may never have reached its heavy part.
 		if job.State == Succeeded && !local && r.longest >= longEnough {
 			advice = cmp.Or(advice, r.excess())
 		}
+	}
+	if !local {
+		u.GPUHours = job.GPUHours(job.Finished) // with the master's, and those of runs that the history leaves out
 	}
 	u.Advice = cmp.Or(u.Advice, advice)
 	return u

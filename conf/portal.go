@@ -181,6 +181,9 @@ func (p *Portal) readAddresses(v *values, listen string) {
 	secure := p.TLS != "" && p.Keystore != ""
 	switch {
 	case listen != "":
+		if _, err := parseInteger(listen); err == nil {
+			listen = "127.0.0.1:" + listen
+		}
 		if _, _, err := net.SplitHostPort(listen); err != nil {
 			v.fail(fmt.Errorf("--listen is %q: write HOST:PORT, such as 127.0.0.1:8080 or 0.0.0.0:8080", listen))
 		}

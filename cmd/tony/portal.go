@@ -20,7 +20,7 @@ func portalCommand() *cli.Command {
 			"Its keys come from $TONY_CONF_DIR/tony-site.xml. For example: tony portal --listen 127.0.0.1:8080 --history hdfs:///tony/history",
 		Flags: []cli.Flag{
 			localFlag(),
-			&cli.StringFlag{Name: "listen", Usage: "`HOST:PORT` to listen on, by default 127.0.0.1:19886; port 0 takes any that is free"},
+			&cli.StringFlag{Name: "listen", Usage: "`HOST:PORT` to listen on, or a port on loopback; by default 127.0.0.1:19886; port 0 takes any that is free"},
 			&cli.StringFlag{Name: "history", Usage: "`PATH` or URI of a history to look at, in place of tony.history.location"},
 			toggle("read-only", "change nothing: seal, move and delete no job"),
 			confFlag(),

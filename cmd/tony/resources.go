@@ -35,7 +35,7 @@ func usageRows(p palette, u *client.Usage) [][]string {
 		}
 		rows = append(rows, row[:len(names)])
 	}
-	if slices.ContainsFunc(u.Roles, func(r client.RoleUsage) bool { return r.GPUHours > 0 && r.GPUHours < u.GPUHours }) {
+	if slices.ContainsFunc(u.Roles, func(r client.RoleUsage) bool { return r.GPUHours > 0 && r.GPUHours < u.GPUHours-0.005 }) {
 		rows = append(rows, slices.Concat([]string{"all"}, slices.Repeat([]string{" "}, len(names)-2), []string{hoursCell(u.GPUHours)}))
 	}
 	if u.Advice != "" {
