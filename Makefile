@@ -66,7 +66,7 @@ bench-staging:
 	go run ./e2e/bench -staging
 
 bench-logs:
-	go run ./e2e/bench -logs -rounds 5
+	go run ./e2e/bench -logs
 
 bench-portal:
 	go run ./e2e/bench/portal

@@ -5,33 +5,24 @@ import (
 	"context"
 	"io"
 	"os"
-	"time"
 
 	"tony/internal/api"
 	"tony/internal/link"
 	"tony/internal/watch"
 )
 
-// A watcher must cost a task next to nothing, however much it prints.
 const (
 	maxChunk = 128 << 10
-	// chunkPause follows each full chunk while the command may run, which allows 5 MiB a second.
-	chunkPause = 25 * time.Millisecond
 	// An attached client that is maxLag behind skips to the last keptBytes.
 	maxLag    = 64 << 20
 	keptBytes = 1 << 20
 )
 
-func (o *output) pace(chunk int) {
-	if chunk == maxChunk {
-		_ = watch.Sleep(o.open, chunkPause)
-	}
-}
-
 // forwardOutput sends the log files to the master, one chunk at a time, while someone watches.
 func (e *executor) forwardOutput(ctx context.Context) {
 	var sent byStream[int64]
 	var skipped byStream[bool]
+	pacer := e.output.newPacer()
 	for ctx.Err() == nil {
 		e.output.written.Wait(ctx, func(written byStream[int64]) bool { return written != sent })
 		e.watched.Wait(ctx, func(watched bool) bool { return watched })
@@ -54,7 +45,7 @@ func (e *executor) forwardOutput(ctx context.Context) {
 			}
 			sent[stream] += int64(len(chunk))
 			e.output.sent.Set(sent)
-			e.output.pace(len(chunk))
+			pacer.pause(len(chunk), written[api.Stdout]+written[api.Stderr])
 		}
 	}
 }
@@ -82,7 +73,7 @@ func (e *executor) drainOutput(ctx context.Context) (unsent int64) {
 // follow copies a stream from an offset as it grows, until it is complete or ctx ends. It skips
 // nothing, but leaves a reader that is far behind at the end to find the rest in the stored logs.
 func (o *output) follow(ctx context.Context, stream api.Stream, offset int64, to io.Writer) error {
-	for buffer := make([]byte, maxChunk); ; {
+	for buffer, pacer := make([]byte, maxChunk), o.newPacer(); ; {
 		var complete bool
 		select {
 		case <-ctx.Done():
@@ -101,7 +92,7 @@ func (o *output) follow(ctx context.Context, stream api.Stream, offset int64, to
 				return err
 			}
 			offset += int64(n)
-			o.pace(n)
+			pacer.pause(n, written[api.Stdout]+written[api.Stderr])
 		case complete:
 			return nil
 		default:

@@ -70,12 +70,13 @@ func (e *executor) serveLog(session *link.Session, request api.LogRequest) error
 		return err
 	}
 	wanted := untilClosed(session)
-	if _, err = io.Copy(session, io.NewSectionReader(file, extent.Offset, extent.Size-extent.Offset)); err == nil && request.Follow {
-		stream := api.Stdout
-		if request.Name == api.StderrLog {
-			stream = api.Stderr
-		}
-		err = e.output.follow(wanted, stream, extent.Size, session)
+	switch {
+	case request.Follow && request.Name == api.StdoutLog:
+		err = e.output.follow(wanted, api.Stdout, extent.Offset, session)
+	case request.Follow && request.Name == api.StderrLog:
+		err = e.output.follow(wanted, api.Stderr, extent.Offset, session)
+	default:
+		_, err = io.Copy(session, io.NewSectionReader(file, extent.Offset, extent.Size-extent.Offset))
 	}
 	if err != nil || session.CloseWrite() != nil {
 		return link.ErrBroken // without End, the caller knows that the log was cut short

@@ -3,19 +3,22 @@ package main
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"text/tabwriter"
 	"time"
 
 	"tony/e2e/lab"
+	"tony/internal/api"
 	"tony/internal/watch"
 )
 
@@ -49,7 +52,8 @@ func benchLogs(ctx context.Context, cluster *lab.Cluster, rounds int) error {
 	}
 	runs := map[string][]flood{}
 	for round := -1; round < rounds; round++ {
-		for _, watcher := range watchers {
+		for _, i := range rand.Perm(len(watchers)) {
+			watcher := watchers[i]
 			size := floodBytes
 			if round < 0 {
 				size /= 100 // it warms the daemons, and shows the master's memory without a flood
@@ -83,6 +87,7 @@ func runFlood(ctx context.Context, cluster *lab.Cluster, tony func(context.Conte
 	if err != nil {
 		return f, err
 	}
+	syscall.Sync() // or this run would pay for writing out the last one's log
 	peak := make(chan float64, 1)
 	running, ended := context.WithCancel(ctx)
 	defer ended()
@@ -113,7 +118,7 @@ func runFlood(ctx context.Context, cluster *lab.Cluster, tony func(context.Conte
 	}
 	began := readTimes(filepath.Join(dir, "began"))[0]
 	f = flood{readTimes(filepath.Join(dir, "ended"))[0].Sub(began).Seconds(), finished.Sub(began).Seconds(), <-peak}
-	return f, checkWhole(cluster, tony(ctx, "logs", "--raw", id), id, size)
+	return f, checkWhole(cluster, id, size)
 }
 
 func awaitEnd(wait *exec.Cmd) (time.Time, error) {
@@ -126,16 +131,26 @@ func awaitEnd(wait *exec.Cmd) (time.Time, error) {
 }
 
 // checkWhole compares the log with what the task printed, and then frees its room.
-func checkWhole(cluster *lab.Cluster, logs *exec.Cmd, id string, size int) error {
-	want, got := sha256.New(), sha256.New()
+func checkWhole(cluster *lab.Cluster, id string, size int) error {
+	want, got := crc32.NewIEEE(), crc32.NewIEEE()
 	for block := range size / (1000 * floodLine) {
 		_, _ = io.WriteString(want, strings.Repeat(fmt.Sprintf("%099d\n", block), 1000))
 	}
-	logs.Stdout, logs.Stderr = got, os.Stderr
-	if err := logs.Run(); err != nil || !bytes.Equal(got.Sum(nil), want.Sum(nil)) {
-		return errors.Join(errors.New("the stored log is not what the task printed"), err)
-	}
 	stored, _ := filepath.Glob(filepath.Join(cluster.Dir, "data/node*/log", id))
+	for _, dir := range stored {
+		logs, _ := filepath.Glob(filepath.Join(dir, "*", api.StdoutLog))
+		for _, path := range logs {
+			file, err := os.Open(path)
+			if err != nil {
+				return err
+			}
+			_, _ = io.Copy(got, file) // a failure shows in the sum
+			_ = file.Close()
+		}
+	}
+	if !bytes.Equal(got.Sum(nil), want.Sum(nil)) {
+		return errors.New("the stored log is not what the task printed")
+	}
 	for _, dir := range stored {
 		_ = os.RemoveAll(dir)
 	}
