@@ -97,7 +97,8 @@ func (o *output) follow(ctx context.Context, stream api.Stream, offset int64, to
 			return nil
 		default:
 			select {
-			case <-grown:
+			case <-grown: // perhaps the other stream, which must not keep waking this one
+				pacer.pause(0, written[api.Stdout]+written[api.Stderr])
 			case <-o.open.Done():
 			case <-ctx.Done():
 			}
