@@ -15,7 +15,7 @@ var layers = []string{
 	"internal/link internal/framework internal/hadoopauth internal/localjob",
 	"internal/ipc internal/hive",
 	"internal/store",
-	"internal/stage internal/dataset",
+	"internal/stage internal/dataset internal/checkpoint",
 	"yarnrpc history appmaster/core",
 	"internal/joblogs internal/tables history/page",
 	"appmaster taskexecutor client history/portal",

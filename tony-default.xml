@@ -33,6 +33,13 @@
       <description>GPUs of each task, asked for as the YARN resource yarn.io/gpu.</description>
     </property>
     <property>
+      <name>tony.ROLE.min-instances</name>
+      <description>
+        Makes the role elastic. It starts once it has this many tasks, goes on with fewer than its
+        instances after a loss, and grows when containers arrive. Each change restarts the gang.
+      </description>
+    </property>
+    <property>
       <name>tony.ROLE.processes</name>
       <value>1</value>
       <description>
@@ -223,7 +230,34 @@
     <property>
       <name>tony.am.retry-count</name>
       <value>0</value>
-      <description>How often a failed job starts again from its first stage.</description>
+      <description>
+        How often a job starts again after a failure or a hang of its own. The gang restarts from its
+        first stage, in the containers that it holds; where the framework allows, only the one task does.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.fault-retries</name>
+      <value>20</value>
+      <description>
+        How often a job starts again after a fault that is not its own: a lost node or executor, failed
+        disks, preemption, or a container that does not launch. With 0, each is the task's failure.
+      </description>
+    </property>
+    <property>
+      <name>tony.am.max-attempts</name>
+      <value>0</value>
+      <description>
+        The job ends when this many application masters have died within ten minutes. 0 is the cluster's
+        yarn.resourcemanager.am.max-attempts, usually 2, and the cluster caps a higher number.
+      </description>
+    </property>
+    <property>
+      <name>tony.application.hang-timeout</name>
+      <value>0s</value>
+      <description>
+        The job counts as hung when no task has written output or touched $TONY_PROGRESS_FILE for this
+        long, such as 20m. Its Python stacks are saved, and it restarts or fails. 0s never does.
+      </description>
     </property>
     <property>
       <name>tony.application.group.GROUP</name>

@@ -15,11 +15,12 @@ type Cluster interface {
 	Self() Self
 	// Register announces where the master is reached.
 	Register(ctx context.Context, at Endpoint) error
-	// Allocate is the master's heartbeat. It returns an error only when it has given up for good.
+	// Allocate is the master's heartbeat. It outwaits any outage, so an error is a refusal or the end of ctx.
 	Allocate(ctx context.Context, demand core.Demand, release []core.Container) (Update, error)
 	// Start runs an executor. It returns before the executor's files are in place.
 	Start(ctx context.Context, c core.Container, launch Launch) error
-	// Stop kills a container at once. A later Update reports its end.
+	// Stop kills a container at once, even one that an Update has reported as ended. It returns nil
+	// only when the node itself says that the container's process is gone.
 	Stop(ctx context.Context, c core.Container) error
 	// Finish records the job's end, and gives back whatever it still holds.
 	Finish(ctx context.Context, state, diagnostics string) error
@@ -47,12 +48,18 @@ type Self struct {
 	// Interface is the address to listen on, or empty for all.
 	Interface string
 	Container string
+	// Attempt numbers the job's masters, from 1.
+	Attempt int
 }
 
 // Update is what has happened in the cluster since the last one.
 type Update struct {
 	Granted   []core.Container
 	Completed []core.Completed
+	// Inherited lists the containers of earlier masters, each once. Their Role is not known.
+	Inherited []core.Container
+	// Preempting lists the containers that the cluster will soon take back. It may repeat itself.
+	Preempting []string
 }
 
 // Launch is what an executor needs in order to start.

@@ -30,6 +30,8 @@ type Hadoop struct {
 	CreatesQueues bool
 	// RetryInterval is the pause that Hadoop's clients make between tries to reach the ResourceManager.
 	RetryInterval time.Duration
+	// MasterExpiry is the least time for which YARN waits for a silent master before it starts another.
+	MasterExpiry time.Duration `json:",omitempty"`
 	// Places and RunsDocker say that these files turn on placement constraints, and the Docker runtime.
 	Places, RunsDocker bool
 	// Classpath is yarn.application.classpath, with the nodes' variables in it.

@@ -59,6 +59,9 @@ type Job struct {
 	Dependencies    []Dependency
 	OnWorkerFailure FailurePolicy
 	Retries         int
+	FaultRetries    int
+	// MasterAttempts is 0 for as many as the cluster allows.
+	MasterAttempts int
 
 	Master        Size
 	MasterLabel   string
@@ -81,6 +84,7 @@ type Job struct {
 	RegistrationTimeout  time.Duration
 	FirstContactTimeout  time.Duration
 	ExecutionTimeout     time.Duration
+	HangTimeout          time.Duration
 	HeartbeatInterval    time.Duration
 	HeartbeatDeadline    time.Duration
 	StopGrace            time.Duration
@@ -139,6 +143,9 @@ func readJob(v *values, r Request) (Job, error) {
 		FCFS:      v.choice("tony.application.distributed-mode", "gang", "fcfs") == "fcfs",
 		Retries:   v.integer("tony.am.retry-count", 0),
 		NodeLabel: readLabel(v, "tony.application.node-label"),
+
+		FaultRetries:   v.integer("tony.application.fault-retries", 0),
+		MasterAttempts: v.integer("tony.am.max-attempts", 0),
 
 		SourceDir:         r.SourceDir,
 		SourceExcludes:    r.SourceExcludes,

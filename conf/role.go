@@ -37,7 +37,9 @@ const (
 type Role struct {
 	Name      string
 	Instances int
-	Size      Size
+	// MinInstances is positive if the role is elastic. Instances is then its target.
+	MinInstances int
+	Size         Size
 	// Processes counts the ranks in each container. ProcessPerGPU says that the GPUs decided it.
 	Processes     int
 	ProcessPerGPU bool
@@ -172,6 +174,9 @@ func (j *Job) readDeclaredRole(v *values, name string, all shared) Role {
 	prefix := "tony." + name + "."
 	role := j.readRole(v, name, all)
 	role.Instances = v.integer(prefix+"instances", 0)
+	if v.text(prefix+"min-instances") != "" {
+		role.MinInstances = v.integer(prefix+"min-instances", 1)
+	}
 	role.Input = readInput(v, name)
 	role.StopOnFailure = slices.Contains(v.list(stopOnFailureKey), name)
 	if slices.Contains(v.list(untrackedKey), name) {

@@ -10,6 +10,7 @@ func (j *Job) readTimeouts(v *values) {
 	j.FirstContactTimeout = v.timeout("tony.task.executor.registry-timeout-sec", time.Second)
 	j.ExecutionTimeout = v.timeout("tony.task.executor.execution-timeout-ms", time.Millisecond)
 	j.StopGrace = v.duration("tony.task.stop-grace-period")
+	j.HangTimeout = v.duration("tony.application.hang-timeout")
 	j.ClientWait = v.timeout("tony.am.wait-client-signal-stop-timeout-sec", time.Second)
 	j.ConnectRetries = v.integer("tony.application.num-client-rm-connect-retries", 0)
 

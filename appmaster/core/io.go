@@ -75,6 +75,9 @@ type Ready struct {
 type Demand struct {
 	// Missing counts the containers still wanted, in the order of the job's roles.
 	Missing []int
+	// Avoid lists hosts on which containers have failed, the worst first. A cluster that would have
+	// too few left heeds only the first.
+	Avoid []string
 	// Urgent says that the job is waiting to hear from the cluster.
 	Urgent bool
 	// Progress is the share of tracked tasks that have ended.

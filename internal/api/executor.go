@@ -58,12 +58,28 @@ type Ticket struct {
 	Sampling conf.Sampling
 	// TokensVersion numbers the Hadoop tokens that came with the ticket.
 	TokensVersion int
+	// Succession is zero for a job whose master cannot be replaced, as a local job's cannot.
+	Succession Succession
+	// WatchHangs asks for Report.Activity, and for commands whose stacks can be had.
+	WatchHangs bool
 
 	FirstContactTimeout time.Duration
 	ExecutionTimeout    time.Duration
 	HeartbeatInterval   time.Duration
 	HeartbeatDeadline   time.Duration
 	StopGrace           time.Duration
+}
+
+// Succession tells an executor how to outlast its master.
+type Succession struct {
+	// Folder is the URI of the job's folder, where each master saves its Checkpoint.
+	Folder string
+	// Master numbers the one that wrote the ticket, from 1.
+	Master int
+	// LookInterval is the pause between two looks at Folder. It grows with the job, to spare the NameNode.
+	LookInterval time.Duration
+	// Limit is how long an executor goes on without any master.
+	Limit time.Duration
 }
 
 // StorageVariable names the file in which a task's tony fs finds the job's Storage.
@@ -92,8 +108,17 @@ const (
 // Order is the one current instruction for a container. A new epoch replaces the command of the
 // last one, in the same container.
 type Order struct {
+	// Epoch is a fence, not a count: it only grows, in leaps, and stays below MaxEpoch.
 	Epoch  int
 	Action Action
+	// Task is whom the container serves in this epoch, which changes when an elastic role closes its
+	// ranks. Restarts counts the job's when the epoch began. The action Leave has neither.
+	Task     TaskID
+	Restarts int `json:",omitempty"`
+	// KeepPorts asks for the last epoch's ports again, since tasks that go on running know them.
+	KeepPorts bool `json:",omitempty"`
+	// Stacks, with the action Stop, asks where the command is stuck.
+	Stacks bool `json:",omitempty"`
 	// Processes is set with the action Run.
 	Processes []Process `json:",omitempty"`
 }
@@ -115,6 +140,9 @@ type Process struct {
 	Resolve []string `json:",omitempty"`
 }
 
+// MaxEpoch is later than any master's.
+const MaxEpoch = 1 << 58
+
 // Version grows with every change of order.
 func (o Order) Version() int { return o.Epoch*(int(Leave)+1) + int(o.Action) }
 
@@ -133,8 +161,12 @@ const (
 // Report is an executor's whole state. It is the heartbeat too, and is safe to resend.
 type Report struct {
 	Epoch int
+	// Task is whom the executor serves in Epoch. A new master has no other way to know.
+	Task  TaskID
 	Phase Phase
 	Ports Ports
+	// Activity changes whenever the command has written output or touched its progress file.
+	Activity int64 `json:",omitempty"`
 	// Exit is set from phase Exited on.
 	Exit *Exit `json:",omitempty"`
 	// Interrupted says that someone other than the master signalled the executor. Only the cluster knows why.
@@ -187,6 +219,8 @@ type Exit struct {
 	Remedy string `json:",omitempty"`
 	Stderr string
 	Usage  *Usage `json:",omitempty"`
+	// Stack is the main thread's in each Python process, innermost call last, if the order asked for it.
+	Stack string `json:",omitempty"`
 }
 
 // NoCode stands for the exit code of a command that did not run to its end under our eyes.

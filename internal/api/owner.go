@@ -5,6 +5,7 @@ const (
 	RouteFeed    = "GET /v1/feed"    // ?after=NEXT, answered by Feed
 	RouteKill    = "POST /v1/kill"   // Kill
 	RouteJournal = "GET /v1/journal" // ?notes=N&executors=N, answered by the Journal from there on, once there is any
+	RouteScale   = "POST /v1/scale"  // Scale
 	RouteTasks   = "GET /v1/tasks"   // answered by a list of LiveTask
 )
 
@@ -34,6 +35,12 @@ type LiveTask struct {
 // Kill asks the master to stop the tasks, with their grace period, and end the job.
 type Kill struct {
 	Reason string
+}
+
+// Scale sets how many tasks an elastic role should have.
+type Scale struct {
+	Role      string
+	Instances int
 }
 
 // Feed is what happened after the position that the watcher named.

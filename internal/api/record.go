@@ -14,12 +14,30 @@ const (
 	TaskEnded   RecordKind = "TASK_ENDED"
 	GangReset   RecordKind = "GANG_RESET" // a new epoch began, and every task is NEW again
 	JobEnded    RecordKind = "JOB_ENDED"
+
+	TaskReset      RecordKind = "TASK_RESET"      // one task is NEW again, and the others go on
+	RoleResized    RecordKind = "ROLE_RESIZED"    // Task.Role runs with Task.Index tasks in this epoch; any others only stand by
+	MasterReplaced RecordKind = "MASTER_REPLACED" // Host and Container are the new master's
+)
+
+// RestartCause says why commands were started again. The values are stored, and tasks see them.
+type RestartCause string
+
+// The causes. tony.am.retry-count pays for the first two, and tony.application.fault-retries for the next two.
+const (
+	ByFailure    RestartCause = "failure"
+	ByHang       RestartCause = "hang"
+	ByFault      RestartCause = "fault"
+	ByPreemption RestartCause = "preemption"
+	ByResize     RestartCause = "resize"
+	ByLostPort   RestartCause = "port"
 )
 
 // Record is one step in a job's history.
 type Record struct {
-	Time      time.Time
-	Kind      RecordKind
+	Time time.Time
+	Kind RecordKind
+	// Epoch counts the job's restarts so far, of the gang or of one task.
 	Epoch     int
 	Task      TaskID
 	Host      string
@@ -31,4 +49,10 @@ type Record struct {
 	Failure  *Failure
 	// Usage is of a task that has ended, if it was measured.
 	Usage *Usage
+
+	// Cause and Since are of a reset. Since is when training stopped, which can be long before anyone knew.
+	Cause RestartCause
+	Since time.Time
+	// Stage, if set, is where a GangReset resumes: tasks of lower stages that have succeeded keep that result.
+	Stage *int
 }

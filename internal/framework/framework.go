@@ -34,8 +34,9 @@ type Gang map[string][]Member
 type Start struct {
 	Self Member
 	Gang Gang
-	// Attempt counts the retries so far.
+	// Attempt counts the restarts of commands so far, and Cause says what led to the latest.
 	Attempt int
+	Cause   api.RestartCause
 	// ModelParams is what preprocessing printed, or nil.
 	ModelParams *string
 }
