@@ -13,7 +13,7 @@ export DIST ?= dist
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations fuzz lint cluster bench bench-staging bench-portal bench-logs bench-hive docs proto clean
+.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults fuzz lint cluster bench bench-staging bench-portal bench-logs bench-hive docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -57,7 +57,8 @@ test-clusters:
 	@for tool in hadoop hadoop2.9 hadoop2.10 hadoop3.3 hadoop3.5 java8 kerberos; do .ci/install $$tool >/dev/null || exit; done
 	go test -count=1 -v -tags clusters -timeout 60m -run 'TestClusters$(ONLY)' ./e2e
 
-ISOLATED = unshare --map-root-user --net --uts sh -ec 'ip link set lo up; hostname localhost; exec $(1)'
+# The lab rewires only the namespace that TONY_LAB_NETWORK names.
+ISOLATED = unshare --map-root-user --net --uts sh -ec 'ip link set lo up; hostname localhost; export TONY_LAB_NETWORK="$$(readlink /proc/self/ns/net)"; exec $(1)'
 
 # Frameworks listen on every interface, and some look for a cloud, so they get a network of their own.
 test-frameworks: build
@@ -73,6 +74,12 @@ test-integrations: build
 	go test -c -tags integrations -o bin/integrations.test ./e2e
 	cd e2e && $(call ISOLATED,$(INTEGRATIONS) -test.skip "TestIntegration[^H]"); hive=$$?; $(INTEGRATIONS) -test.skip TestIntegrationHive && exit $$hive
 
+# Daemons killed, nodes lost or cut off, and preemption, each on a cluster of its own.
+test-faults: build
+	@for tool in hadoop kerberos pytorch; do .ci/install $$tool >/dev/null || exit; done
+	go test -c -tags faults -o bin/faults.test ./e2e
+	cd e2e && $(call ISOLATED,../bin/faults.test -test.v -test.timeout 60m -test.run "TestFaults.*$(ONLY)")
+
 FUZZTIME ?= 30s
 fuzz:
 	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos ./internal/joblogs ./internal/plaintext ./internal/hive ./internal/azkaban ./history ./cmd/tony; do \
@@ -80,7 +87,7 @@ fuzz:
 	done
 
 lint:
-	go vet -tags frameworks,clusters,integrations ./...
+	go vet -tags frameworks,clusters,integrations,faults ./...
 	GOOS=darwin go build -o /dev/null ./cmd/tony
 	PATH="$$(.ci/install linters)/bin:$$PATH" && \
 		golangci-lint run && \

@@ -47,10 +47,7 @@ func takeLock(path string) (*os.File, error) {
 // removeCluster kills the containers, which outlive a NodeManager that was killed.
 func removeCluster(dir string) {
 	for range 50 {
-		left := containerProcesses(dir)
-		for _, p := range left {
-			_ = syscall.Kill(p.PID, syscall.SIGKILL)
-		}
+		killed := killContainers(dir)
 		// Nodes leave their caches read-only.
 		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.IsDir() {
@@ -58,7 +55,7 @@ func removeCluster(dir string) {
 			}
 			return nil
 		})
-		if len(left) == 0 && os.RemoveAll(dir) == nil {
+		if !killed && os.RemoveAll(dir) == nil {
 			return
 		}
 		time.Sleep(100 * time.Millisecond)

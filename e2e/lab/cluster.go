@@ -26,6 +26,9 @@ import (
 const (
 	// GPUsPerNode are counted by the scheduler, and no device stands behind them.
 	GPUsPerNode = 4
+	// UrgentQueue and SmallNodeMB come with Preemption.
+	UrgentQueue = "urgent"
+	SmallNodeMB = 4096
 	startLimit  = 5 * time.Minute
 )
 
@@ -49,6 +52,11 @@ type Options struct {
 	Aggregation bool
 	// Hive adds a metastore and HiveServer2, with hive-site.xml in ConfDir.
 	Hive bool
+	// Preemption adds UrgentQueue beside the default queue, each with half of the cluster, and shrinks
+	// each node to SmallNodeMB. A queue takes back its half 3 s after it has given notice.
+	Preemption bool
+	// Partitions puts the second node in a network namespace of its own, for Cut and Heal.
+	Partitions bool
 	// Jars is a class path that follows Hadoop's own.
 	Jars string
 	// Settings go to the site file that their names suggest.
@@ -78,7 +86,9 @@ type Cluster struct {
 	kmsAddress string
 	ports      portPicker
 	lock       *os.File
-	daemons    map[Daemon]*exec.Cmd
+	daemons    map[Daemon]running
+	// farSide holds the second node's namespace open. It is nil without Partitions.
+	farSide *exec.Cmd
 	// failed ends when a daemon exits unasked.
 	failed context.Context
 	fail   context.CancelCauseFunc
@@ -103,6 +113,11 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 		}
 	}()
 	c.Java = java
+	if c.Partitions {
+		if err := c.wire(); err != nil {
+			return nil, err
+		}
+	}
 	if c.Kerberos == "" {
 		c.Admin.User, err = hadoopauth.UserName()
 	} else {
@@ -125,7 +140,7 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	if err := c.startDaemons(ctx); err != nil {
 		return nil, err
 	}
-	if err := c.awaitReady(ctx); err != nil {
+	if err := c.AwaitReady(ctx); err != nil {
 		return nil, err
 	}
 	if err = c.makeHomes(); err == nil && c.Hive {
@@ -135,7 +150,7 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 }
 
 func newCluster(options Options) (c *Cluster, err error) {
-	c = &Cluster{Options: options, daemons: map[Daemon]*exec.Cmd{}}
+	c = &Cluster{Options: options, daemons: map[Daemon]running{}}
 	c.failed, c.fail = context.WithCancelCause(context.Background())
 	c.Dir, c.lock, err = claimDir()
 	c.ConfDir = filepath.Join(c.Dir, "conf")
@@ -182,10 +197,11 @@ func (c *Cluster) makeHomes() error {
 
 // Stop ends the daemons and their containers, and removes the cluster's files.
 func (c *Cluster) Stop() {
-	for _, cmd := range c.daemons {
-		_ = cmd.Process.Kill() // it may have exited
+	for _, daemon := range c.daemons {
+		_ = daemon.Kill() // it may have exited
 	}
 	removeCluster(c.Dir)
+	c.unwire()
 	_ = c.lock.Close()
 }
 
@@ -207,7 +223,7 @@ func (c *Cluster) await(ctx context.Context, check func(context.Context) error) 
 func listening(addresses ...string) func(context.Context) error {
 	return func(context.Context) error {
 		for _, address := range addresses {
-			conn, err := net.Dial("tcp", address)
+			conn, err := net.DialTimeout("tcp", address, 2*time.Second)
 			if err != nil {
 				return err
 			}
@@ -217,7 +233,8 @@ func listening(addresses ...string) func(context.Context) error {
 	}
 }
 
-func (c *Cluster) awaitReady(ctx context.Context) error {
+// AwaitReady waits until HDFS takes a file and every node has joined.
+func (c *Cluster) AwaitReady(ctx context.Context) error {
 	return c.await(ctx, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
@@ -225,6 +242,12 @@ func (c *Cluster) awaitReady(ctx context.Context) error {
 		defer rm.Close()
 		if running, err := rm.Nodes(ctx); err != nil || len(running) < len(c.nodes()) {
 			return cmp.Or(err, errors.New("a NodeManager is missing"))
+		}
+		// The ResourceManager goes on listing a node that has died.
+		for _, node := range c.nodes() {
+			if err := listening(c.nodeAddress(node))(ctx); err != nil {
+				return err
+			}
 		}
 		if c.KMS {
 			if err := listening(c.kmsAddress)(ctx); err != nil {

@@ -118,6 +118,12 @@ func (c *Cluster) configure() (err error) {
 	if c.Aggregation {
 		maps.Copy(settings, aggregation())
 	}
+	if c.Preemption {
+		maps.Copy(settings, preemption())
+	}
+	if c.Partitions {
+		moveOntoCables(settings)
+	}
 	if c.Fair {
 		settings["yarn.resourcemanager.scheduler.class"] = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler"
 		settings["yarn.resourcemanager.placement-constraints.handler"] = "disabled" // it has none of its own

@@ -50,6 +50,12 @@ var daemonArgs = map[Daemon]string{
 	KeyServer:              "org.apache.hadoop.crypto.key.kms.server.KMSWebServer",
 }
 
+// running is a daemon's latest process.
+type running struct {
+	*os.Process
+	ended chan struct{}
+}
+
 func (c *Cluster) nodes() []Daemon {
 	if c.OneNode {
 		return []Daemon{NodeManager1}
@@ -148,7 +154,11 @@ func (c *Cluster) start(name Daemon) (err error) {
 		}
 		java.Options = append(java.Options, c.KDC.javaOption(), "-Dkms.config.dir="+c.ConfDir, "-Dkms.log.dir="+c.Dir, "-Dlog4j.configuration=log4j.properties")
 	}
-	return c.supervise(name, java.Command(c.ConfDir, strings.Fields(daemonArgs[name])...))
+	cmd := java.Command(c.ConfDir, strings.Fields(daemonArgs[name])...)
+	if c.Partitions && name == NodeManager2 {
+		cmd = c.onFarSide(cmd)
+	}
+	return c.supervise(name, cmd)
 }
 
 func (c *Cluster) supervise(name Daemon, cmd *exec.Cmd) error {
@@ -163,8 +173,10 @@ func (c *Cluster) supervise(name Daemon, cmd *exec.Cmd) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	c.daemons[name] = cmd
+	ended := make(chan struct{})
+	c.daemons[name] = running{cmd.Process, ended}
 	go func() {
+		defer close(ended)
 		if _ = cmd.Wait(); cmd.ProcessState.Exited() {
 			text := c.Log(name)
 			c.fail(fmt.Errorf("the %s exited:\n%s", name, text[max(0, len(text)-4000):]))
@@ -173,16 +185,35 @@ func (c *Cluster) supervise(name Daemon, cmd *exec.Cmd) error {
 	return nil
 }
 
-// Kill ends a daemon without warning.
-func (c *Cluster) Kill(name Daemon) error { return c.daemons[name].Process.Kill() }
+// Signal sends a daemon a signal. A NodeManager under SIGSTOP is given no new containers.
+func (c *Cluster) Signal(name Daemon, signal syscall.Signal) error {
+	return c.daemons[name].Signal(signal)
+}
+
+// Kill ends a daemon without warning. A NodeManager's containers run on.
+func (c *Cluster) Kill(name Daemon) error {
+	err := c.daemons[name].Kill()
+	<-c.daemons[name].ended
+	return err
+}
+
+// Revive starts a killed daemon again, and does not wait for it: AwaitReady does.
+func (c *Cluster) Revive(name Daemon) error {
+	select {
+	case <-c.daemons[name].ended:
+		return c.start(name)
+	default:
+		return fmt.Errorf("the %s is still running", name)
+	}
+}
 
 // Restart kills a daemon, starts it again, and waits for the cluster to be whole.
 func (c *Cluster) Restart(ctx context.Context, name Daemon) error {
 	if err := c.Kill(name); err != nil {
 		return err
 	}
-	if err := c.start(name); err != nil {
+	if err := c.Revive(name); err != nil {
 		return err
 	}
-	return c.awaitReady(ctx)
+	return c.AwaitReady(ctx)
 }

@@ -3,6 +3,7 @@ package lab
 import (
 	"maps"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -117,4 +118,35 @@ func (c *Cluster) resourceManager(suffix string) map[string]string {
 		settings["yarn.resourcemanager."+key+suffix] = c.ports.on(master)
 	}
 	return settings
+}
+
+func preemption() map[string]string {
+	const queues, monitor = "yarn.scheduler.capacity.root.", "yarn.resourcemanager.monitor.capacity.preemption."
+	settings := map[string]string{
+		queues + "queues":                               "default," + UrgentQueue,
+		"yarn.nodemanager.resource.memory-mb":           strconv.Itoa(SmallNodeMB),
+		"yarn.scheduler.maximum-allocation-mb":          strconv.Itoa(SmallNodeMB),
+		"yarn.resourcemanager.scheduler.monitor.enable": "true",
+		monitor + "monitoring_interval":                 "500",
+		monitor + "max_wait_before_kill":                "3000",
+		// Hadoop would take a little in each round.
+		monitor + "total_preemption_per_round": "1",
+		monitor + "natural_termination_factor": "1",
+	}
+	for _, queue := range []string{"default", UrgentQueue} {
+		settings[queues+queue+".capacity"], settings[queues+queue+".user-limit-factor"] = "50", "2"
+	}
+	return settings
+}
+
+// moveOntoCables takes every daemon off loopback, which the second node does not share.
+func moveOntoCables(settings map[string]string) {
+	for key, value := range settings {
+		k := hdfsCable
+		if strings.HasPrefix(key, "yarn.") {
+			k = yarnCable
+		}
+		settings[key] = strings.NewReplacer(master, k.address(near), node, k.prefix+"${node}").Replace(value)
+	}
+	settings["dfs.namenode.datanode.registration.ip-hostname-check"] = "false" // no address has a name
 }
