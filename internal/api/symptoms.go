@@ -15,6 +15,12 @@ var (
 // LostPeer reports whether the command seems to have died of another's death.
 func (e Exit) LostPeer() bool { return victimSigns.MatchString(e.lastLines()) }
 
+// BrokenDevice reports whether the command died of a fault in a GPU, which is the node's and not the job's.
+func (e Exit) BrokenDevice() bool {
+	last := strings.ToLower(e.lastLines())
+	return e.Code != 0 && (strings.Contains(last, "uncorrectable ecc error") || strings.Contains(last, "fallen off the bus"))
+}
+
 // Raised reports whether the command ended in an error of its own, even if it was stopped before it could exit.
 func (e Exit) Raised() bool { return e.Code != 0 && raised.MatchString(e.lastLines()) && !e.LostPeer() }
 
