@@ -117,16 +117,22 @@ func (c capacity) checkLabelled(role string, size conf.Size, own, shared string)
 // shortfalls warns of a job that is larger than the whole cluster, which may yet grow.
 func (c capacity) shortfalls(roles []conf.Role) (warnings []string) {
 	for _, d := range dimensions[:2] { // many schedulers do not count vcores
-		var want, have int
+		var need, want, have int
 		for _, role := range roles {
+			need += role.Fewest() * d.amount(yarnrpc.Resources(role.Size))
 			want += role.Instances * d.amount(yarnrpc.Resources(role.Size))
 		}
 		for _, node := range c.nodes {
 			have += d.amount(node.Capacity)
 		}
-		if want > have {
+		switch {
+		case need > have:
 			warnings = append(warnings, fmt.Sprintf(
 				"the job needs %s and the whole cluster has %s, so it will hold what it gets and wait; ask for less, or set tony.container.allocation.timeout",
+				d.format(need), d.format(have)))
+		case want > have:
+			warnings = append(warnings, fmt.Sprintf(
+				"at full size the job needs %s and the whole cluster has %s, so it will run smaller, and take all the room that it is given; lower the instances to leave some",
 				d.format(want), d.format(have)))
 		}
 	}

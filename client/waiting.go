@@ -45,7 +45,7 @@ type Need struct {
 	GPUs     int    `json:"gpus"`
 	Label    string `json:"label,omitempty"`
 
-	// instances counts the role's tasks, with those that have containers.
+	// instances counts the tasks that the role cannot run without, with those that have containers.
 	instances int
 	// planned says that the plan could be read, so that Label and constrained are known.
 	planned, constrained bool
@@ -117,20 +117,36 @@ func (p progress) waiting(queue string) *Waiting {
 			later = append(later, task)
 		}
 	}
-	unplaced, ready := withStatus(open, api.StateNew), withStatus(open, api.StateReady)
+	needed := p.needed(open)
+	unplaced, ready := withStatus(needed, api.StateNew), withStatus(needed, api.StateReady)
 	switch {
 	case p.earlierStageFailed(stage):
 	case len(unplaced) > 0:
-		summary := fmt.Sprintf("waiting for %d of %d containers from queue %s", len(unplaced), len(open), queue)
+		summary := fmt.Sprintf("waiting for %d of %d containers from queue %s", len(unplaced), len(needed), queue)
 		return &Waiting{For: ForContainers, Summary: summary, Needs: p.needs(unplaced)}
 	case len(ready) > 0:
 		return &Waiting{For: ForTasks, Summary: "waiting for tasks to download their files and register; all have their containers"}
 	case len(later) > 0 && len(p.awaited(open)) > 0:
-		return &Waiting{For: ForStage, Summary: fmt.Sprintf("waiting for %s to finish before asking for %s of a later stage", nameTasks(p.awaited(open)), conf.Plural(len(later), "container"))}
-	case p.chiefIsDone() && len(p.awaited(open)) > 0:
-		return &Waiting{For: ForStragglers, Summary: "the chief has finished; waiting for " + nameTasks(p.awaited(open))}
+		return &Waiting{For: ForStage, Summary: fmt.Sprintf("waiting for %s to finish before asking for %s of a later stage", nameTasks(p.awaited(open)), conf.Plural(len(p.needed(later)), "container"))}
+	case p.chiefIsDone() && len(p.stragglers(open)) > 0:
+		return &Waiting{For: ForStragglers, Summary: "the chief has finished; waiting for " + nameTasks(p.stragglers(open))}
 	}
 	return nil
+}
+
+// needed leaves out the tasks that an elastic role can run without, which are those that have come least far.
+func (p progress) needed(tasks []history.Task) []history.Task {
+	if p.plan == nil {
+		return tasks
+	}
+	lag := map[string]int{api.StateReady: 1, api.StateNew: 2}
+	tasks = slices.Clone(tasks)
+	slices.SortStableFunc(tasks, func(a, b history.Task) int { return lag[a.Status] - lag[b.Status] })
+	counts := map[string]int{}
+	return slices.DeleteFunc(tasks, func(task history.Task) bool {
+		counts[task.Role]++
+		return counts[task.Role] > p.plan.Job.Role(task.Role).Fewest()
+	})
 }
 
 // openStage is the first that has a task to wait for or, if later, the last that has had a container.
@@ -161,6 +177,11 @@ func (p progress) awaited(tasks []history.Task) []history.Task {
 	return slices.DeleteFunc(slices.Clone(tasks), func(task history.Task) bool { return task.Ended() || !p.tracks(task) })
 }
 
+// stragglers leaves out the tasks of an elastic role that only stand by.
+func (p progress) stragglers(tasks []history.Task) []history.Task {
+	return withStatus(p.awaited(tasks), Running)
+}
+
 // chiefIsDone needs the plan, without which a parameter server would pass for a straggler.
 func (p progress) chiefIsDone() (done bool) {
 	for _, task := range p.Tasks {
@@ -183,6 +204,7 @@ func (p progress) needs(unplaced []history.Task) (needs []Need) {
 		if p.plan != nil {
 			planned := p.plan.Job.Role(role.Name)
 			need.Label, need.planned, need.constrained = cmp.Or(planned.NodeLabel, p.plan.Job.NodeLabel), true, planned.Placement != nil
+			need.instances = planned.Fewest()
 		}
 		if need.Count > 0 {
 			needs = append(needs, need)

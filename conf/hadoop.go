@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -145,6 +146,7 @@ func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
 	if ms, err := parseInteger(v.text("yarn.resourcemanager.connect.retry-interval.ms")); err == nil {
 		h.RetryInterval = time.Duration(ms) * time.Millisecond
 	}
+	h.MasterExpiry = min(readExpiry(v, "yarn.am.liveness-monitor.expiry-interval-ms"), readExpiry(v, "yarn.nm.liveness-monitor.expiry-interval-ms"))
 	h.Places = !slices.Contains([]string{"", "disabled"}, v.text("yarn.resourcemanager.placement-constraints.handler"))
 	h.RunsDocker = slices.Contains(v.list("yarn.nodemanager.runtime.linux.allowed-runtimes"), "docker")
 	h.Classpath = v.list("yarn.application.classpath")
@@ -167,6 +169,18 @@ func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
 		return nil, fmt.Errorf("no file in %s says where the ResourceManager is; set yarn.resourcemanager.hostname in yarn-site.xml", dir)
 	}
 	return h, nil
+}
+
+// readExpiry gives YARN's default for a value that it cannot read, since that is the daemons' to refuse.
+func readExpiry(v *values, key string) time.Duration {
+	text := v.text(key)
+	if _, err := strconv.Atoi(text); err == nil {
+		text += "ms"
+	}
+	if d, err := parseDuration(text); err == nil && d > 0 {
+		return d
+	}
+	return 10 * time.Minute
 }
 
 // readLogDirs takes the keys of every format, since one that is no longer listed may have left files.

@@ -62,6 +62,8 @@ type Job struct {
 	FaultRetries    int
 	// MasterAttempts is 0 for as many as the cluster allows.
 	MasterAttempts int
+	// Caps bound how far elastic roles may be scaled.
+	Caps []Cap `json:",omitempty"`
 
 	Master        Size
 	MasterLabel   string
@@ -177,7 +179,10 @@ func readJob(v *values, r Request) (Job, error) {
 	job.readTimeouts(v)
 	job.readRoles(v, r)
 	job.Dependencies = readDependencies(v, job)
-	checkCaps(v, job.Roles)
+	job.checkElastic(v)
+	if caps := checkCaps(v, job.Roles); len(job.ElasticRoles()) > 0 {
+		job.Caps = caps
+	}
 	for _, key := range siteFileKeys {
 		v.text(key) // LoadHadoopFor has used it
 	}

@@ -44,7 +44,7 @@ func (r Request) remarkOnCommands(v *values, job Job) {
 	}
 }
 
-var roleSetting = regexp.MustCompile(`^tony\.([^.]+)\.(memory|vcores|gpus|processes|command|resources)$`)
+var roleSetting = regexp.MustCompile(`^tony\.([^.]+)\.(memory|vcores|gpus|processes|min-instances|command|resources)$`)
 
 // remarkOnRoleNames passes over the site's file, which serves jobs of every shape.
 func remarkOnRoleNames(v *values) {

@@ -174,8 +174,8 @@ func (j *Job) readDeclaredRole(v *values, name string, all shared) Role {
 	prefix := "tony." + name + "."
 	role := j.readRole(v, name, all)
 	role.Instances = v.integer(prefix+"instances", 0)
-	if v.text(prefix+"min-instances") != "" {
-		role.MinInstances = v.integer(prefix+"min-instances", 1)
+	if key := minInstancesKey(name); v.text(key) != "" {
+		role.MinInstances = v.integer(key, 1)
 	}
 	role.Input = readInput(v, name)
 	role.StopOnFailure = slices.Contains(v.list(stopOnFailureKey), name)

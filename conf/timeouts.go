@@ -1,6 +1,9 @@
 package conf
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 func (j *Job) readTimeouts(v *values) {
 	const heartbeatKey, allocationKey = "tony.task.heartbeat-interval-ms", "tony.container.allocation.timeout"
@@ -10,7 +13,6 @@ func (j *Job) readTimeouts(v *values) {
 	j.FirstContactTimeout = v.timeout("tony.task.executor.registry-timeout-sec", time.Second)
 	j.ExecutionTimeout = v.timeout("tony.task.executor.execution-timeout-ms", time.Millisecond)
 	j.StopGrace = v.duration("tony.task.stop-grace-period")
-	j.HangTimeout = v.duration("tony.application.hang-timeout")
 	j.ClientWait = v.timeout("tony.am.wait-client-signal-stop-timeout-sec", time.Second)
 	j.ConnectRetries = v.integer("tony.application.num-client-rm-connect-retries", 0)
 
@@ -20,6 +22,10 @@ func (j *Job) readTimeouts(v *values) {
 	}
 	if j.HeartbeatInterval = v.timeout(heartbeatKey, time.Millisecond); j.HeartbeatInterval < 10*time.Millisecond {
 		v.reject(heartbeatKey, "write at least 10 milliseconds")
+	}
+	const hangKey = "tony.application.hang-timeout"
+	if j.HangTimeout = v.duration(hangKey); j.HangTimeout > 0 && j.HangTimeout/2 < j.HeartbeatInterval {
+		v.reject(hangKey, fmt.Sprintf("tasks report only every %s, so a busy job would pass for hung; write at least twice that, or lower %s", j.HeartbeatInterval, heartbeatKey))
 	}
 	const century = 100 * 365 * 24 * time.Hour
 	missed := time.Duration(max(3, v.integer("tony.task.max-missed-heartbeats", 0)))

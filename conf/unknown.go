@@ -43,10 +43,7 @@ func unreadKeys(v *values) (warnings []string) {
 			// Files may hold Hadoop's keys too, but a flag cannot change the cluster's settings.
 		case old || v.asked[p.Name] || hiveSpellings(p.Name) != nil || p.Source == defaultsSource:
 		case !documented:
-			nearest := slices.MinFunc(known, func(a, b string) int {
-				return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
-			})
-			if levenshtein.ComputeDistance(name, nearest) <= 3 {
+			if nearest := nearestKey(name, known, ours); nearest != "" {
 				warning += fmt.Sprintf("; did you mean %s?", nearest)
 			} else if !ours {
 				warning += ", except that tasks find it in tony-final.xml"
@@ -57,6 +54,25 @@ func unreadKeys(v *values) (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// nearestKey forgives a few letters or, in a tony.* key, a setting's whole name under the wrong heading.
+func nearestKey(name string, known []string, ours bool) string {
+	nearest := slices.MinFunc(known, func(a, b string) int {
+		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
+	})
+	if levenshtein.ComputeDistance(name, nearest) <= 3 {
+		return nearest
+	}
+	setting := name[strings.LastIndex(name, "."):]
+	if setting == ".min-workers" {
+		return minInstancesKey("worker")
+	}
+	namesakes := slices.DeleteFunc(slices.Clone(known), func(key string) bool { return !strings.HasSuffix(key, setting) })
+	if ours && len(namesakes) == 1 && strings.Contains(setting, "-") {
+		return namesakes[0]
+	}
+	return ""
 }
 
 // withHints adds the misspelt keys to an error that they may well have caused.

@@ -18,7 +18,7 @@ import (
 func notebookCommand() *cli.Command {
 	// Those that shape a gang of workers mean nothing here.
 	flags := slices.DeleteFunc(submitFlags(), func(f cli.Flag) bool {
-		return slices.Contains([]string{"workers", "processes", "framework"}, f.Names()[0])
+		return slices.Contains([]string{"workers", "min-workers", "processes", "framework"}, f.Names()[0])
 	})
 	for _, flag := range flags {
 		if f, ok := flag.(*cli.StringFlag); ok {

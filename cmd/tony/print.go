@@ -39,6 +39,8 @@ type plannedRole struct {
 	GPUs      int    `json:"gpus"`
 	Processes int    `json:"processes"`
 	Command   string `json:"command"`
+	// MinInstances is left out unless the role is elastic.
+	MinInstances int `json:"minInstances,omitempty"`
 }
 
 type plannedJob struct {
@@ -57,12 +59,16 @@ func printPlan(s *client.Submission, asJSON bool) error {
 		nil, {"ROLE", "TASKS", "EACH", "COMMAND"},
 	}
 	for _, r := range s.Job.Roles {
-		plan.Roles = append(plan.Roles, plannedRole{r.Name, r.Instances, r.Size.MemoryMB, r.Size.VCores, r.Size.GPUs, r.Processes, r.Command.String()})
+		plan.Roles = append(plan.Roles, plannedRole{r.Name, r.Instances, r.Size.MemoryMB, r.Size.VCores, r.Size.GPUs, r.Processes, r.Command.String(), r.MinInstances})
 		each := r.Size.String()
 		if r.Processes > 1 {
 			each += fmt.Sprintf(", %d processes", r.Processes)
 		}
-		rows = append(rows, []string{r.Name, strconv.Itoa(r.Instances), each, r.Command.String()})
+		tasks := strconv.Itoa(r.Instances)
+		if r.IsElastic() {
+			tasks = fmt.Sprintf("%d to %d", r.MinInstances, r.Instances)
+		}
+		rows = append(rows, []string{r.Name, tasks, each, r.Command.String()})
 	}
 	if asJSON {
 		return printJSON(plan)

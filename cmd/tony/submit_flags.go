@@ -13,6 +13,7 @@ import (
 // shortFlags each set one key.
 var shortFlags = []struct{ name, key, usage string }{
 	{"workers", "tony.worker.instances", "`N` tasks of the role worker"},
+	{"min-workers", "tony.worker.min-instances", "`N` workers with which the job can run, which makes the role elastic"},
 	{"gpus", "tony.worker.gpus", "`N` GPUs for each worker"},
 	{"memory", "tony.worker.memory", "`SIZE` of each worker's memory, such as 16g"},
 	{"vcores", "tony.worker.vcores", "`N` virtual cores for each worker"},

@@ -92,6 +92,9 @@ func Check(job conf.Job) error {
 		return fmt.Errorf("%s runs one process in each container, and tony.%s.processes asks for %d; raise the instances instead, or choose another --framework",
 			job.Framework, job.Roles[at].Name, job.Roles[at].Processes)
 	}
+	if err := checkElastic(job); err != nil {
+		return err
+	}
 	if c.check == nil || job.SingleNode {
 		return nil
 	}
