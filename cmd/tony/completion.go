@@ -122,6 +122,8 @@ func operandsOf(command *cli.Command, before int) (choices []choice, files bool)
 	case strings.Contains(command.ArgsUsage, "LOCAL"):
 		// What is fetched comes first, and is not on this machine.
 		return nil, before > 0 || strings.HasPrefix(command.ArgsUsage, "LOCAL")
+	case before > 0 && command.Name == "scale":
+		return []choice{{"worker=", "the number of workers to aim for"}}, false
 	case before > 0:
 		return nil, false
 	case command.Name == "completion":

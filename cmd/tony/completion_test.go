@@ -15,6 +15,8 @@ func TestWordsAreCompleted(t *testing.T) {
 		"fs --local r":                   "rm",
 		"fs rm --r":                      "--recursive",
 		"logs application_1_0001 --fo":   "--follow",
+		"scale application_1_0001 w":     "worker=",
+		"submit --min":                   "--min-workers",
 		"logs ":                          "",
 		"version ":                       "--json --help",
 		"completion z":                   "zsh",

@@ -13,7 +13,7 @@ var commandGroups = []struct {
 	title string
 	names []string
 }{
-	{"RUN JOBS", []string{"submit", "notebook", "wait", "kill"}},
+	{"RUN JOBS", []string{"submit", "notebook", "wait", "kill", "scale"}},
 	{"INSPECT JOBS", []string{"list", "status", "logs", "top", "exec", "forward", "portal", "history"}},
 	{"OTHER COMMANDS", nil},
 }

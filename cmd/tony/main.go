@@ -52,7 +52,7 @@ func newApp() *cli.App {
 			"Exit status: 0 success, 255 the job failed or was killed, 1 the request was refused.\n" +
 			"For example: tony submit --local --workers 2 -- python3 train.py",
 		Commands: []*cli.Command{
-			submitCommand(), notebookCommand(), waitCommand(), killCommand(),
+			submitCommand(), notebookCommand(), waitCommand(), killCommand(), scaleCommand(),
 			listCommand(), statusCommand(), logsCommand(), topCommand(), execCommand(), forwardCommand(), portalCommand(), historyCommand(),
 			fsCommand(), doctorCommand(), azkabanCommand(), completionCommand(), versionCommand(),
 			masterCommand(), executorCommand(), sweepCommand(), completeCommand(),

@@ -1,0 +1,97 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tony/conf"
+	"tony/internal/api"
+	"tony/internal/framework"
+	"tony/internal/link"
+)
+
+// Target is the number of tasks that an elastic role should have.
+type Target struct {
+	// Role may be empty if the job has one elastic role.
+	Role      string `json:"role"`
+	Instances int    `json:"instances"`
+}
+
+func (t Target) String() string { return fmt.Sprintf("%s=%d", t.Role, t.Instances) }
+
+// Scale checks all the targets, and then sets them. It returns those that the master has saved,
+// without waiting for the job to reach them. Only the job's owner may call it.
+func (j *Job) Scale(ctx context.Context, targets ...Target) (set []Target, err error) {
+	s, err := j.cluster.manager.report(ctx, j.id)
+	if err != nil {
+		return nil, err
+	}
+	if user := j.cluster.identity.User; s.User != user && !s.Ended() {
+		return nil, fmt.Errorf("%s is %s's job, and only its owner can scale it; you are %s", j.id, s.User, user)
+	}
+	plan, err := j.ownPlan(s)
+	if err != nil {
+		return nil, err
+	}
+	if targets, err = checkTargets(plan.Job, targets); err != nil {
+		return nil, err
+	}
+	if s.master == "" || s.State != Running {
+		return nil, fmt.Errorf("%s has no application master just now, as YARN is starting one; try again once tony status shows it RUNNING", j.id)
+	}
+	master := dial(plan, s.master)
+	defer master.Close()
+	// A cap may have room for one role to grow only once another has shrunk.
+	for refusals := 0; len(targets) > 0; targets = targets[1:] {
+		err := master.Call(ctx, api.RouteScale, api.Scale(targets[0]), nil)
+		_, refused := errors.AsType[link.Refusal](err)
+		switch {
+		case err == nil:
+			set, refusals = append(set, targets[0]), 0
+		case refused && refusals+1 < len(targets):
+			targets, refusals = append(targets, targets[0]), refusals+1
+		default:
+			return set, explainScale(s.master, targets[0], err)
+		}
+	}
+	return set, nil
+}
+
+func explainScale(address string, t Target, err error) error {
+	if err = unreachable(address, err); errors.Is(err, errUnreachable) {
+		return fmt.Errorf("%w\n%s may or may not be set; if YARN is replacing the master, ask again in a moment", err, t)
+	}
+	return err
+}
+
+// checkTargets names each target's role. Only the master knows the present targets, so the
+// elastic roles that are not named count at their minimum.
+func checkTargets(job conf.Job, targets []Target) ([]Target, error) {
+	if len(targets) == 0 {
+		return nil, errors.New("there is no target; name a role and its number of tasks")
+	}
+	targets, job.Roles = slices.Clone(targets), slices.Clone(job.Roles)
+	for i, role := range job.Roles {
+		job.Roles[i].Instances = role.Fewest()
+	}
+	elastic := job.ElasticRoles()
+	for i, t := range targets {
+		if t.Role == "" && len(elastic) > 1 {
+			return nil, fmt.Errorf("the job has several elastic roles (%s); name one, as in %s=%d", strings.Join(elastic, ", "), elastic[0], t.Instances)
+		} else if t.Role == "" && len(elastic) == 1 {
+			t.Role = elastic[0]
+		}
+		if err := job.CheckScale(t.Role, t.Instances); err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(targets[:i], func(earlier Target) bool { return earlier.Role == t.Role }) {
+			return nil, fmt.Errorf("%s has two targets; give it one", t.Role)
+		}
+		targets[i] = t
+		job.Roles[slices.IndexFunc(job.Roles, func(r conf.Role) bool { return r.Name == t.Role })].Instances = t.Instances
+	}
+	return targets, framework.Check(job)
+}
