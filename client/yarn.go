@@ -26,6 +26,8 @@ const (
 	// quickCall bounds the calls that a healthy ResourceManager answers from memory.
 	quickCall = 8 * time.Second
 	slowCall  = 2 * time.Minute
+	// masterFailureWindow lets a long job outlive any number of masters, but not a run of them that die at once.
+	masterFailureWindow = 10 * time.Minute
 )
 
 type yarnManager struct {
@@ -67,9 +69,9 @@ func (y *yarnManager) launch(ctx context.Context, plan api.Plan, binary, planFil
 	job := plan.Job
 	submission := yarnrpc.Submission{
 		ID: id, Name: job.Name, Type: job.Type, Queue: job.Queue, Tags: job.Tags, Label: job.NodeLabel, MasterLabel: job.MasterLabel,
-		MaxAttempts: 1, // a second master could not adopt the first one's tasks
-		Resources:   yarnrpc.Resources(job.Master),
-		KeepTokens:  rights.borrowed,
+		MaxAttempts: job.MasterAttempts, FailureWindow: masterFailureWindow, KeepContainers: true,
+		Resources:  yarnrpc.Resources(job.Master),
+		KeepTokens: rights.borrowed,
 		Master: yarnrpc.Launch{
 			Command: masterCommand, Environment: job.MasterRuntime, Files: []yarnrpc.File{yarnrpc.File(binary), yarnrpc.File(planFile)},
 			Credentials: rights.Marshal(), Viewers: job.Viewers,

@@ -67,6 +67,10 @@ type Submission struct {
 	Label, MasterLabel string
 	// KeepTokens stops the ResourceManager from cancelling the master's tokens at the end.
 	KeepTokens bool
+	// KeepContainers lets containers outlive their master, for the next one to adopt.
+	KeepContainers bool
+	// FailureWindow is how long a master's failure counts against MaxAttempts; 0 is for ever.
+	FailureWindow time.Duration
 }
 
 // Submit hands an application to the ResourceManager.
@@ -87,7 +91,12 @@ func (c *Client) Submit(ctx context.Context, s Submission) error {
 
 		NodeLabelExpression:      optional(s.Label),
 		CancelTokensWhenComplete: new(!s.KeepTokens),
+
+		KeepContainersAcrossApplicationAttempts: &s.KeepContainers,
 	}}
+	if s.FailureWindow > 0 {
+		request.ApplicationSubmissionContext.AttemptFailuresValidityInterval = new(s.FailureWindow.Milliseconds())
+	}
 	if s.MasterLabel != "" {
 		ask := Ask{ID: -1, Count: 1, Resources: s.Resources, Label: s.MasterLabel}
 		request.ApplicationSubmissionContext.AmContainerResourceRequest = []*pb.ResourceRequest{ask.proto()}

@@ -47,8 +47,31 @@ type ContainerID struct {
 	Number int64
 }
 
+const epochShift = 40
+
+// ParseContainerID reads the form that [ContainerID.String] writes.
+func ParseContainerID(text string) (ContainerID, error) {
+	rest, valid := strings.CutPrefix(text, "container_")
+	epoch := "0"
+	if after, ok := strings.CutPrefix(rest, "e"); ok {
+		epoch, rest, _ = strings.Cut(after, "_")
+	}
+	number := func(digits string, bits int) int64 {
+		n, err := strconv.ParseUint(digits, 10, bits)
+		valid = valid && err == nil
+		return int64(n)
+	}
+	if parts := strings.Split(rest, "_"); len(parts) == 4 {
+		application := ApplicationID{number(parts[0], 63), int32(number(parts[1], 31))}
+		id := ContainerID{application, int32(number(parts[2], 31)), number(epoch, 63-epochShift)<<epochShift | number(parts[3], epochShift)}
+		if valid {
+			return id, nil
+		}
+	}
+	return ContainerID{}, fmt.Errorf("%q is not a container id; one looks like container_1700000000000_0001_01_000002", text)
+}
+
 func (id ContainerID) String() string {
-	const epochShift = 40
 	epoch := ""
 	if e := id.Number >> epochShift; e > 0 {
 		epoch = fmt.Sprintf("e%02d_", e)

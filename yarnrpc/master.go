@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"tony/conf"
 	"tony/internal/hadoopauth"
@@ -12,12 +14,21 @@ import (
 	"tony/internal/pb"
 )
 
+// askPriority is that of every ask. The ResourceManager's own, for a master, is 0.
+const askPriority = 1
+
 // Master is an application master's connection to YARN. Register, Allocate and Finish must not
-// overlap; Start and Stop may be called at any time from any goroutine.
+// overlap; Start, Stop and StopAndWait may be called at any time from any goroutine.
 type Master struct {
+	// NodePatience is how long a call goes on trying a NodeManager that refuses connections. At first
+	// it outlasts a NodeManager's restart. Change it only before the first call.
+	NodePatience time.Duration
+
 	rpc        *ipc.Client
 	responseID int32
 	nodes      nodeManagers
+	// survivors came with the registration, and go out with the next Allocation.
+	survivors []Container
 }
 
 // NewMaster returns a connection to whichever of a cluster's schedulers is active.
@@ -34,7 +45,7 @@ func NewMaster(hadoop *conf.Hadoop, tokenFile string) (*Master, error) {
 	// Only a token opens these protocols, so there is nothing to fall back to.
 	security := conf.Security{Protection: hadoop.Security.Protection}
 	scheduler := ipc.Service{Name: "ResourceManager", Protocol: masterProtocol, Addresses: hadoop.Schedulers, Security: security}
-	return &Master{rpc: ipc.NewClient(scheduler, Identity{}, token), nodes: nodeManagers{security: security}}, nil
+	return &Master{NodePatience: nodePatience, rpc: ipc.NewClient(scheduler, Identity{}, token), nodes: nodeManagers{security: security}}, nil
 }
 
 // Close drops the connection.
@@ -50,6 +61,7 @@ func (m *Master) Register(ctx context.Context, host string, port int, trackingUR
 		return err
 	}
 	m.responseID = 0
+	m.survivors = append(m.survivors, convert(reply.GetContainersFromPreviousAttempts(), containerFrom)...)
 	m.nodes.remember(reply.GetNmTokensFromPreviousAttempts())
 	return nil
 }
@@ -68,6 +80,9 @@ type Request struct {
 	Asks    []Ask
 	Placed  []PlacedAsk
 	Release []ContainerID
+	// Ban and Unban change the set of hosts on which the scheduler grants nothing. A new attempt
+	// starts with the last one's set, and a restarted ResourceManager with none.
+	Ban, Unban []string
 	// Progress runs from 0 to 1.
 	Progress float32
 }
@@ -78,6 +93,8 @@ type Container struct {
 	AskID     int64
 	Host      string
 	Resources Resources
+	// OfMaster says that the container is an application master's, as a survivor's can be.
+	OfMaster bool
 
 	node  string
 	token *pb.Token
@@ -97,6 +114,13 @@ type Allocation struct {
 	Completed []Completion
 	// Rejected gives the ID and Count of placed asks that the scheduler has given up on.
 	Rejected []Ask
+	// Survivors were running before the master registered, if it was submitted with KeepContainers. After
+	// the ResourceManager's restart they are listed again, and the master's own grants with them.
+	Survivors []Container
+	// Preempting lists the containers that the scheduler will soon take back, again in each Allocation.
+	Preempting []ContainerID
+	// Nodes counts the cluster's live nodes.
+	Nodes int
 }
 
 // Allocate sends a heartbeat. After [ErrUnavailable], send the same request again: if the first
@@ -110,6 +134,9 @@ func (m *Master) Allocate(ctx context.Context, r Request) (Allocation, error) {
 		ResponseId:         new(m.responseID),
 		Progress:           &r.Progress,
 	}
+	if len(r.Ban)+len(r.Unban) > 0 {
+		request.BlacklistRequest = &pb.ResourceBlacklistRequest{BlacklistAdditions: r.Ban, BlacklistRemovals: r.Unban}
+	}
 	if err := call(ctx, m.rpc, "allocate", request, &reply); err != nil {
 		return Allocation{}, err
 	}
@@ -118,9 +145,16 @@ func (m *Master) Allocate(ctx context.Context, r Request) (Allocation, error) {
 		m.rpc.SetToken(hadoopauth.TokenFrom(reply.AmRmToken))
 	}
 	m.nodes.remember(reply.GetNmTokens())
+	survivors := slices.Concat(m.survivors, convert(reply.GetContainersFromPreviousAttempts(), containerFrom))
+	m.survivors = nil
+	// The CapacityScheduler fills one contract, and the FairScheduler the other.
+	preempting := slices.Concat(reply.GetPreempt().GetContract().GetContainer(), reply.GetPreempt().GetStrictContract().GetContainer())
 	return Allocation{
-		Granted:   convert(reply.GetAllocatedContainers(), containerFrom),
-		Completed: convert(reply.GetCompletedContainerStatuses(), completionFrom),
+		Survivors:  survivors,
+		Preempting: convert(preempting, func(p *pb.PreemptionContainer) ContainerID { return containerIDFrom(p.GetId()) }),
+		Nodes:      int(reply.GetNumClusterNodes()),
+		Granted:    convert(reply.GetAllocatedContainers(), containerFrom),
+		Completed:  convert(reply.GetCompletedContainerStatuses(), completionFrom),
 		Rejected: convert(reply.GetRejectedSchedulingRequests(), func(p *pb.RejectedSchedulingRequest) Ask {
 			return Ask{ID: p.GetRequest().GetAllocationRequestId(), Count: int(p.GetRequest().GetResourceSizing().GetNumAllocations())}
 		}),
@@ -151,7 +185,7 @@ func (m *Master) FinishWithPage(ctx context.Context, finalStatus, diagnostics, t
 func (a Ask) proto() *pb.ResourceRequest {
 	return &pb.ResourceRequest{
 		AllocationRequestId:  &a.ID,
-		Priority:             &pb.Priority{Priority: new(int32(1))},
+		Priority:             &pb.Priority{Priority: new(int32(askPriority))},
 		ResourceName:         new("*"),
 		Capability:           a.Resources.proto(),
 		NumContainers:        new(int32(a.Count)),
@@ -179,6 +213,7 @@ func containerFrom(p *pb.Container) Container {
 		AskID:     p.GetAllocationRequestId(),
 		Host:      p.GetNodeId().GetHost(),
 		Resources: resourcesFrom(p.GetResource()),
+		OfMaster:  p.GetPriority() != nil && p.GetPriority().GetPriority() == 0,
 		node:      nodeAddress(p.GetNodeId()),
 		token:     p.GetContainerToken(),
 	}

@@ -14,6 +14,7 @@ import (
 	"tony/internal/hadoopauth"
 	"tony/internal/ipc"
 	"tony/internal/pb"
+	"tony/internal/watch"
 )
 
 // nodePatience outlasts a NodeManager's restart. After that, asking for another container is quicker.
@@ -28,7 +29,12 @@ func (m *Master) Start(ctx context.Context, c Container, launch Launch) error {
 	request := &pb.StartContainersRequest{StartContainerRequest: []*pb.StartContainerRequest{
 		{ContainerLaunchContext: launchContext, ContainerToken: c.token},
 	}}
-	err = m.nodes.call(ctx, c.node, "startContainers", request, &pb.StartContainersResponse{})
+	node, err := m.connect(c)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	err = callNode(ctx, node, "startContainers", request, &pb.StartContainersResponse{})
 	switch remote, ok := errors.AsType[*ipc.RemoteError](err); {
 	case errors.Is(err, ErrUnavailable):
 		return classified{err, ErrVoidGrant}
@@ -43,8 +49,47 @@ func (m *Master) Start(ctx context.Context, c Container, launch Launch) error {
 
 // Stop kills a container, with only the cluster's own delay between SIGTERM and SIGKILL.
 func (m *Master) Stop(ctx context.Context, c Container) error {
-	request := &pb.StopContainersRequest{ContainerId: []*pb.ContainerId{c.ID.proto()}}
-	return m.nodes.call(ctx, c.node, "stopContainers", request, &pb.StopContainersResponse{})
+	node, err := m.connect(c)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	return stop(ctx, node, c.ID)
+}
+
+// StopAndWait is Stop, and returns nil only once the node says that the container's process is gone. A
+// node that does not know the container gives an error: it may have restarted, and left the process running.
+func (m *Master) StopAndWait(ctx context.Context, c Container) error {
+	node, err := m.connect(c)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	if err := stop(ctx, node, c.ID); err != nil {
+		return err
+	}
+	request := &pb.GetContainerStatusesRequest{ContainerId: []*pb.ContainerId{c.ID.proto()}}
+	// The node logs each question, so they come no faster than this.
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 150*time.Millisecond) {
+		var reply pb.GetContainerStatusesResponse
+		err := callNode(ctx, node, "getContainerStatuses", request, &reply)
+		switch remote, ok := errors.AsType[*ipc.RemoteError](err); {
+		case ok && strings.Contains(remote.Message, "was recently stopped"):
+			return nil
+		case err != nil:
+			return err
+		case len(reply.GetStatus()) == 1 && reply.GetStatus()[0].GetState() == pb.ContainerState_C_COMPLETE:
+			return nil
+		}
+		if err := watch.Sleep(ctx, pause); err != nil {
+			return fmt.Errorf("node %s is still stopping %s: %w", c.node, c.ID, err)
+		}
+	}
+}
+
+func stop(ctx context.Context, node *ipc.Client, id ContainerID) error {
+	request := &pb.StopContainersRequest{ContainerId: []*pb.ContainerId{id.proto()}}
+	return callNode(ctx, node, "stopContainers", request, &pb.StopContainersResponse{})
 }
 
 // nodeManagers holds a token for each node. The scheduler sends each once, and again when it
@@ -73,18 +118,21 @@ type nodeReply interface {
 	GetFailedRequests() []*pb.ContainerExceptionMap
 }
 
-func (n *nodeManagers) call(ctx context.Context, node, method string, request proto.Message, reply nodeReply) error {
-	n.mu.Lock()
-	token, ok := n.tokens[node]
-	n.mu.Unlock()
+// connect returns a client for a container's node, which the caller closes.
+func (m *Master) connect(c Container) (*ipc.Client, error) {
+	m.nodes.mu.Lock()
+	token, ok := m.nodes.tokens[c.node]
+	m.nodes.mu.Unlock()
 	if !ok {
-		return fmt.Errorf("the ResourceManager sent no token for node %s", node)
+		return nil, fmt.Errorf("the ResourceManager sent no token for node %s", c.node)
 	}
-	rpc := ipc.NewClient(ipc.Service{
-		Name: "NodeManager", Protocol: protocolPrefix + "ContainerManagementProtocolPB", Addresses: []string{node},
-		Security: n.security, Patience: ipc.Patience{Lone: nodePatience, Unproven: nodePatience, Outage: nodePatience},
-	}, Identity{}, &token)
-	defer rpc.Close()
+	return ipc.NewClient(ipc.Service{
+		Name: "NodeManager", Protocol: protocolPrefix + "ContainerManagementProtocolPB", Addresses: []string{c.node},
+		Security: m.nodes.security, Patience: ipc.Patience{Lone: m.NodePatience, Unproven: nodePatience, Outage: m.NodePatience},
+	}, Identity{}, &token), nil
+}
+
+func callNode(ctx context.Context, rpc *ipc.Client, method string, request proto.Message, reply nodeReply) error {
 	if err := rpc.Call(ctx, method, request, reply); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (a PlacedAsk) proto() *pb.SchedulingRequest {
 	}
 	return &pb.SchedulingRequest{
 		AllocationRequestId: &a.ID,
-		Priority:            &pb.Priority{Priority: new(int32(1))},
+		Priority:            &pb.Priority{Priority: new(int32(askPriority))},
 		ExecutionType:       guaranteed(),
 		AllocationTags:      a.Tags,
 		ResourceSizing:      &pb.ResourceSizing{NumAllocations: new(int32(a.Count)), Resources: a.Resources.proto()},

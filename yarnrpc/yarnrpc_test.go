@@ -20,6 +20,21 @@ func TestApplicationIDs(t *testing.T) {
 	}
 }
 
+func TestContainerIDs(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		application := ApplicationID{rapid.Int64Min(0).Draw(t, "start"), rapid.Int32Min(0).Draw(t, "sequence")}
+		want := ContainerID{application, rapid.Int32Min(0).Draw(t, "attempt"), rapid.Int64Min(0).Draw(t, "number")}
+		if got, err := ParseContainerID(want.String()); got != want || err != nil {
+			t.Fatal(got, err)
+		}
+	})
+	for _, bad := range []string{"", "1_1_01_1", "container_1_1_01", "container_e_1_1_01_1", "container_e01_1_1_01", "container_1_1_01_-1", "container_1_1_01_1099511627776"} {
+		if _, err := ParseContainerID(bad); err == nil {
+			t.Errorf("accepted %q", bad)
+		}
+	}
+}
+
 func TestContainerIDsShowTheEpoch(t *testing.T) {
 	for number, want := range map[int64]string{2: "container_17_0005_01_000002", 3<<40 | 2: "container_e03_17_0005_01_000002"} {
 		if got := (ContainerID{ApplicationID{17, 5}, 1, number}).String(); got != want {

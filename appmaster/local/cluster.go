@@ -47,6 +47,7 @@ type Cluster struct {
 type container struct {
 	// kill is nil until the container is started.
 	kill context.CancelFunc
+	gone chan struct{}
 }
 
 // New returns the cluster of a local job.
@@ -61,7 +62,7 @@ func (c *Cluster) containerID(n int) string {
 
 // Self implements [appmaster.Cluster].
 func (c *Cluster) Self() appmaster.Self {
-	return appmaster.Self{Host: host, Interface: host, Container: c.containerID(0)}
+	return appmaster.Self{Host: host, Interface: host, Container: c.containerID(0), Attempt: 1}
 }
 
 // Register implements [appmaster.Cluster].
@@ -92,17 +93,13 @@ func (c *Cluster) Allocate(_ context.Context, demand core.Demand, release []core
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, released := range release {
-		if held := c.held[released.ID]; held != nil && held.kill != nil {
-			held.kill()
-		} else if held != nil {
-			c.complete(core.Completed{Container: released.ID, ExitStatus: statusReleased})
-		}
+		c.end(released.ID)
 	}
 	for i, role := range c.plan.Job.Roles {
 		for range demand.Missing[i] {
 			c.granted++
 			id := c.containerID(c.granted)
-			c.held[id] = &container{}
+			c.held[id] = &container{gone: make(chan struct{})}
 			update.Granted = append(update.Granted, core.Container{ID: id, Host: host, Role: role.Name, Size: role.Size})
 		}
 	}
@@ -110,7 +107,19 @@ func (c *Cluster) Allocate(_ context.Context, demand core.Demand, release []core
 	return update, nil
 }
 
+// end kills a container, or takes back one that was never started. It returns nil if there is none.
+func (c *Cluster) end(id string) *container {
+	held := c.held[id]
+	if held != nil && held.kill != nil {
+		held.kill()
+	} else if held != nil {
+		c.complete(core.Completed{Container: id, ExitStatus: statusReleased})
+	}
+	return held
+}
+
 func (c *Cluster) complete(done core.Completed) {
+	close(c.held[done.Container].gone)
 	delete(c.held, done.Container)
 	c.completed = append(c.completed, done)
 }
@@ -121,7 +130,10 @@ func (c *Cluster) Start(ctx context.Context, granted core.Container, launch appm
 	defer c.mu.Unlock()
 	held := c.held[granted.ID]
 	if held == nil {
-		return fmt.Errorf("%s has already ended", granted.ID)
+		return fmt.Errorf("%w: %s has already ended", appmaster.ErrVoidGrant, granted.ID)
+	}
+	if held.kill != nil {
+		return nil // as a node answers a repeated call
 	}
 	ctx, held.kill = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
@@ -144,11 +156,17 @@ func (c *Cluster) Start(ctx context.Context, granted core.Container, launch appm
 }
 
 // Stop implements [appmaster.Cluster].
-func (c *Cluster) Stop(_ context.Context, granted core.Container) error {
+func (c *Cluster) Stop(ctx context.Context, granted core.Container) error {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if held := c.held[granted.ID]; held != nil && held.kill != nil {
-		held.kill()
+	held := c.end(granted.ID)
+	c.mu.Unlock()
+	if held == nil {
+		return nil // here a container ends only with its process
 	}
-	return nil
+	select {
+	case <-held.gone:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("%s is still stopping: %w", granted.ID, ctx.Err())
+	}
 }

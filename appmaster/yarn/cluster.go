@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,26 +19,49 @@ import (
 )
 
 const (
-	// The executor replaces the shell, so that YARN's signals reach it.
-	executorCommand = "exec " + api.BinaryName + " executor --log-dir <LOG_DIR> 1><LOG_DIR>/stdout 2><LOG_DIR>/stderr"
-	// patience is how long a ResourceManager may stay away; Hadoop's own clients wait as long.
-	patience = 15 * time.Minute
-	// maxRegistrations allows for failovers in a row, within one call.
-	maxRegistrations = 10
+	// heartbeatLimit is how long a connection may be silent before another is tried. It doubles for a slow scheduler.
+	heartbeatLimit    = 10 * time.Second
+	maxHeartbeatLimit = time.Minute
+	// The pause between tries doubles too. Thousands of masters may be waiting for one ResourceManager.
+	firstPause = 50 * time.Millisecond
+	maxPause   = time.Second
 )
+
+// connection is a [yarnrpc.Master].
+type connection interface {
+	Register(ctx context.Context, host string, port int, trackingURL string) error
+	Allocate(context.Context, yarnrpc.Request) (yarnrpc.Allocation, error)
+	Start(context.Context, yarnrpc.Container, yarnrpc.Launch) error
+	StopAndWait(context.Context, yarnrpc.Container) error
+	FinishWithPage(ctx context.Context, finalStatus, diagnostics, trackingURL string) error
+	Close()
+}
 
 // Cluster implements [appmaster.Cluster].
 type Cluster struct {
-	rpc  *yarnrpc.Master
+	rpc  connection
 	self appmaster.Self
 	at   appmaster.Endpoint
 	job  conf.Job
-	asks asks
 	// portalPage takes the place of the live page when the job ends.
 	portalPage string
 
-	mu   sync.Mutex
-	held map[string]yarnrpc.Container
+	asks asks
+	bans bans
+	// release is what the scheduler has yet to acknowledge.
+	release []yarnrpc.ContainerID
+	// unanswered may have arrived. If so, the scheduler ignores what the next call says, so that must say the same.
+	unanswered *heartbeat
+
+	holdings holdings
+	// voided has, by host, when a node first called a grant void after it last started a container.
+	voided sync.Map
+}
+
+// heartbeat is a request, and the demand that it stands for.
+type heartbeat struct {
+	yarnrpc.Request
+	missing []int
 }
 
 // New returns the cluster of the master whose container has the given token file.
@@ -46,7 +70,12 @@ func New(plan api.Plan, self appmaster.Self, tokenFile string) (*Cluster, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{rpc: rpc, self: self, job: plan.Job, portalPage: plan.PortalPage(), held: map[string]yarnrpc.Container{}}, nil
+	rpc.NodePatience = nodePatience
+	return newCluster(plan, self, rpc), nil
+}
+
+func newCluster(plan api.Plan, self appmaster.Self, rpc connection) *Cluster {
+	return &Cluster{rpc: rpc, self: self, job: plan.Job, portalPage: plan.PortalPage(), holdings: holdings{byID: map[yarnrpc.ContainerID]holding{}}}
 }
 
 // Self implements [appmaster.Cluster].
@@ -55,91 +84,105 @@ func (c *Cluster) Self() appmaster.Self { return c.self }
 // Register implements [appmaster.Cluster].
 func (c *Cluster) Register(ctx context.Context, at appmaster.Endpoint) error {
 	c.at = at
+	return outwait(ctx, func() error { return c.register(ctx) })
+}
+
+// register leaves everything to be said again.
+func (c *Cluster) register(ctx context.Context) error {
 	c.asks.reset(c.job)
-	return retry(ctx, func() error { return c.rpc.Register(ctx, at.Host, at.Port, at.Page) })
+	c.bans.reset()
+	c.unanswered = nil
+	for _, id := range c.holdings.unconfirmed() {
+		if !slices.Contains(c.release, id) {
+			c.release = append(c.release, id)
+		}
+	}
+	return c.rpc.Register(ctx, c.at.Host, c.at.Port, c.at.Page)
 }
 
 // Allocate implements [appmaster.Cluster].
 func (c *Cluster) Allocate(ctx context.Context, demand core.Demand, release []core.Container) (appmaster.Update, error) {
+	for _, container := range release {
+		if id, err := yarnrpc.ParseContainerID(container.ID); err != nil {
+			slog.Warn("cannot release a container", "error", err)
+		} else if c.holdings.retire(id, released) {
+			c.release = append(c.release, id)
+		}
+	}
 	var allocation yarnrpc.Allocation
+	limit := heartbeatLimit
 	err := c.whileRegistered(ctx, func() (err error) {
-		allocation, err = c.rpc.Allocate(ctx, c.request(demand, release))
+		if c.unanswered == nil {
+			c.unanswered = c.compose(demand)
+		}
+		try, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		if allocation, err = c.rpc.Allocate(try, c.unanswered.Request); try.Err() != nil {
+			limit = min(2*limit, maxHeartbeatLimit)
+		}
 		return err
 	})
-	if errors.Is(err, yarnrpc.ErrAttemptOver) {
-		err = fmt.Errorf("%w: %w", appmaster.ErrDismissed, err)
+	sent := c.unanswered
+	if !errors.Is(err, yarnrpc.ErrUnavailable) {
+		c.unanswered = nil
 	}
 	if err != nil {
 		return appmaster.Update{}, err
 	}
-	return c.accept(demand, allocation), nil
+	return c.accept(sent, allocation), nil
 }
 
-// request gives the same result until Allocate succeeds or the master registers anew.
-func (c *Cluster) request(demand core.Demand, release []core.Container) yarnrpc.Request {
-	request := yarnrpc.Request{Progress: demand.Progress}
-	request.Asks, request.Placed = c.asks.due(demand.Missing)
-	for _, container := range release {
-		if held, ok := c.lookUp(container); ok {
-			request.Release = append(request.Release, held.ID)
-		}
-	}
-	return request
+func (c *Cluster) compose(demand core.Demand) *heartbeat {
+	h := &heartbeat{Request: yarnrpc.Request{Progress: demand.Progress, Release: slices.Clone(c.release)}, missing: slices.Clone(demand.Missing)}
+	h.Asks, h.Placed = c.asks.due(demand.Missing)
+	h.Ban, h.Unban = c.bans.due(demand.Avoid)
+	return h
 }
 
-func (c *Cluster) accept(sent core.Demand, allocation yarnrpc.Allocation) (update appmaster.Update) {
-	c.asks.sent(sent.Missing)
+func (c *Cluster) accept(sent *heartbeat, allocation yarnrpc.Allocation) (update appmaster.Update) {
+	c.asks.sent(sent.missing)
+	c.bans.sent(sent.Ban, sent.Unban)
+	c.release, c.bans.nodes = c.release[len(sent.Release):], allocation.Nodes
 	for _, ask := range allocation.Rejected {
 		c.asks.answered(ask.ID, ask.Count)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for _, granted := range allocation.Granted {
-		container := core.Container{ID: granted.ID.String(), Host: granted.Host, Size: conf.Size(granted.Resources)}
-		if _, repeated := c.held[container.ID]; repeated {
-			continue
+		if c.holdings.add(granted) {
+			update.Granted = append(update.Granted, describe(granted, c.asks.answered(granted.AskID, 1)))
 		}
-		container.Role = c.asks.answered(granted.AskID, 1)
-		c.held[container.ID] = granted
-		update.Granted = append(update.Granted, container)
+	}
+	for _, survivor := range allocation.Survivors {
+		if c.inherit(survivor) {
+			update.Inherited = append(update.Inherited, describe(survivor, ""))
+		}
 	}
 	for _, done := range allocation.Completed {
-		delete(c.held, done.ID.String())
+		c.holdings.retire(done.ID, ended)
 		update.Completed = append(update.Completed, core.Completed{Container: done.ID.String(), ExitStatus: done.ExitStatus, Diagnostics: done.Diagnostics})
+	}
+	for _, id := range allocation.Preempting {
+		update.Preempting = append(update.Preempting, id.String())
 	}
 	return update
 }
 
-func (c *Cluster) lookUp(container core.Container) (yarnrpc.Container, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	held, ok := c.held[container.ID]
-	return held, ok
+// inherit reports whether the core should hear of a survivor, and gives back one that nobody wants.
+func (c *Cluster) inherit(survivor yarnrpc.Container) bool {
+	news := c.holdings.add(survivor)
+	switch known, _ := c.holdings.find(survivor.ID); {
+	case survivor.ID.String() == c.self.Container:
+	case news && !survivor.OfMaster && int(survivor.ID.Attempt) < c.self.Attempt:
+		return true
+	case news || known.state == ended:
+		// It is an expired master's, or its lost node has come back to a ResourceManager that knows no better.
+		c.holdings.retire(survivor.ID, released)
+		c.release = append(c.release, survivor.ID)
+	}
+	return false
 }
 
-// Start implements [appmaster.Cluster].
-func (c *Cluster) Start(ctx context.Context, container core.Container, launch appmaster.Launch) error {
-	held, ok := c.lookUp(container)
-	if !ok {
-		return fmt.Errorf("%s has already ended", container.ID)
-	}
-	spec := yarnrpc.Launch{Command: executorCommand, Environment: c.job.Role(container.Role).Runtime, Credentials: launch.Credentials, Viewers: c.job.Viewers}
-	for _, f := range launch.Files {
-		spec.Files = append(spec.Files, yarnrpc.File(f))
-	}
-	err := c.rpc.Start(ctx, held, spec)
-	if errors.Is(err, yarnrpc.ErrVoidGrant) {
-		return fmt.Errorf("%w: %w", appmaster.ErrVoidGrant, err)
-	}
-	return err
-}
-
-// Stop implements [appmaster.Cluster].
-func (c *Cluster) Stop(ctx context.Context, container core.Container) error {
-	if held, ok := c.lookUp(container); ok {
-		return c.rpc.Stop(ctx, held)
-	}
-	return nil
+func describe(c yarnrpc.Container, role string) core.Container {
+	return core.Container{ID: c.ID.String(), Host: c.Host, Role: role, Size: conf.Size(c.Resources)}
 }
 
 // Finish implements [appmaster.Cluster].
@@ -148,27 +191,37 @@ func (c *Cluster) Finish(ctx context.Context, state, diagnostics string) error {
 	return c.whileRegistered(ctx, func() error { return c.rpc.FinishWithPage(ctx, state, diagnostics, c.portalPage) })
 }
 
-// whileRegistered makes a call, registering again if a restarted ResourceManager has forgotten us.
+// whileRegistered makes a call, registering again whenever a restarted ResourceManager has forgotten us.
 func (c *Cluster) whileRegistered(ctx context.Context, call func() error) error {
-	err := retry(ctx, call)
-	for again := 0; again < maxRegistrations && errors.Is(err, yarnrpc.ErrNotRegistered); again++ {
-		slog.Warn("the ResourceManager restarted; registering again")
-		if err = c.Register(ctx, c.at); err == nil {
-			err = retry(ctx, call)
+	return outwait(ctx, func() error {
+		err := call()
+		if !errors.Is(err, yarnrpc.ErrNotRegistered) {
+			return err
 		}
-	}
-	return err
+		slog.Warn("the ResourceManager restarted; registering again")
+		if err := c.register(ctx); err != nil {
+			return err
+		}
+		return call()
+	})
 }
 
-func retry(ctx context.Context, call func() error) error {
-	for start := time.Now(); ; {
+// outwait repeats a call until the ResourceManager has given a definite answer, or ctx ends.
+func outwait(ctx context.Context, call func() error) error {
+	var warned time.Time
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		err := call()
-		if !errors.Is(err, yarnrpc.ErrUnavailable) || time.Since(start) > patience || ctx.Err() != nil {
+		switch {
+		case errors.Is(err, yarnrpc.ErrAttemptOver):
+			return fmt.Errorf("%w: %w", appmaster.ErrDismissed, err)
+		case !errors.Is(err, yarnrpc.ErrUnavailable) && !errors.Is(err, yarnrpc.ErrNotRegistered):
 			return err
+		case ctx.Err() == nil && time.Since(warned) > time.Minute:
+			slog.Warn("waiting for the ResourceManager", "error", err)
+			warned = time.Now()
 		}
-		slog.Warn("waiting for the ResourceManager", "error", err)
-		if watch.Sleep(ctx, time.Second) != nil {
-			return err
+		if stopped := watch.Sleep(ctx, pause); stopped != nil {
+			return fmt.Errorf("%w, while the ResourceManager was %w", stopped, err)
 		}
 	}
 }

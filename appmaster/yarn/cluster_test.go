@@ -1,17 +1,80 @@
 package yarn
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"reflect"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"tony/appmaster"
 	"tony/appmaster/core"
 	"tony/conf"
+	"tony/internal/api"
 	"tony/yarnrpc"
 )
 
+// scripted fails Allocate with each of its faults in turn, and then answers.
+type scripted struct {
+	connection
+	faults     []error
+	answer     yarnrpc.Allocation
+	heard      []yarnrpc.Request
+	startError error
+}
+
+func (*scripted) Register(context.Context, string, int, string) error { return nil }
+
+func (s *scripted) Allocate(_ context.Context, r yarnrpc.Request) (_ yarnrpc.Allocation, err error) {
+	if s.heard = append(s.heard, r); len(s.faults) > 0 {
+		err, s.faults = s.faults[0], s.faults[1:]
+		return yarnrpc.Allocation{}, err
+	}
+	return s.answer, nil
+}
+
+func (s *scripted) Start(context.Context, yarnrpc.Container, yarnrpc.Launch) error {
+	return s.startError
+}
+func (*scripted) StopAndWait(context.Context, yarnrpc.Container) error { return nil }
+
+// rig is a job's second master.
+type rig struct {
+	*Cluster
+	t  *testing.T
+	rm *scripted
+}
+
+func newRig(t *testing.T) rig {
+	rm := &scripted{}
+	c := newCluster(api.Plan{Job: conf.Job{Roles: []conf.Role{{Name: "worker"}}}}, appmaster.Self{Attempt: 2}, rm)
+	if err := c.Register(t.Context(), appmaster.Endpoint{}); err != nil {
+		t.Fatal(err)
+	}
+	return rig{c, t, rm}
+}
+
+// beat returns the last request that the scheduler heard, and what became of its answer.
+func (r rig) beat(demand core.Demand, answer yarnrpc.Allocation, release ...core.Container) (yarnrpc.Request, appmaster.Update) {
+	r.t.Helper()
+	r.rm.answer = answer
+	update, err := r.Allocate(r.t.Context(), demand, release)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return r.rm.heard[len(r.rm.heard)-1], update
+}
+
+var content = core.Demand{Missing: []int{0}}
+
+func grant(attempt int32, number int64) yarnrpc.Container {
+	return yarnrpc.Container{ID: yarnrpc.ContainerID{Attempt: attempt, Number: number}, AskID: 1, Host: "a"}
+}
+
 func TestASatisfiedAskNeverStandsAndAnOpenOneIsNotRepeated(t *testing.T) {
-	c := &Cluster{held: map[string]yarnrpc.Container{}}
-	c.asks.reset(conf.Job{Roles: []conf.Role{{Name: "worker"}}})
+	r := newRig(t)
 	var spare []core.Container
 	next := int64(0)
 	for i, step := range []struct {
@@ -24,8 +87,12 @@ func TestASatisfiedAskNeverStandsAndAnOpenOneIsNotRepeated(t *testing.T) {
 		{0, 0, "counts [0], 1 released"},
 		{0, 0, "counts [], 0 released"},
 	} {
-		demand := core.Demand{Missing: []int{step.missing}}
-		request := c.request(demand, spare)
+		var allocation yarnrpc.Allocation
+		for range step.granted {
+			next++
+			allocation.Granted = append(allocation.Granted, grant(2, next))
+		}
+		request, update := r.beat(core.Demand{Missing: []int{step.missing}}, allocation, spare...)
 		counts := []int{}
 		for _, ask := range request.Asks {
 			counts = append(counts, ask.Count)
@@ -33,14 +100,119 @@ func TestASatisfiedAskNeverStandsAndAnOpenOneIsNotRepeated(t *testing.T) {
 		if got := fmt.Sprintf("counts %v, %d released", counts, len(request.Release)); got != step.want {
 			t.Errorf("call %d: %s, want %s", i, got, step.want)
 		}
-		var allocation yarnrpc.Allocation
-		for range step.granted {
-			next++
-			allocation.Granted = append(allocation.Granted, yarnrpc.Container{ID: yarnrpc.ContainerID{Number: next}, AskID: 1})
-		}
-		granted := c.accept(demand, allocation).Granted
-		spare = granted[min(len(granted), step.missing):]
+		spare = update.Granted[min(len(update.Granted), step.missing):]
 	}
+}
+
+func TestAtMostHalfOfTheClusterIsAvoided(t *testing.T) {
+	r := newRig(t)
+	for i, step := range []struct {
+		avoid   []string
+		nodes   int
+		restart bool
+		want    string
+	}{
+		{[]string{"c", "b", "a"}, 5, false, "+[] -[]"},
+		{[]string{"c", "b", "a"}, 5, false, "+[b c] -[a]"}, // an earlier master may have banned a
+		{[]string{"c", "b", "a"}, 5, false, "+[] -[]"},
+		{[]string{"a", "c", "b"}, 5, false, "+[a] -[b]"},
+		{[]string{"a", "c"}, 3, true, "+[a c] -[]"},
+		{[]string{"a", "c"}, 3, false, "+[] -[c]"},
+		{nil, 1, false, "+[] -[a]"},
+		{[]string{"a"}, 1, false, "+[] -[]"},
+	} {
+		if step.restart {
+			r.rm.faults = []error{yarnrpc.ErrNotRegistered}
+		}
+		request, _ := r.beat(core.Demand{Missing: []int{0}, Avoid: step.avoid}, yarnrpc.Allocation{Nodes: step.nodes})
+		if got := fmt.Sprintf("+%v -%v", request.Ban, request.Unban); got != step.want {
+			t.Errorf("call %d: %s, want %s", i, got, step.want)
+		}
+	}
+}
+
+func TestAReleaseIsRepeatedAfterARestartUntilItsEndIsReported(t *testing.T) {
+	r := newRig(t)
+	confirmed, open, unlisted := grant(2, 2), grant(2, 3), grant(1, 4)
+	_, update := r.beat(content, yarnrpc.Allocation{Granted: []yarnrpc.Container{confirmed, open}})
+	r.beat(content, yarnrpc.Allocation{Completed: []yarnrpc.Completion{{ID: confirmed.ID}}}, update.Granted...)
+	r.rm.faults = []error{yarnrpc.ErrNotRegistered}
+	request, _ := r.beat(content, yarnrpc.Allocation{}, describe(unlisted, ""))
+	if want := []yarnrpc.ContainerID{unlisted.ID, open.ID}; !reflect.DeepEqual(request.Release, want) {
+		t.Errorf("released %v, want %v", request.Release, want)
+	}
+}
+
+func TestOnlyEarlierMastersTasksAreInheritedAndEachOnce(t *testing.T) {
+	r := newRig(t)
+	early, late, own, lost, expired := grant(1, 2), grant(1, 3), grant(2, 2), grant(2, 3), grant(1, 1)
+	expired.OfMaster = true
+	_, first := r.beat(content, yarnrpc.Allocation{Survivors: []yarnrpc.Container{early, expired}, Granted: []yarnrpc.Container{own, lost}})
+	second, _ := r.beat(content, yarnrpc.Allocation{Completed: []yarnrpc.Completion{{ID: lost.ID, ExitStatus: -100}}})
+	_, third := r.beat(content, yarnrpc.Allocation{Survivors: []yarnrpc.Container{early, late, late, own, lost}})
+	fourth, _ := r.beat(content, yarnrpc.Allocation{})
+	got := []any{first.Inherited, second.Release, third.Inherited, fourth.Release}
+	want := []any{[]core.Container{describe(early, "")}, []yarnrpc.ContainerID{expired.ID}, []core.Container{describe(late, "")}, []yarnrpc.ContainerID{lost.ID}}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAnOutageIsOutwaitedWithOneAndTheSameRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		for range 3 * time.Hour / maxPause {
+			r.rm.faults = append(r.rm.faults, yarnrpc.ErrUnavailable)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if _, err := r.Allocate(ctx, core.Demand{Missing: []int{2}}, nil); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatal(err)
+		}
+		if last, _ := r.beat(content, yarnrpc.Allocation{}, describe(grant(2, 2), "")); !reflect.DeepEqual(last, r.rm.heard[0]) {
+			t.Errorf("%v was repeated as %v", r.rm.heard[0], last)
+		}
+		if next, _ := r.beat(content, yarnrpc.Allocation{}); len(next.Release) != 1 || len(next.Asks) != 1 || next.Asks[0].Count != 0 {
+			t.Errorf("what changed meanwhile was sent as %v", next)
+		}
+	})
+}
+
+func TestOnlyTheLatestEndedContainersCanBeStopped(t *testing.T) {
+	r := newRig(t)
+	for n := range int64(2 * maxPast) {
+		r.beat(content, yarnrpc.Allocation{Granted: []yarnrpc.Container{grant(2, n)}, Completed: []yarnrpc.Completion{{ID: grant(2, n).ID}}})
+	}
+	forgotten, remembered := r.Stop(t.Context(), describe(grant(2, maxPast-1), "")), r.Stop(t.Context(), describe(grant(2, maxPast), ""))
+	if forgotten == nil || remembered != nil || len(r.holdings.byID) != maxPast {
+		t.Error(forgotten, remembered, len(r.holdings.byID))
+	}
+}
+
+func TestAGrantIsVoidOnlyIfTheNodeIsNotToBlame(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		for i, step := range []struct {
+			answer error
+			void   bool
+		}{
+			{errors.Join(yarnrpc.ErrVoidGrant, yarnrpc.ErrUnavailable), false},
+			{yarnrpc.ErrVoidGrant, true},
+			{yarnrpc.ErrVoidGrant, false}, // of a grant made since the last
+			{nil, false},
+			{yarnrpc.ErrVoidGrant, true},
+		} {
+			time.Sleep(time.Second)
+			_, update := r.beat(content, yarnrpc.Allocation{Granted: []yarnrpc.Container{grant(2, int64(2*i)), grant(2, int64(2*i+1))}})
+			r.rm.startError = step.answer
+			for _, c := range update.Granted {
+				time.Sleep(time.Second)
+				if err := r.Start(t.Context(), c, appmaster.Launch{}); errors.Is(err, appmaster.ErrVoidGrant) != step.void || (err == nil) != (step.answer == nil) {
+					t.Errorf("step %d: %v", i, err)
+				}
+			}
+		}
+	})
 }
 
 func TestAPlacedAskIsSentOnceAndAgainOnlyIfRejected(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"tony/internal/hadoopauth"
 	"tony/internal/localjob"
 	"tony/taskexecutor"
+	"tony/yarnrpc"
 )
 
 // The commands in this file run inside containers. Only tony itself starts them.
@@ -43,7 +44,12 @@ func masterCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			cluster, err := yarn.New(plan, appmaster.Self{Host: os.Getenv("NM_HOST"), Container: os.Getenv("CONTAINER_ID")}, tokenFile)
+			container, err := yarnrpc.ParseContainerID(os.Getenv("CONTAINER_ID"))
+			if err != nil {
+				return fmt.Errorf("CONTAINER_ID: %w", err)
+			}
+			self := appmaster.Self{Host: os.Getenv("NM_HOST"), Container: container.String(), Attempt: int(container.Attempt)}
+			cluster, err := yarn.New(plan, self, tokenFile)
 			if err != nil {
 				return err
 			}

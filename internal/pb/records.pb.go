@@ -132,6 +132,65 @@ func (NodeAttributeOpCode) EnumDescriptor() ([]byte, []int) {
 	return file_internal_pb_records_proto_rawDescGZIP(), []int{1}
 }
 
+type ContainerState int32
+
+const (
+	ContainerState_C_NEW      ContainerState = 1
+	ContainerState_C_RUNNING  ContainerState = 2
+	ContainerState_C_COMPLETE ContainerState = 3
+)
+
+// Enum value maps for ContainerState.
+var (
+	ContainerState_name = map[int32]string{
+		1: "C_NEW",
+		2: "C_RUNNING",
+		3: "C_COMPLETE",
+	}
+	ContainerState_value = map[string]int32{
+		"C_NEW":      1,
+		"C_RUNNING":  2,
+		"C_COMPLETE": 3,
+	}
+)
+
+func (x ContainerState) Enum() *ContainerState {
+	p := new(ContainerState)
+	*p = x
+	return p
+}
+
+func (x ContainerState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ContainerState) Descriptor() protoreflect.EnumDescriptor {
+	return file_internal_pb_records_proto_enumTypes[2].Descriptor()
+}
+
+func (ContainerState) Type() protoreflect.EnumType {
+	return &file_internal_pb_records_proto_enumTypes[2]
+}
+
+func (x ContainerState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *ContainerState) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = ContainerState(num)
+	return nil
+}
+
+// Deprecated: Use ContainerState.Descriptor instead.
+func (ContainerState) EnumDescriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{2}
+}
+
 type LocalResourceType int32
 
 const (
@@ -162,11 +221,11 @@ func (x LocalResourceType) String() string {
 }
 
 func (LocalResourceType) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[2].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[3].Descriptor()
 }
 
 func (LocalResourceType) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[2]
+	return &file_internal_pb_records_proto_enumTypes[3]
 }
 
 func (x LocalResourceType) Number() protoreflect.EnumNumber {
@@ -185,7 +244,7 @@ func (x *LocalResourceType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceType.Descriptor instead.
 func (LocalResourceType) EnumDescriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{2}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{3}
 }
 
 type LocalResourceVisibility int32
@@ -218,11 +277,11 @@ func (x LocalResourceVisibility) String() string {
 }
 
 func (LocalResourceVisibility) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[3].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[4].Descriptor()
 }
 
 func (LocalResourceVisibility) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[3]
+	return &file_internal_pb_records_proto_enumTypes[4]
 }
 
 func (x LocalResourceVisibility) Number() protoreflect.EnumNumber {
@@ -241,7 +300,7 @@ func (x *LocalResourceVisibility) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use LocalResourceVisibility.Descriptor instead.
 func (LocalResourceVisibility) EnumDescriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{3}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{4}
 }
 
 type ApplicationAccessType int32
@@ -271,11 +330,11 @@ func (x ApplicationAccessType) String() string {
 }
 
 func (ApplicationAccessType) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[4].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[5].Descriptor()
 }
 
 func (ApplicationAccessType) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[4]
+	return &file_internal_pb_records_proto_enumTypes[5]
 }
 
 func (x ApplicationAccessType) Number() protoreflect.EnumNumber {
@@ -294,7 +353,7 @@ func (x *ApplicationAccessType) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use ApplicationAccessType.Descriptor instead.
 func (ApplicationAccessType) EnumDescriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{4}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{5}
 }
 
 type QueueACL int32
@@ -327,11 +386,11 @@ func (x QueueACL) String() string {
 }
 
 func (QueueACL) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[5].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[6].Descriptor()
 }
 
 func (QueueACL) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[5]
+	return &file_internal_pb_records_proto_enumTypes[6]
 }
 
 func (x QueueACL) Number() protoreflect.EnumNumber {
@@ -350,7 +409,7 @@ func (x *QueueACL) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use QueueACL.Descriptor instead.
 func (QueueACL) EnumDescriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{5}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{6}
 }
 
 type YarnApplicationState int32
@@ -401,11 +460,11 @@ func (x YarnApplicationState) String() string {
 }
 
 func (YarnApplicationState) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[6].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[7].Descriptor()
 }
 
 func (YarnApplicationState) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[6]
+	return &file_internal_pb_records_proto_enumTypes[7]
 }
 
 func (x YarnApplicationState) Number() protoreflect.EnumNumber {
@@ -424,7 +483,7 @@ func (x *YarnApplicationState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use YarnApplicationState.Descriptor instead.
 func (YarnApplicationState) EnumDescriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{6}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{7}
 }
 
 type FinalApplicationStatus int32
@@ -463,11 +522,11 @@ func (x FinalApplicationStatus) String() string {
 }
 
 func (FinalApplicationStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[7].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[8].Descriptor()
 }
 
 func (FinalApplicationStatus) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[7]
+	return &file_internal_pb_records_proto_enumTypes[8]
 }
 
 func (x FinalApplicationStatus) Number() protoreflect.EnumNumber {
@@ -486,7 +545,7 @@ func (x *FinalApplicationStatus) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use FinalApplicationStatus.Descriptor instead.
 func (FinalApplicationStatus) EnumDescriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{7}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{8}
 }
 
 type NodeState int32
@@ -516,11 +575,11 @@ func (x NodeState) String() string {
 }
 
 func (NodeState) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[8].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[9].Descriptor()
 }
 
 func (NodeState) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[8]
+	return &file_internal_pb_records_proto_enumTypes[9]
 }
 
 func (x NodeState) Number() protoreflect.EnumNumber {
@@ -539,7 +598,7 @@ func (x *NodeState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use NodeState.Descriptor instead.
 func (NodeState) EnumDescriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{8}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{9}
 }
 
 type QueueState int32
@@ -575,11 +634,11 @@ func (x QueueState) String() string {
 }
 
 func (QueueState) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[9].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[10].Descriptor()
 }
 
 func (QueueState) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[9]
+	return &file_internal_pb_records_proto_enumTypes[10]
 }
 
 func (x QueueState) Number() protoreflect.EnumNumber {
@@ -598,7 +657,7 @@ func (x *QueueState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use QueueState.Descriptor instead.
 func (QueueState) EnumDescriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{9}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{10}
 }
 
 type PlacementConstraintTarget_TargetType int32
@@ -631,11 +690,11 @@ func (x PlacementConstraintTarget_TargetType) String() string {
 }
 
 func (PlacementConstraintTarget_TargetType) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[10].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[11].Descriptor()
 }
 
 func (PlacementConstraintTarget_TargetType) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[10]
+	return &file_internal_pb_records_proto_enumTypes[11]
 }
 
 func (x PlacementConstraintTarget_TargetType) Number() protoreflect.EnumNumber {
@@ -687,11 +746,11 @@ func (x CompositePlacementConstraint_CompositeType) String() string {
 }
 
 func (CompositePlacementConstraint_CompositeType) Descriptor() protoreflect.EnumDescriptor {
-	return file_internal_pb_records_proto_enumTypes[11].Descriptor()
+	return file_internal_pb_records_proto_enumTypes[12].Descriptor()
 }
 
 func (CompositePlacementConstraint_CompositeType) Type() protoreflect.EnumType {
-	return &file_internal_pb_records_proto_enumTypes[11]
+	return &file_internal_pb_records_proto_enumTypes[12]
 }
 
 func (x CompositePlacementConstraint_CompositeType) Number() protoreflect.EnumNumber {
@@ -1687,6 +1746,7 @@ type Container struct {
 	Id                  *ContainerId           `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
 	NodeId              *NodeId                `protobuf:"bytes,2,opt,name=nodeId" json:"nodeId,omitempty"`
 	Resource            *Resource              `protobuf:"bytes,4,opt,name=resource" json:"resource,omitempty"`
+	Priority            *Priority              `protobuf:"bytes,5,opt,name=priority" json:"priority,omitempty"`
 	ContainerToken      *Token                 `protobuf:"bytes,6,opt,name=container_token,json=containerToken" json:"container_token,omitempty"`
 	AllocationRequestId *int64                 `protobuf:"varint,8,opt,name=allocation_request_id,json=allocationRequestId,def=-1" json:"allocation_request_id,omitempty"`
 	unknownFields       protoimpl.UnknownFields
@@ -1749,6 +1809,13 @@ func (x *Container) GetResource() *Resource {
 	return nil
 }
 
+func (x *Container) GetPriority() *Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
+}
+
 func (x *Container) GetContainerToken() *Token {
 	if x != nil {
 		return x.ContainerToken
@@ -1766,6 +1833,7 @@ func (x *Container) GetAllocationRequestId() int64 {
 type ContainerStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ContainerId   *ContainerId           `protobuf:"bytes,1,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
+	State         *ContainerState        `protobuf:"varint,2,opt,name=state,enum=tony.hadoop.ContainerState" json:"state,omitempty"`
 	Diagnostics   *string                `protobuf:"bytes,3,opt,name=diagnostics,def=N/A" json:"diagnostics,omitempty"`
 	ExitStatus    *int32                 `protobuf:"varint,4,opt,name=exit_status,json=exitStatus,def=-1000" json:"exit_status,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1815,6 +1883,13 @@ func (x *ContainerStatus) GetContainerId() *ContainerId {
 	return nil
 }
 
+func (x *ContainerStatus) GetState() ContainerState {
+	if x != nil && x.State != nil {
+		return *x.State
+	}
+	return ContainerState_C_NEW
+}
+
 func (x *ContainerStatus) GetDiagnostics() string {
 	if x != nil && x.Diagnostics != nil {
 		return *x.Diagnostics
@@ -1829,6 +1904,242 @@ func (x *ContainerStatus) GetExitStatus() int32 {
 	return Default_ContainerStatus_ExitStatus
 }
 
+type ResourceBlacklistRequest struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	BlacklistAdditions []string               `protobuf:"bytes,1,rep,name=blacklist_additions,json=blacklistAdditions" json:"blacklist_additions,omitempty"`
+	BlacklistRemovals  []string               `protobuf:"bytes,2,rep,name=blacklist_removals,json=blacklistRemovals" json:"blacklist_removals,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *ResourceBlacklistRequest) Reset() {
+	*x = ResourceBlacklistRequest{}
+	mi := &file_internal_pb_records_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceBlacklistRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceBlacklistRequest) ProtoMessage() {}
+
+func (x *ResourceBlacklistRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceBlacklistRequest.ProtoReflect.Descriptor instead.
+func (*ResourceBlacklistRequest) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ResourceBlacklistRequest) GetBlacklistAdditions() []string {
+	if x != nil {
+		return x.BlacklistAdditions
+	}
+	return nil
+}
+
+func (x *ResourceBlacklistRequest) GetBlacklistRemovals() []string {
+	if x != nil {
+		return x.BlacklistRemovals
+	}
+	return nil
+}
+
+type PreemptionMessage struct {
+	state          protoimpl.MessageState    `protogen:"open.v1"`
+	StrictContract *StrictPreemptionContract `protobuf:"bytes,1,opt,name=strictContract" json:"strictContract,omitempty"`
+	Contract       *PreemptionContract       `protobuf:"bytes,2,opt,name=contract" json:"contract,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *PreemptionMessage) Reset() {
+	*x = PreemptionMessage{}
+	mi := &file_internal_pb_records_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreemptionMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreemptionMessage) ProtoMessage() {}
+
+func (x *PreemptionMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreemptionMessage.ProtoReflect.Descriptor instead.
+func (*PreemptionMessage) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *PreemptionMessage) GetStrictContract() *StrictPreemptionContract {
+	if x != nil {
+		return x.StrictContract
+	}
+	return nil
+}
+
+func (x *PreemptionMessage) GetContract() *PreemptionContract {
+	if x != nil {
+		return x.Contract
+	}
+	return nil
+}
+
+type StrictPreemptionContract struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Container     []*PreemptionContainer `protobuf:"bytes,1,rep,name=container" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StrictPreemptionContract) Reset() {
+	*x = StrictPreemptionContract{}
+	mi := &file_internal_pb_records_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StrictPreemptionContract) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StrictPreemptionContract) ProtoMessage() {}
+
+func (x *StrictPreemptionContract) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StrictPreemptionContract.ProtoReflect.Descriptor instead.
+func (*StrictPreemptionContract) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *StrictPreemptionContract) GetContainer() []*PreemptionContainer {
+	if x != nil {
+		return x.Container
+	}
+	return nil
+}
+
+type PreemptionContract struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Container     []*PreemptionContainer `protobuf:"bytes,2,rep,name=container" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreemptionContract) Reset() {
+	*x = PreemptionContract{}
+	mi := &file_internal_pb_records_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreemptionContract) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreemptionContract) ProtoMessage() {}
+
+func (x *PreemptionContract) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreemptionContract.ProtoReflect.Descriptor instead.
+func (*PreemptionContract) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *PreemptionContract) GetContainer() []*PreemptionContainer {
+	if x != nil {
+		return x.Container
+	}
+	return nil
+}
+
+type PreemptionContainer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            *ContainerId           `protobuf:"bytes,1,opt,name=id" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreemptionContainer) Reset() {
+	*x = PreemptionContainer{}
+	mi := &file_internal_pb_records_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreemptionContainer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreemptionContainer) ProtoMessage() {}
+
+func (x *PreemptionContainer) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_records_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreemptionContainer.ProtoReflect.Descriptor instead.
+func (*PreemptionContainer) Descriptor() ([]byte, []int) {
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *PreemptionContainer) GetId() *ContainerId {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
 type URL struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Scheme        *string                `protobuf:"bytes,1,opt,name=scheme" json:"scheme,omitempty"`
@@ -1841,7 +2152,7 @@ type URL struct {
 
 func (x *URL) Reset() {
 	*x = URL{}
-	mi := &file_internal_pb_records_proto_msgTypes[19]
+	mi := &file_internal_pb_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +2164,7 @@ func (x *URL) String() string {
 func (*URL) ProtoMessage() {}
 
 func (x *URL) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[19]
+	mi := &file_internal_pb_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +2177,7 @@ func (x *URL) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use URL.ProtoReflect.Descriptor instead.
 func (*URL) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{19}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *URL) GetScheme() string {
@@ -1910,7 +2221,7 @@ type LocalResource struct {
 
 func (x *LocalResource) Reset() {
 	*x = LocalResource{}
-	mi := &file_internal_pb_records_proto_msgTypes[20]
+	mi := &file_internal_pb_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1922,7 +2233,7 @@ func (x *LocalResource) String() string {
 func (*LocalResource) ProtoMessage() {}
 
 func (x *LocalResource) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[20]
+	mi := &file_internal_pb_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1935,7 +2246,7 @@ func (x *LocalResource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalResource.ProtoReflect.Descriptor instead.
 func (*LocalResource) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{20}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LocalResource) GetResource() *URL {
@@ -1983,7 +2294,7 @@ type StringLocalResourceMap struct {
 
 func (x *StringLocalResourceMap) Reset() {
 	*x = StringLocalResourceMap{}
-	mi := &file_internal_pb_records_proto_msgTypes[21]
+	mi := &file_internal_pb_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1995,7 +2306,7 @@ func (x *StringLocalResourceMap) String() string {
 func (*StringLocalResourceMap) ProtoMessage() {}
 
 func (x *StringLocalResourceMap) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[21]
+	mi := &file_internal_pb_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2008,7 +2319,7 @@ func (x *StringLocalResourceMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringLocalResourceMap.ProtoReflect.Descriptor instead.
 func (*StringLocalResourceMap) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{21}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StringLocalResourceMap) GetKey() string {
@@ -2035,7 +2346,7 @@ type StringStringMap struct {
 
 func (x *StringStringMap) Reset() {
 	*x = StringStringMap{}
-	mi := &file_internal_pb_records_proto_msgTypes[22]
+	mi := &file_internal_pb_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2047,7 +2358,7 @@ func (x *StringStringMap) String() string {
 func (*StringStringMap) ProtoMessage() {}
 
 func (x *StringStringMap) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[22]
+	mi := &file_internal_pb_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2060,7 +2371,7 @@ func (x *StringStringMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringStringMap.ProtoReflect.Descriptor instead.
 func (*StringStringMap) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{22}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StringStringMap) GetKey() string {
@@ -2090,7 +2401,7 @@ type ContainerLaunchContext struct {
 
 func (x *ContainerLaunchContext) Reset() {
 	*x = ContainerLaunchContext{}
-	mi := &file_internal_pb_records_proto_msgTypes[23]
+	mi := &file_internal_pb_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2102,7 +2413,7 @@ func (x *ContainerLaunchContext) String() string {
 func (*ContainerLaunchContext) ProtoMessage() {}
 
 func (x *ContainerLaunchContext) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[23]
+	mi := &file_internal_pb_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2115,7 +2426,7 @@ func (x *ContainerLaunchContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerLaunchContext.ProtoReflect.Descriptor instead.
 func (*ContainerLaunchContext) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{23}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ContainerLaunchContext) GetLocalResources() []*StringLocalResourceMap {
@@ -2168,7 +2479,7 @@ const (
 
 func (x *ApplicationACLMap) Reset() {
 	*x = ApplicationACLMap{}
-	mi := &file_internal_pb_records_proto_msgTypes[24]
+	mi := &file_internal_pb_records_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2180,7 +2491,7 @@ func (x *ApplicationACLMap) String() string {
 func (*ApplicationACLMap) ProtoMessage() {}
 
 func (x *ApplicationACLMap) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[24]
+	mi := &file_internal_pb_records_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2193,7 +2504,7 @@ func (x *ApplicationACLMap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationACLMap.ProtoReflect.Descriptor instead.
 func (*ApplicationACLMap) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{24}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ApplicationACLMap) GetAccessType() ApplicationAccessType {
@@ -2220,7 +2531,7 @@ type QueueUserACLInfo struct {
 
 func (x *QueueUserACLInfo) Reset() {
 	*x = QueueUserACLInfo{}
-	mi := &file_internal_pb_records_proto_msgTypes[25]
+	mi := &file_internal_pb_records_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2232,7 +2543,7 @@ func (x *QueueUserACLInfo) String() string {
 func (*QueueUserACLInfo) ProtoMessage() {}
 
 func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[25]
+	mi := &file_internal_pb_records_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2245,7 +2556,7 @@ func (x *QueueUserACLInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueUserACLInfo.ProtoReflect.Descriptor instead.
 func (*QueueUserACLInfo) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{25}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *QueueUserACLInfo) GetQueueName() string {
@@ -2263,33 +2574,36 @@ func (x *QueueUserACLInfo) GetUserAcls() []QueueACL {
 }
 
 type ApplicationSubmissionContext struct {
-	state                      protoimpl.MessageState  `protogen:"open.v1"`
-	ApplicationId              *ApplicationId          `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
-	ApplicationName            *string                 `protobuf:"bytes,2,opt,name=application_name,json=applicationName,def=N/A" json:"application_name,omitempty"`
-	Queue                      *string                 `protobuf:"bytes,3,opt,name=queue,def=default" json:"queue,omitempty"`
-	AmContainerSpec            *ContainerLaunchContext `protobuf:"bytes,5,opt,name=am_container_spec,json=amContainerSpec" json:"am_container_spec,omitempty"`
-	CancelTokensWhenComplete   *bool                   `protobuf:"varint,6,opt,name=cancel_tokens_when_complete,json=cancelTokensWhenComplete,def=1" json:"cancel_tokens_when_complete,omitempty"`
-	MaxAppAttempts             *int32                  `protobuf:"varint,8,opt,name=maxAppAttempts" json:"maxAppAttempts,omitempty"`
-	Resource                   *Resource               `protobuf:"bytes,9,opt,name=resource" json:"resource,omitempty"`
-	ApplicationType            *string                 `protobuf:"bytes,10,opt,name=applicationType,def=YARN" json:"applicationType,omitempty"`
-	ApplicationTags            []string                `protobuf:"bytes,12,rep,name=applicationTags" json:"applicationTags,omitempty"`
-	NodeLabelExpression        *string                 `protobuf:"bytes,16,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
-	AmContainerResourceRequest []*ResourceRequest      `protobuf:"bytes,17,rep,name=am_container_resource_request,json=amContainerResourceRequest" json:"am_container_resource_request,omitempty"`
-	unknownFields              protoimpl.UnknownFields
-	sizeCache                  protoimpl.SizeCache
+	state                                   protoimpl.MessageState  `protogen:"open.v1"`
+	ApplicationId                           *ApplicationId          `protobuf:"bytes,1,opt,name=application_id,json=applicationId" json:"application_id,omitempty"`
+	ApplicationName                         *string                 `protobuf:"bytes,2,opt,name=application_name,json=applicationName,def=N/A" json:"application_name,omitempty"`
+	Queue                                   *string                 `protobuf:"bytes,3,opt,name=queue,def=default" json:"queue,omitempty"`
+	AmContainerSpec                         *ContainerLaunchContext `protobuf:"bytes,5,opt,name=am_container_spec,json=amContainerSpec" json:"am_container_spec,omitempty"`
+	CancelTokensWhenComplete                *bool                   `protobuf:"varint,6,opt,name=cancel_tokens_when_complete,json=cancelTokensWhenComplete,def=1" json:"cancel_tokens_when_complete,omitempty"`
+	MaxAppAttempts                          *int32                  `protobuf:"varint,8,opt,name=maxAppAttempts" json:"maxAppAttempts,omitempty"`
+	Resource                                *Resource               `protobuf:"bytes,9,opt,name=resource" json:"resource,omitempty"`
+	ApplicationType                         *string                 `protobuf:"bytes,10,opt,name=applicationType,def=YARN" json:"applicationType,omitempty"`
+	KeepContainersAcrossApplicationAttempts *bool                   `protobuf:"varint,11,opt,name=keep_containers_across_application_attempts,json=keepContainersAcrossApplicationAttempts" json:"keep_containers_across_application_attempts,omitempty"`
+	ApplicationTags                         []string                `protobuf:"bytes,12,rep,name=applicationTags" json:"applicationTags,omitempty"`
+	AttemptFailuresValidityInterval         *int64                  `protobuf:"varint,13,opt,name=attempt_failures_validity_interval,json=attemptFailuresValidityInterval,def=-1" json:"attempt_failures_validity_interval,omitempty"`
+	NodeLabelExpression                     *string                 `protobuf:"bytes,16,opt,name=node_label_expression,json=nodeLabelExpression" json:"node_label_expression,omitempty"`
+	AmContainerResourceRequest              []*ResourceRequest      `protobuf:"bytes,17,rep,name=am_container_resource_request,json=amContainerResourceRequest" json:"am_container_resource_request,omitempty"`
+	unknownFields                           protoimpl.UnknownFields
+	sizeCache                               protoimpl.SizeCache
 }
 
 // Default values for ApplicationSubmissionContext fields.
 const (
-	Default_ApplicationSubmissionContext_ApplicationName          = string("N/A")
-	Default_ApplicationSubmissionContext_Queue                    = string("default")
-	Default_ApplicationSubmissionContext_CancelTokensWhenComplete = bool(true)
-	Default_ApplicationSubmissionContext_ApplicationType          = string("YARN")
+	Default_ApplicationSubmissionContext_ApplicationName                 = string("N/A")
+	Default_ApplicationSubmissionContext_Queue                           = string("default")
+	Default_ApplicationSubmissionContext_CancelTokensWhenComplete        = bool(true)
+	Default_ApplicationSubmissionContext_ApplicationType                 = string("YARN")
+	Default_ApplicationSubmissionContext_AttemptFailuresValidityInterval = int64(-1)
 )
 
 func (x *ApplicationSubmissionContext) Reset() {
 	*x = ApplicationSubmissionContext{}
-	mi := &file_internal_pb_records_proto_msgTypes[26]
+	mi := &file_internal_pb_records_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2301,7 +2615,7 @@ func (x *ApplicationSubmissionContext) String() string {
 func (*ApplicationSubmissionContext) ProtoMessage() {}
 
 func (x *ApplicationSubmissionContext) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[26]
+	mi := &file_internal_pb_records_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2314,7 +2628,7 @@ func (x *ApplicationSubmissionContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationSubmissionContext.ProtoReflect.Descriptor instead.
 func (*ApplicationSubmissionContext) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{26}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ApplicationSubmissionContext) GetApplicationId() *ApplicationId {
@@ -2373,11 +2687,25 @@ func (x *ApplicationSubmissionContext) GetApplicationType() string {
 	return Default_ApplicationSubmissionContext_ApplicationType
 }
 
+func (x *ApplicationSubmissionContext) GetKeepContainersAcrossApplicationAttempts() bool {
+	if x != nil && x.KeepContainersAcrossApplicationAttempts != nil {
+		return *x.KeepContainersAcrossApplicationAttempts
+	}
+	return false
+}
+
 func (x *ApplicationSubmissionContext) GetApplicationTags() []string {
 	if x != nil {
 		return x.ApplicationTags
 	}
 	return nil
+}
+
+func (x *ApplicationSubmissionContext) GetAttemptFailuresValidityInterval() int64 {
+	if x != nil && x.AttemptFailuresValidityInterval != nil {
+		return *x.AttemptFailuresValidityInterval
+	}
+	return Default_ApplicationSubmissionContext_AttemptFailuresValidityInterval
 }
 
 func (x *ApplicationSubmissionContext) GetNodeLabelExpression() string {
@@ -2404,7 +2732,7 @@ type ApplicationResourceUsageReport struct {
 
 func (x *ApplicationResourceUsageReport) Reset() {
 	*x = ApplicationResourceUsageReport{}
-	mi := &file_internal_pb_records_proto_msgTypes[27]
+	mi := &file_internal_pb_records_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2416,7 +2744,7 @@ func (x *ApplicationResourceUsageReport) String() string {
 func (*ApplicationResourceUsageReport) ProtoMessage() {}
 
 func (x *ApplicationResourceUsageReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[27]
+	mi := &file_internal_pb_records_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2429,7 +2757,7 @@ func (x *ApplicationResourceUsageReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationResourceUsageReport.ProtoReflect.Descriptor instead.
 func (*ApplicationResourceUsageReport) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{27}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ApplicationResourceUsageReport) GetUsedResources() *Resource {
@@ -2473,7 +2801,7 @@ const (
 
 func (x *ApplicationReport) Reset() {
 	*x = ApplicationReport{}
-	mi := &file_internal_pb_records_proto_msgTypes[28]
+	mi := &file_internal_pb_records_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2485,7 +2813,7 @@ func (x *ApplicationReport) String() string {
 func (*ApplicationReport) ProtoMessage() {}
 
 func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[28]
+	mi := &file_internal_pb_records_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2498,7 +2826,7 @@ func (x *ApplicationReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationReport.ProtoReflect.Descriptor instead.
 func (*ApplicationReport) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{28}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ApplicationReport) GetApplicationId() *ApplicationId {
@@ -2609,7 +2937,7 @@ type ApplicationAttemptReport struct {
 
 func (x *ApplicationAttemptReport) Reset() {
 	*x = ApplicationAttemptReport{}
-	mi := &file_internal_pb_records_proto_msgTypes[29]
+	mi := &file_internal_pb_records_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2621,7 +2949,7 @@ func (x *ApplicationAttemptReport) String() string {
 func (*ApplicationAttemptReport) ProtoMessage() {}
 
 func (x *ApplicationAttemptReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[29]
+	mi := &file_internal_pb_records_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2634,7 +2962,7 @@ func (x *ApplicationAttemptReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationAttemptReport.ProtoReflect.Descriptor instead.
 func (*ApplicationAttemptReport) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{29}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ApplicationAttemptReport) GetHost() string {
@@ -2661,7 +2989,7 @@ type ContainerReport struct {
 
 func (x *ContainerReport) Reset() {
 	*x = ContainerReport{}
-	mi := &file_internal_pb_records_proto_msgTypes[30]
+	mi := &file_internal_pb_records_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2673,7 +3001,7 @@ func (x *ContainerReport) String() string {
 func (*ContainerReport) ProtoMessage() {}
 
 func (x *ContainerReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[30]
+	mi := &file_internal_pb_records_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2686,7 +3014,7 @@ func (x *ContainerReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerReport.ProtoReflect.Descriptor instead.
 func (*ContainerReport) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{30}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ContainerReport) GetContainerId() *ContainerId {
@@ -2716,7 +3044,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_internal_pb_records_proto_msgTypes[31]
+	mi := &file_internal_pb_records_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2728,7 +3056,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[31]
+	mi := &file_internal_pb_records_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2741,7 +3069,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{31}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *NodeReport) GetNodeId() *NodeId {
@@ -2792,7 +3120,7 @@ type QueueInfo struct {
 
 func (x *QueueInfo) Reset() {
 	*x = QueueInfo{}
-	mi := &file_internal_pb_records_proto_msgTypes[32]
+	mi := &file_internal_pb_records_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2804,7 +3132,7 @@ func (x *QueueInfo) String() string {
 func (*QueueInfo) ProtoMessage() {}
 
 func (x *QueueInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[32]
+	mi := &file_internal_pb_records_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2817,7 +3145,7 @@ func (x *QueueInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueInfo.ProtoReflect.Descriptor instead.
 func (*QueueInfo) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{32}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *QueueInfo) GetQueueName() string {
@@ -2865,7 +3193,7 @@ type SerializedException struct {
 
 func (x *SerializedException) Reset() {
 	*x = SerializedException{}
-	mi := &file_internal_pb_records_proto_msgTypes[33]
+	mi := &file_internal_pb_records_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2877,7 +3205,7 @@ func (x *SerializedException) String() string {
 func (*SerializedException) ProtoMessage() {}
 
 func (x *SerializedException) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_records_proto_msgTypes[33]
+	mi := &file_internal_pb_records_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2890,7 +3218,7 @@ func (x *SerializedException) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SerializedException.ProtoReflect.Descriptor instead.
 func (*SerializedException) Descriptor() ([]byte, []int) {
-	return file_internal_pb_records_proto_rawDescGZIP(), []int{33}
+	return file_internal_pb_records_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SerializedException) GetMessage() string {
@@ -2983,18 +3311,32 @@ const file_internal_pb_records_proto_rawDesc = "" +
 	"\x10childConstraints\x18\x02 \x03(\v2 .tony.hadoop.PlacementConstraintR\x10childConstraints\" \n" +
 	"\rCompositeType\x12\a\n" +
 	"\x03AND\x10\x01\x12\x06\n" +
-	"\x02OR\x10\x02\"\x8a\x02\n" +
+	"\x02OR\x10\x02\"\xbd\x02\n" +
 	"\tContainer\x12(\n" +
 	"\x02id\x18\x01 \x01(\v2\x18.tony.hadoop.ContainerIdR\x02id\x12+\n" +
 	"\x06nodeId\x18\x02 \x01(\v2\x13.tony.hadoop.NodeIdR\x06nodeId\x121\n" +
-	"\bresource\x18\x04 \x01(\v2\x15.tony.hadoop.ResourceR\bresource\x12;\n" +
+	"\bresource\x18\x04 \x01(\v2\x15.tony.hadoop.ResourceR\bresource\x121\n" +
+	"\bpriority\x18\x05 \x01(\v2\x15.tony.hadoop.PriorityR\bpriority\x12;\n" +
 	"\x0fcontainer_token\x18\x06 \x01(\v2\x12.tony.hadoop.TokenR\x0econtainerToken\x126\n" +
-	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\x9d\x01\n" +
+	"\x15allocation_request_id\x18\b \x01(\x03:\x02-1R\x13allocationRequestId\"\xd0\x01\n" +
 	"\x0fContainerStatus\x12;\n" +
-	"\fcontainer_id\x18\x01 \x01(\v2\x18.tony.hadoop.ContainerIdR\vcontainerId\x12%\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2\x18.tony.hadoop.ContainerIdR\vcontainerId\x121\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x1b.tony.hadoop.ContainerStateR\x05state\x12%\n" +
 	"\vdiagnostics\x18\x03 \x01(\t:\x03N/AR\vdiagnostics\x12&\n" +
 	"\vexit_status\x18\x04 \x01(\x05:\x05-1000R\n" +
-	"exitStatus\"Y\n" +
+	"exitStatus\"z\n" +
+	"\x18ResourceBlacklistRequest\x12/\n" +
+	"\x13blacklist_additions\x18\x01 \x03(\tR\x12blacklistAdditions\x12-\n" +
+	"\x12blacklist_removals\x18\x02 \x03(\tR\x11blacklistRemovals\"\x9f\x01\n" +
+	"\x11PreemptionMessage\x12M\n" +
+	"\x0estrictContract\x18\x01 \x01(\v2%.tony.hadoop.StrictPreemptionContractR\x0estrictContract\x12;\n" +
+	"\bcontract\x18\x02 \x01(\v2\x1f.tony.hadoop.PreemptionContractR\bcontract\"Z\n" +
+	"\x18StrictPreemptionContract\x12>\n" +
+	"\tcontainer\x18\x01 \x03(\v2 .tony.hadoop.PreemptionContainerR\tcontainer\"T\n" +
+	"\x12PreemptionContract\x12>\n" +
+	"\tcontainer\x18\x02 \x03(\v2 .tony.hadoop.PreemptionContainerR\tcontainer\"?\n" +
+	"\x13PreemptionContainer\x12(\n" +
+	"\x02id\x18\x01 \x01(\v2\x18.tony.hadoop.ContainerIdR\x02id\"Y\n" +
 	"\x03URL\x12\x16\n" +
 	"\x06scheme\x18\x01 \x01(\tR\x06scheme\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -3027,7 +3369,7 @@ const file_internal_pb_records_proto_rawDesc = "" +
 	"\x03acl\x18\x02 \x01(\t:\x01 R\x03acl\"c\n" +
 	"\x10QueueUserACLInfo\x12\x1c\n" +
 	"\tqueueName\x18\x01 \x01(\tR\tqueueName\x121\n" +
-	"\buserAcls\x18\x02 \x03(\x0e2\x15.tony.hadoop.QueueACLR\buserAcls\"\x90\x05\n" +
+	"\buserAcls\x18\x02 \x03(\x0e2\x15.tony.hadoop.QueueACLR\buserAcls\"\xbf\x06\n" +
 	"\x1cApplicationSubmissionContext\x12A\n" +
 	"\x0eapplication_id\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\x12.\n" +
 	"\x10application_name\x18\x02 \x01(\t:\x03N/AR\x0fapplicationName\x12\x1d\n" +
@@ -3037,8 +3379,10 @@ const file_internal_pb_records_proto_rawDesc = "" +
 	"\x0emaxAppAttempts\x18\b \x01(\x05R\x0emaxAppAttempts\x121\n" +
 	"\bresource\x18\t \x01(\v2\x15.tony.hadoop.ResourceR\bresource\x12.\n" +
 	"\x0fapplicationType\x18\n" +
-	" \x01(\t:\x04YARNR\x0fapplicationType\x12(\n" +
-	"\x0fapplicationTags\x18\f \x03(\tR\x0fapplicationTags\x122\n" +
+	" \x01(\t:\x04YARNR\x0fapplicationType\x12\\\n" +
+	"+keep_containers_across_application_attempts\x18\v \x01(\bR'keepContainersAcrossApplicationAttempts\x12(\n" +
+	"\x0fapplicationTags\x18\f \x03(\tR\x0fapplicationTags\x12O\n" +
+	"\"attempt_failures_validity_interval\x18\r \x01(\x03:\x02-1R\x1fattemptFailuresValidityInterval\x122\n" +
 	"\x15node_label_expression\x18\x10 \x01(\tR\x13nodeLabelExpression\x12_\n" +
 	"\x1dam_container_resource_request\x18\x11 \x03(\v2\x1c.tony.hadoop.ResourceRequestR\x1aamContainerResourceRequest\"\xa4\x01\n" +
 	"\x1eApplicationResourceUsageReport\x12<\n" +
@@ -3094,7 +3438,12 @@ const file_internal_pb_records_proto_rawDesc = "" +
 	"GUARANTEED\x10\x01*%\n" +
 	"\x13NodeAttributeOpCode\x12\x06\n" +
 	"\x02EQ\x10\x02\x12\x06\n" +
-	"\x02NE\x10\x03**\n" +
+	"\x02NE\x10\x03*:\n" +
+	"\x0eContainerState\x12\t\n" +
+	"\x05C_NEW\x10\x01\x12\r\n" +
+	"\tC_RUNNING\x10\x02\x12\x0e\n" +
+	"\n" +
+	"C_COMPLETE\x10\x03**\n" +
 	"\x11LocalResourceType\x12\v\n" +
 	"\aARCHIVE\x10\x01\x12\b\n" +
 	"\x04FILE\x10\x02*7\n" +
@@ -3147,115 +3496,128 @@ func file_internal_pb_records_proto_rawDescGZIP() []byte {
 	return file_internal_pb_records_proto_rawDescData
 }
 
-var file_internal_pb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 12)
-var file_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_internal_pb_records_proto_enumTypes = make([]protoimpl.EnumInfo, 13)
+var file_internal_pb_records_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_internal_pb_records_proto_goTypes = []any{
 	(ExecutionType)(0),                              // 0: tony.hadoop.ExecutionType
 	(NodeAttributeOpCode)(0),                        // 1: tony.hadoop.NodeAttributeOpCode
-	(LocalResourceType)(0),                          // 2: tony.hadoop.LocalResourceType
-	(LocalResourceVisibility)(0),                    // 3: tony.hadoop.LocalResourceVisibility
-	(ApplicationAccessType)(0),                      // 4: tony.hadoop.ApplicationAccessType
-	(QueueACL)(0),                                   // 5: tony.hadoop.QueueACL
-	(YarnApplicationState)(0),                       // 6: tony.hadoop.YarnApplicationState
-	(FinalApplicationStatus)(0),                     // 7: tony.hadoop.FinalApplicationStatus
-	(NodeState)(0),                                  // 8: tony.hadoop.NodeState
-	(QueueState)(0),                                 // 9: tony.hadoop.QueueState
-	(PlacementConstraintTarget_TargetType)(0),       // 10: tony.hadoop.PlacementConstraintTarget.TargetType
-	(CompositePlacementConstraint_CompositeType)(0), // 11: tony.hadoop.CompositePlacementConstraint.CompositeType
-	(*ApplicationId)(nil),                           // 12: tony.hadoop.ApplicationId
-	(*ApplicationAttemptId)(nil),                    // 13: tony.hadoop.ApplicationAttemptId
-	(*ContainerId)(nil),                             // 14: tony.hadoop.ContainerId
-	(*NodeId)(nil),                                  // 15: tony.hadoop.NodeId
-	(*ResourceInformation)(nil),                     // 16: tony.hadoop.ResourceInformation
-	(*ResourceTypeInfo)(nil),                        // 17: tony.hadoop.ResourceTypeInfo
-	(*Resource)(nil),                                // 18: tony.hadoop.Resource
-	(*Priority)(nil),                                // 19: tony.hadoop.Priority
-	(*ExecutionTypeRequest)(nil),                    // 20: tony.hadoop.ExecutionTypeRequest
-	(*ResourceRequest)(nil),                         // 21: tony.hadoop.ResourceRequest
-	(*SchedulingRequest)(nil),                       // 22: tony.hadoop.SchedulingRequest
-	(*ResourceSizing)(nil),                          // 23: tony.hadoop.ResourceSizing
-	(*RejectedSchedulingRequest)(nil),               // 24: tony.hadoop.RejectedSchedulingRequest
-	(*PlacementConstraint)(nil),                     // 25: tony.hadoop.PlacementConstraint
-	(*SimplePlacementConstraint)(nil),               // 26: tony.hadoop.SimplePlacementConstraint
-	(*PlacementConstraintTarget)(nil),               // 27: tony.hadoop.PlacementConstraintTarget
-	(*CompositePlacementConstraint)(nil),            // 28: tony.hadoop.CompositePlacementConstraint
-	(*Container)(nil),                               // 29: tony.hadoop.Container
-	(*ContainerStatus)(nil),                         // 30: tony.hadoop.ContainerStatus
-	(*URL)(nil),                                     // 31: tony.hadoop.URL
-	(*LocalResource)(nil),                           // 32: tony.hadoop.LocalResource
-	(*StringLocalResourceMap)(nil),                  // 33: tony.hadoop.StringLocalResourceMap
-	(*StringStringMap)(nil),                         // 34: tony.hadoop.StringStringMap
-	(*ContainerLaunchContext)(nil),                  // 35: tony.hadoop.ContainerLaunchContext
-	(*ApplicationACLMap)(nil),                       // 36: tony.hadoop.ApplicationACLMap
-	(*QueueUserACLInfo)(nil),                        // 37: tony.hadoop.QueueUserACLInfo
-	(*ApplicationSubmissionContext)(nil),            // 38: tony.hadoop.ApplicationSubmissionContext
-	(*ApplicationResourceUsageReport)(nil),          // 39: tony.hadoop.ApplicationResourceUsageReport
-	(*ApplicationReport)(nil),                       // 40: tony.hadoop.ApplicationReport
-	(*ApplicationAttemptReport)(nil),                // 41: tony.hadoop.ApplicationAttemptReport
-	(*ContainerReport)(nil),                         // 42: tony.hadoop.ContainerReport
-	(*NodeReport)(nil),                              // 43: tony.hadoop.NodeReport
-	(*QueueInfo)(nil),                               // 44: tony.hadoop.QueueInfo
-	(*SerializedException)(nil),                     // 45: tony.hadoop.SerializedException
-	(*Token)(nil),                                   // 46: tony.hadoop.Token
+	(ContainerState)(0),                             // 2: tony.hadoop.ContainerState
+	(LocalResourceType)(0),                          // 3: tony.hadoop.LocalResourceType
+	(LocalResourceVisibility)(0),                    // 4: tony.hadoop.LocalResourceVisibility
+	(ApplicationAccessType)(0),                      // 5: tony.hadoop.ApplicationAccessType
+	(QueueACL)(0),                                   // 6: tony.hadoop.QueueACL
+	(YarnApplicationState)(0),                       // 7: tony.hadoop.YarnApplicationState
+	(FinalApplicationStatus)(0),                     // 8: tony.hadoop.FinalApplicationStatus
+	(NodeState)(0),                                  // 9: tony.hadoop.NodeState
+	(QueueState)(0),                                 // 10: tony.hadoop.QueueState
+	(PlacementConstraintTarget_TargetType)(0),       // 11: tony.hadoop.PlacementConstraintTarget.TargetType
+	(CompositePlacementConstraint_CompositeType)(0), // 12: tony.hadoop.CompositePlacementConstraint.CompositeType
+	(*ApplicationId)(nil),                           // 13: tony.hadoop.ApplicationId
+	(*ApplicationAttemptId)(nil),                    // 14: tony.hadoop.ApplicationAttemptId
+	(*ContainerId)(nil),                             // 15: tony.hadoop.ContainerId
+	(*NodeId)(nil),                                  // 16: tony.hadoop.NodeId
+	(*ResourceInformation)(nil),                     // 17: tony.hadoop.ResourceInformation
+	(*ResourceTypeInfo)(nil),                        // 18: tony.hadoop.ResourceTypeInfo
+	(*Resource)(nil),                                // 19: tony.hadoop.Resource
+	(*Priority)(nil),                                // 20: tony.hadoop.Priority
+	(*ExecutionTypeRequest)(nil),                    // 21: tony.hadoop.ExecutionTypeRequest
+	(*ResourceRequest)(nil),                         // 22: tony.hadoop.ResourceRequest
+	(*SchedulingRequest)(nil),                       // 23: tony.hadoop.SchedulingRequest
+	(*ResourceSizing)(nil),                          // 24: tony.hadoop.ResourceSizing
+	(*RejectedSchedulingRequest)(nil),               // 25: tony.hadoop.RejectedSchedulingRequest
+	(*PlacementConstraint)(nil),                     // 26: tony.hadoop.PlacementConstraint
+	(*SimplePlacementConstraint)(nil),               // 27: tony.hadoop.SimplePlacementConstraint
+	(*PlacementConstraintTarget)(nil),               // 28: tony.hadoop.PlacementConstraintTarget
+	(*CompositePlacementConstraint)(nil),            // 29: tony.hadoop.CompositePlacementConstraint
+	(*Container)(nil),                               // 30: tony.hadoop.Container
+	(*ContainerStatus)(nil),                         // 31: tony.hadoop.ContainerStatus
+	(*ResourceBlacklistRequest)(nil),                // 32: tony.hadoop.ResourceBlacklistRequest
+	(*PreemptionMessage)(nil),                       // 33: tony.hadoop.PreemptionMessage
+	(*StrictPreemptionContract)(nil),                // 34: tony.hadoop.StrictPreemptionContract
+	(*PreemptionContract)(nil),                      // 35: tony.hadoop.PreemptionContract
+	(*PreemptionContainer)(nil),                     // 36: tony.hadoop.PreemptionContainer
+	(*URL)(nil),                                     // 37: tony.hadoop.URL
+	(*LocalResource)(nil),                           // 38: tony.hadoop.LocalResource
+	(*StringLocalResourceMap)(nil),                  // 39: tony.hadoop.StringLocalResourceMap
+	(*StringStringMap)(nil),                         // 40: tony.hadoop.StringStringMap
+	(*ContainerLaunchContext)(nil),                  // 41: tony.hadoop.ContainerLaunchContext
+	(*ApplicationACLMap)(nil),                       // 42: tony.hadoop.ApplicationACLMap
+	(*QueueUserACLInfo)(nil),                        // 43: tony.hadoop.QueueUserACLInfo
+	(*ApplicationSubmissionContext)(nil),            // 44: tony.hadoop.ApplicationSubmissionContext
+	(*ApplicationResourceUsageReport)(nil),          // 45: tony.hadoop.ApplicationResourceUsageReport
+	(*ApplicationReport)(nil),                       // 46: tony.hadoop.ApplicationReport
+	(*ApplicationAttemptReport)(nil),                // 47: tony.hadoop.ApplicationAttemptReport
+	(*ContainerReport)(nil),                         // 48: tony.hadoop.ContainerReport
+	(*NodeReport)(nil),                              // 49: tony.hadoop.NodeReport
+	(*QueueInfo)(nil),                               // 50: tony.hadoop.QueueInfo
+	(*SerializedException)(nil),                     // 51: tony.hadoop.SerializedException
+	(*Token)(nil),                                   // 52: tony.hadoop.Token
 }
 var file_internal_pb_records_proto_depIdxs = []int32{
-	12, // 0: tony.hadoop.ApplicationAttemptId.application_id:type_name -> tony.hadoop.ApplicationId
-	13, // 1: tony.hadoop.ContainerId.app_attempt_id:type_name -> tony.hadoop.ApplicationAttemptId
-	16, // 2: tony.hadoop.Resource.resource_value_map:type_name -> tony.hadoop.ResourceInformation
+	13, // 0: tony.hadoop.ApplicationAttemptId.application_id:type_name -> tony.hadoop.ApplicationId
+	14, // 1: tony.hadoop.ContainerId.app_attempt_id:type_name -> tony.hadoop.ApplicationAttemptId
+	17, // 2: tony.hadoop.Resource.resource_value_map:type_name -> tony.hadoop.ResourceInformation
 	0,  // 3: tony.hadoop.ExecutionTypeRequest.execution_type:type_name -> tony.hadoop.ExecutionType
-	19, // 4: tony.hadoop.ResourceRequest.priority:type_name -> tony.hadoop.Priority
-	18, // 5: tony.hadoop.ResourceRequest.capability:type_name -> tony.hadoop.Resource
-	20, // 6: tony.hadoop.ResourceRequest.execution_type_request:type_name -> tony.hadoop.ExecutionTypeRequest
-	19, // 7: tony.hadoop.SchedulingRequest.priority:type_name -> tony.hadoop.Priority
-	20, // 8: tony.hadoop.SchedulingRequest.executionType:type_name -> tony.hadoop.ExecutionTypeRequest
-	23, // 9: tony.hadoop.SchedulingRequest.resourceSizing:type_name -> tony.hadoop.ResourceSizing
-	25, // 10: tony.hadoop.SchedulingRequest.placementConstraint:type_name -> tony.hadoop.PlacementConstraint
-	18, // 11: tony.hadoop.ResourceSizing.resources:type_name -> tony.hadoop.Resource
-	22, // 12: tony.hadoop.RejectedSchedulingRequest.request:type_name -> tony.hadoop.SchedulingRequest
-	26, // 13: tony.hadoop.PlacementConstraint.simpleConstraint:type_name -> tony.hadoop.SimplePlacementConstraint
-	28, // 14: tony.hadoop.PlacementConstraint.compositeConstraint:type_name -> tony.hadoop.CompositePlacementConstraint
-	27, // 15: tony.hadoop.SimplePlacementConstraint.targetExpressions:type_name -> tony.hadoop.PlacementConstraintTarget
+	20, // 4: tony.hadoop.ResourceRequest.priority:type_name -> tony.hadoop.Priority
+	19, // 5: tony.hadoop.ResourceRequest.capability:type_name -> tony.hadoop.Resource
+	21, // 6: tony.hadoop.ResourceRequest.execution_type_request:type_name -> tony.hadoop.ExecutionTypeRequest
+	20, // 7: tony.hadoop.SchedulingRequest.priority:type_name -> tony.hadoop.Priority
+	21, // 8: tony.hadoop.SchedulingRequest.executionType:type_name -> tony.hadoop.ExecutionTypeRequest
+	24, // 9: tony.hadoop.SchedulingRequest.resourceSizing:type_name -> tony.hadoop.ResourceSizing
+	26, // 10: tony.hadoop.SchedulingRequest.placementConstraint:type_name -> tony.hadoop.PlacementConstraint
+	19, // 11: tony.hadoop.ResourceSizing.resources:type_name -> tony.hadoop.Resource
+	23, // 12: tony.hadoop.RejectedSchedulingRequest.request:type_name -> tony.hadoop.SchedulingRequest
+	27, // 13: tony.hadoop.PlacementConstraint.simpleConstraint:type_name -> tony.hadoop.SimplePlacementConstraint
+	29, // 14: tony.hadoop.PlacementConstraint.compositeConstraint:type_name -> tony.hadoop.CompositePlacementConstraint
+	28, // 15: tony.hadoop.SimplePlacementConstraint.targetExpressions:type_name -> tony.hadoop.PlacementConstraintTarget
 	1,  // 16: tony.hadoop.SimplePlacementConstraint.attributeOpCode:type_name -> tony.hadoop.NodeAttributeOpCode
-	10, // 17: tony.hadoop.PlacementConstraintTarget.targetType:type_name -> tony.hadoop.PlacementConstraintTarget.TargetType
-	11, // 18: tony.hadoop.CompositePlacementConstraint.compositeType:type_name -> tony.hadoop.CompositePlacementConstraint.CompositeType
-	25, // 19: tony.hadoop.CompositePlacementConstraint.childConstraints:type_name -> tony.hadoop.PlacementConstraint
-	14, // 20: tony.hadoop.Container.id:type_name -> tony.hadoop.ContainerId
-	15, // 21: tony.hadoop.Container.nodeId:type_name -> tony.hadoop.NodeId
-	18, // 22: tony.hadoop.Container.resource:type_name -> tony.hadoop.Resource
-	46, // 23: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
-	14, // 24: tony.hadoop.ContainerStatus.container_id:type_name -> tony.hadoop.ContainerId
-	31, // 25: tony.hadoop.LocalResource.resource:type_name -> tony.hadoop.URL
-	2,  // 26: tony.hadoop.LocalResource.type:type_name -> tony.hadoop.LocalResourceType
-	3,  // 27: tony.hadoop.LocalResource.visibility:type_name -> tony.hadoop.LocalResourceVisibility
-	32, // 28: tony.hadoop.StringLocalResourceMap.value:type_name -> tony.hadoop.LocalResource
-	33, // 29: tony.hadoop.ContainerLaunchContext.localResources:type_name -> tony.hadoop.StringLocalResourceMap
-	34, // 30: tony.hadoop.ContainerLaunchContext.environment:type_name -> tony.hadoop.StringStringMap
-	36, // 31: tony.hadoop.ContainerLaunchContext.application_ACLs:type_name -> tony.hadoop.ApplicationACLMap
-	4,  // 32: tony.hadoop.ApplicationACLMap.accessType:type_name -> tony.hadoop.ApplicationAccessType
-	5,  // 33: tony.hadoop.QueueUserACLInfo.userAcls:type_name -> tony.hadoop.QueueACL
-	12, // 34: tony.hadoop.ApplicationSubmissionContext.application_id:type_name -> tony.hadoop.ApplicationId
-	35, // 35: tony.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> tony.hadoop.ContainerLaunchContext
-	18, // 36: tony.hadoop.ApplicationSubmissionContext.resource:type_name -> tony.hadoop.Resource
-	21, // 37: tony.hadoop.ApplicationSubmissionContext.am_container_resource_request:type_name -> tony.hadoop.ResourceRequest
-	18, // 38: tony.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> tony.hadoop.Resource
-	18, // 39: tony.hadoop.ApplicationResourceUsageReport.reserved_resources:type_name -> tony.hadoop.Resource
-	12, // 40: tony.hadoop.ApplicationReport.applicationId:type_name -> tony.hadoop.ApplicationId
-	6,  // 41: tony.hadoop.ApplicationReport.yarn_application_state:type_name -> tony.hadoop.YarnApplicationState
-	7,  // 42: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
-	39, // 43: tony.hadoop.ApplicationReport.app_resource_Usage:type_name -> tony.hadoop.ApplicationResourceUsageReport
-	14, // 44: tony.hadoop.ApplicationAttemptReport.am_container_id:type_name -> tony.hadoop.ContainerId
-	14, // 45: tony.hadoop.ContainerReport.container_id:type_name -> tony.hadoop.ContainerId
-	15, // 46: tony.hadoop.ContainerReport.node_id:type_name -> tony.hadoop.NodeId
-	15, // 47: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
-	18, // 48: tony.hadoop.NodeReport.used:type_name -> tony.hadoop.Resource
-	18, // 49: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
-	9,  // 50: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
-	44, // 51: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	11, // 17: tony.hadoop.PlacementConstraintTarget.targetType:type_name -> tony.hadoop.PlacementConstraintTarget.TargetType
+	12, // 18: tony.hadoop.CompositePlacementConstraint.compositeType:type_name -> tony.hadoop.CompositePlacementConstraint.CompositeType
+	26, // 19: tony.hadoop.CompositePlacementConstraint.childConstraints:type_name -> tony.hadoop.PlacementConstraint
+	15, // 20: tony.hadoop.Container.id:type_name -> tony.hadoop.ContainerId
+	16, // 21: tony.hadoop.Container.nodeId:type_name -> tony.hadoop.NodeId
+	19, // 22: tony.hadoop.Container.resource:type_name -> tony.hadoop.Resource
+	20, // 23: tony.hadoop.Container.priority:type_name -> tony.hadoop.Priority
+	52, // 24: tony.hadoop.Container.container_token:type_name -> tony.hadoop.Token
+	15, // 25: tony.hadoop.ContainerStatus.container_id:type_name -> tony.hadoop.ContainerId
+	2,  // 26: tony.hadoop.ContainerStatus.state:type_name -> tony.hadoop.ContainerState
+	34, // 27: tony.hadoop.PreemptionMessage.strictContract:type_name -> tony.hadoop.StrictPreemptionContract
+	35, // 28: tony.hadoop.PreemptionMessage.contract:type_name -> tony.hadoop.PreemptionContract
+	36, // 29: tony.hadoop.StrictPreemptionContract.container:type_name -> tony.hadoop.PreemptionContainer
+	36, // 30: tony.hadoop.PreemptionContract.container:type_name -> tony.hadoop.PreemptionContainer
+	15, // 31: tony.hadoop.PreemptionContainer.id:type_name -> tony.hadoop.ContainerId
+	37, // 32: tony.hadoop.LocalResource.resource:type_name -> tony.hadoop.URL
+	3,  // 33: tony.hadoop.LocalResource.type:type_name -> tony.hadoop.LocalResourceType
+	4,  // 34: tony.hadoop.LocalResource.visibility:type_name -> tony.hadoop.LocalResourceVisibility
+	38, // 35: tony.hadoop.StringLocalResourceMap.value:type_name -> tony.hadoop.LocalResource
+	39, // 36: tony.hadoop.ContainerLaunchContext.localResources:type_name -> tony.hadoop.StringLocalResourceMap
+	40, // 37: tony.hadoop.ContainerLaunchContext.environment:type_name -> tony.hadoop.StringStringMap
+	42, // 38: tony.hadoop.ContainerLaunchContext.application_ACLs:type_name -> tony.hadoop.ApplicationACLMap
+	5,  // 39: tony.hadoop.ApplicationACLMap.accessType:type_name -> tony.hadoop.ApplicationAccessType
+	6,  // 40: tony.hadoop.QueueUserACLInfo.userAcls:type_name -> tony.hadoop.QueueACL
+	13, // 41: tony.hadoop.ApplicationSubmissionContext.application_id:type_name -> tony.hadoop.ApplicationId
+	41, // 42: tony.hadoop.ApplicationSubmissionContext.am_container_spec:type_name -> tony.hadoop.ContainerLaunchContext
+	19, // 43: tony.hadoop.ApplicationSubmissionContext.resource:type_name -> tony.hadoop.Resource
+	22, // 44: tony.hadoop.ApplicationSubmissionContext.am_container_resource_request:type_name -> tony.hadoop.ResourceRequest
+	19, // 45: tony.hadoop.ApplicationResourceUsageReport.used_resources:type_name -> tony.hadoop.Resource
+	19, // 46: tony.hadoop.ApplicationResourceUsageReport.reserved_resources:type_name -> tony.hadoop.Resource
+	13, // 47: tony.hadoop.ApplicationReport.applicationId:type_name -> tony.hadoop.ApplicationId
+	7,  // 48: tony.hadoop.ApplicationReport.yarn_application_state:type_name -> tony.hadoop.YarnApplicationState
+	8,  // 49: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
+	45, // 50: tony.hadoop.ApplicationReport.app_resource_Usage:type_name -> tony.hadoop.ApplicationResourceUsageReport
+	15, // 51: tony.hadoop.ApplicationAttemptReport.am_container_id:type_name -> tony.hadoop.ContainerId
+	15, // 52: tony.hadoop.ContainerReport.container_id:type_name -> tony.hadoop.ContainerId
+	16, // 53: tony.hadoop.ContainerReport.node_id:type_name -> tony.hadoop.NodeId
+	16, // 54: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
+	19, // 55: tony.hadoop.NodeReport.used:type_name -> tony.hadoop.Resource
+	19, // 56: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
+	10, // 57: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
+	50, // 58: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_records_proto_init() }
@@ -3269,8 +3631,8 @@ func file_internal_pb_records_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_records_proto_rawDesc), len(file_internal_pb_records_proto_rawDesc)),
-			NumEnums:      12,
-			NumMessages:   34,
+			NumEnums:      13,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1076,10 +1076,11 @@ func (x *RegisterApplicationMasterRequest) GetTrackingUrl() string {
 }
 
 type RegisterApplicationMasterResponse struct {
-	state                        protoimpl.MessageState `protogen:"open.v1"`
-	NmTokensFromPreviousAttempts []*NMToken             `protobuf:"bytes,6,rep,name=nm_tokens_from_previous_attempts,json=nmTokensFromPreviousAttempts" json:"nm_tokens_from_previous_attempts,omitempty"`
-	unknownFields                protoimpl.UnknownFields
-	sizeCache                    protoimpl.SizeCache
+	state                          protoimpl.MessageState `protogen:"open.v1"`
+	ContainersFromPreviousAttempts []*Container           `protobuf:"bytes,4,rep,name=containers_from_previous_attempts,json=containersFromPreviousAttempts" json:"containers_from_previous_attempts,omitempty"`
+	NmTokensFromPreviousAttempts   []*NMToken             `protobuf:"bytes,6,rep,name=nm_tokens_from_previous_attempts,json=nmTokensFromPreviousAttempts" json:"nm_tokens_from_previous_attempts,omitempty"`
+	unknownFields                  protoimpl.UnknownFields
+	sizeCache                      protoimpl.SizeCache
 }
 
 func (x *RegisterApplicationMasterResponse) Reset() {
@@ -1112,6 +1113,13 @@ func (*RegisterApplicationMasterResponse) Descriptor() ([]byte, []int) {
 	return file_internal_pb_services_proto_rawDescGZIP(), []int{23}
 }
 
+func (x *RegisterApplicationMasterResponse) GetContainersFromPreviousAttempts() []*Container {
+	if x != nil {
+		return x.ContainersFromPreviousAttempts
+	}
+	return nil
+}
+
 func (x *RegisterApplicationMasterResponse) GetNmTokensFromPreviousAttempts() []*NMToken {
 	if x != nil {
 		return x.NmTokensFromPreviousAttempts
@@ -1120,12 +1128,13 @@ func (x *RegisterApplicationMasterResponse) GetNmTokensFromPreviousAttempts() []
 }
 
 type AllocateRequest struct {
-	state              protoimpl.MessageState `protogen:"open.v1"`
-	Ask                []*ResourceRequest     `protobuf:"bytes,1,rep,name=ask" json:"ask,omitempty"`
-	Release            []*ContainerId         `protobuf:"bytes,2,rep,name=release" json:"release,omitempty"`
-	ResponseId         *int32                 `protobuf:"varint,4,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
-	Progress           *float32               `protobuf:"fixed32,5,opt,name=progress" json:"progress,omitempty"`
-	SchedulingRequests []*SchedulingRequest   `protobuf:"bytes,10,rep,name=scheduling_requests,json=schedulingRequests" json:"scheduling_requests,omitempty"`
+	state              protoimpl.MessageState    `protogen:"open.v1"`
+	Ask                []*ResourceRequest        `protobuf:"bytes,1,rep,name=ask" json:"ask,omitempty"`
+	Release            []*ContainerId            `protobuf:"bytes,2,rep,name=release" json:"release,omitempty"`
+	BlacklistRequest   *ResourceBlacklistRequest `protobuf:"bytes,3,opt,name=blacklist_request,json=blacklistRequest" json:"blacklist_request,omitempty"`
+	ResponseId         *int32                    `protobuf:"varint,4,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
+	Progress           *float32                  `protobuf:"fixed32,5,opt,name=progress" json:"progress,omitempty"`
+	SchedulingRequests []*SchedulingRequest      `protobuf:"bytes,10,rep,name=scheduling_requests,json=schedulingRequests" json:"scheduling_requests,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -1170,6 +1179,13 @@ func (x *AllocateRequest) GetAsk() []*ResourceRequest {
 func (x *AllocateRequest) GetRelease() []*ContainerId {
 	if x != nil {
 		return x.Release
+	}
+	return nil
+}
+
+func (x *AllocateRequest) GetBlacklistRequest() *ResourceBlacklistRequest {
+	if x != nil {
+		return x.BlacklistRequest
 	}
 	return nil
 }
@@ -1248,15 +1264,18 @@ func (x *NMToken) GetToken() *Token {
 }
 
 type AllocateResponse struct {
-	state                      protoimpl.MessageState       `protogen:"open.v1"`
-	ResponseId                 *int32                       `protobuf:"varint,2,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
-	AllocatedContainers        []*Container                 `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
-	CompletedContainerStatuses []*ContainerStatus           `protobuf:"bytes,4,rep,name=completed_container_statuses,json=completedContainerStatuses" json:"completed_container_statuses,omitempty"`
-	NmTokens                   []*NMToken                   `protobuf:"bytes,9,rep,name=nm_tokens,json=nmTokens" json:"nm_tokens,omitempty"`
-	AmRmToken                  *Token                       `protobuf:"bytes,12,opt,name=am_rm_token,json=amRmToken" json:"am_rm_token,omitempty"`
-	RejectedSchedulingRequests []*RejectedSchedulingRequest `protobuf:"bytes,18,rep,name=rejected_scheduling_requests,json=rejectedSchedulingRequests" json:"rejected_scheduling_requests,omitempty"`
-	unknownFields              protoimpl.UnknownFields
-	sizeCache                  protoimpl.SizeCache
+	state                          protoimpl.MessageState       `protogen:"open.v1"`
+	ResponseId                     *int32                       `protobuf:"varint,2,opt,name=response_id,json=responseId" json:"response_id,omitempty"`
+	AllocatedContainers            []*Container                 `protobuf:"bytes,3,rep,name=allocated_containers,json=allocatedContainers" json:"allocated_containers,omitempty"`
+	CompletedContainerStatuses     []*ContainerStatus           `protobuf:"bytes,4,rep,name=completed_container_statuses,json=completedContainerStatuses" json:"completed_container_statuses,omitempty"`
+	NumClusterNodes                *int32                       `protobuf:"varint,7,opt,name=num_cluster_nodes,json=numClusterNodes" json:"num_cluster_nodes,omitempty"`
+	Preempt                        *PreemptionMessage           `protobuf:"bytes,8,opt,name=preempt" json:"preempt,omitempty"`
+	NmTokens                       []*NMToken                   `protobuf:"bytes,9,rep,name=nm_tokens,json=nmTokens" json:"nm_tokens,omitempty"`
+	AmRmToken                      *Token                       `protobuf:"bytes,12,opt,name=am_rm_token,json=amRmToken" json:"am_rm_token,omitempty"`
+	ContainersFromPreviousAttempts []*Container                 `protobuf:"bytes,17,rep,name=containers_from_previous_attempts,json=containersFromPreviousAttempts" json:"containers_from_previous_attempts,omitempty"`
+	RejectedSchedulingRequests     []*RejectedSchedulingRequest `protobuf:"bytes,18,rep,name=rejected_scheduling_requests,json=rejectedSchedulingRequests" json:"rejected_scheduling_requests,omitempty"`
+	unknownFields                  protoimpl.UnknownFields
+	sizeCache                      protoimpl.SizeCache
 }
 
 func (x *AllocateResponse) Reset() {
@@ -1310,6 +1329,20 @@ func (x *AllocateResponse) GetCompletedContainerStatuses() []*ContainerStatus {
 	return nil
 }
 
+func (x *AllocateResponse) GetNumClusterNodes() int32 {
+	if x != nil && x.NumClusterNodes != nil {
+		return *x.NumClusterNodes
+	}
+	return 0
+}
+
+func (x *AllocateResponse) GetPreempt() *PreemptionMessage {
+	if x != nil {
+		return x.Preempt
+	}
+	return nil
+}
+
 func (x *AllocateResponse) GetNmTokens() []*NMToken {
 	if x != nil {
 		return x.NmTokens
@@ -1320,6 +1353,13 @@ func (x *AllocateResponse) GetNmTokens() []*NMToken {
 func (x *AllocateResponse) GetAmRmToken() *Token {
 	if x != nil {
 		return x.AmRmToken
+	}
+	return nil
+}
+
+func (x *AllocateResponse) GetContainersFromPreviousAttempts() []*Container {
+	if x != nil {
+		return x.ContainersFromPreviousAttempts
 	}
 	return nil
 }
@@ -1707,6 +1747,102 @@ func (x *StopContainersResponse) GetFailedRequests() []*ContainerExceptionMap {
 	return nil
 }
 
+type GetContainerStatusesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId   []*ContainerId         `protobuf:"bytes,1,rep,name=container_id,json=containerId" json:"container_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetContainerStatusesRequest) Reset() {
+	*x = GetContainerStatusesRequest{}
+	mi := &file_internal_pb_services_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetContainerStatusesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetContainerStatusesRequest) ProtoMessage() {}
+
+func (x *GetContainerStatusesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_services_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetContainerStatusesRequest.ProtoReflect.Descriptor instead.
+func (*GetContainerStatusesRequest) Descriptor() ([]byte, []int) {
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *GetContainerStatusesRequest) GetContainerId() []*ContainerId {
+	if x != nil {
+		return x.ContainerId
+	}
+	return nil
+}
+
+type GetContainerStatusesResponse struct {
+	state          protoimpl.MessageState   `protogen:"open.v1"`
+	Status         []*ContainerStatus       `protobuf:"bytes,1,rep,name=status" json:"status,omitempty"`
+	FailedRequests []*ContainerExceptionMap `protobuf:"bytes,2,rep,name=failed_requests,json=failedRequests" json:"failed_requests,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *GetContainerStatusesResponse) Reset() {
+	*x = GetContainerStatusesResponse{}
+	mi := &file_internal_pb_services_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetContainerStatusesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetContainerStatusesResponse) ProtoMessage() {}
+
+func (x *GetContainerStatusesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_services_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetContainerStatusesResponse.ProtoReflect.Descriptor instead.
+func (*GetContainerStatusesResponse) Descriptor() ([]byte, []int) {
+	return file_internal_pb_services_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *GetContainerStatusesResponse) GetStatus() []*ContainerStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *GetContainerStatusesResponse) GetFailedRequests() []*ContainerExceptionMap {
+	if x != nil {
+		return x.FailedRequests
+	}
+	return nil
+}
+
 var File_internal_pb_services_proto protoreflect.FileDescriptor
 
 const file_internal_pb_services_proto_rawDesc = "" +
@@ -1767,12 +1903,14 @@ const file_internal_pb_services_proto_rawDesc = "" +
 	" RegisterApplicationMasterRequest\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x19\n" +
 	"\brpc_port\x18\x02 \x01(\x05R\arpcPort\x12!\n" +
-	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\x81\x01\n" +
-	"!RegisterApplicationMasterResponse\x12\\\n" +
-	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x14.tony.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"\x83\x02\n" +
+	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\xe4\x01\n" +
+	"!RegisterApplicationMasterResponse\x12a\n" +
+	"!containers_from_previous_attempts\x18\x04 \x03(\v2\x16.tony.hadoop.ContainerR\x1econtainersFromPreviousAttempts\x12\\\n" +
+	" nm_tokens_from_previous_attempts\x18\x06 \x03(\v2\x14.tony.hadoop.NMTokenR\x1cnmTokensFromPreviousAttempts\"\xd7\x02\n" +
 	"\x0fAllocateRequest\x12.\n" +
 	"\x03ask\x18\x01 \x03(\v2\x1c.tony.hadoop.ResourceRequestR\x03ask\x122\n" +
-	"\arelease\x18\x02 \x03(\v2\x18.tony.hadoop.ContainerIdR\arelease\x12\x1f\n" +
+	"\arelease\x18\x02 \x03(\v2\x18.tony.hadoop.ContainerIdR\arelease\x12R\n" +
+	"\x11blacklist_request\x18\x03 \x01(\v2%.tony.hadoop.ResourceBlacklistRequestR\x10blacklistRequest\x12\x1f\n" +
 	"\vresponse_id\x18\x04 \x01(\x05R\n" +
 	"responseId\x12\x1a\n" +
 	"\bprogress\x18\x05 \x01(\x02R\bprogress\x12O\n" +
@@ -1780,14 +1918,17 @@ const file_internal_pb_services_proto_rawDesc = "" +
 	" \x03(\v2\x1e.tony.hadoop.SchedulingRequestR\x12schedulingRequests\"`\n" +
 	"\aNMToken\x12+\n" +
 	"\x06nodeId\x18\x01 \x01(\v2\x13.tony.hadoop.NodeIdR\x06nodeId\x12(\n" +
-	"\x05token\x18\x02 \x01(\v2\x12.tony.hadoop.TokenR\x05token\"\xaf\x03\n" +
+	"\x05token\x18\x02 \x01(\v2\x12.tony.hadoop.TokenR\x05token\"\xf8\x04\n" +
 	"\x10AllocateResponse\x12\x1f\n" +
 	"\vresponse_id\x18\x02 \x01(\x05R\n" +
 	"responseId\x12I\n" +
 	"\x14allocated_containers\x18\x03 \x03(\v2\x16.tony.hadoop.ContainerR\x13allocatedContainers\x12^\n" +
-	"\x1ccompleted_container_statuses\x18\x04 \x03(\v2\x1c.tony.hadoop.ContainerStatusR\x1acompletedContainerStatuses\x121\n" +
+	"\x1ccompleted_container_statuses\x18\x04 \x03(\v2\x1c.tony.hadoop.ContainerStatusR\x1acompletedContainerStatuses\x12*\n" +
+	"\x11num_cluster_nodes\x18\a \x01(\x05R\x0fnumClusterNodes\x128\n" +
+	"\apreempt\x18\b \x01(\v2\x1e.tony.hadoop.PreemptionMessageR\apreempt\x121\n" +
 	"\tnm_tokens\x18\t \x03(\v2\x14.tony.hadoop.NMTokenR\bnmTokens\x122\n" +
-	"\vam_rm_token\x18\f \x01(\v2\x12.tony.hadoop.TokenR\tamRmToken\x12h\n" +
+	"\vam_rm_token\x18\f \x01(\v2\x12.tony.hadoop.TokenR\tamRmToken\x12a\n" +
+	"!containers_from_previous_attempts\x18\x11 \x03(\v2\x16.tony.hadoop.ContainerR\x1econtainersFromPreviousAttempts\x12h\n" +
 	"\x1crejected_scheduling_requests\x18\x12 \x03(\v2&.tony.hadoop.RejectedSchedulingRequestR\x1arejectedSchedulingRequests\"\xc4\x01\n" +
 	"\x1eFinishApplicationMasterRequest\x12 \n" +
 	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\x12!\n" +
@@ -1807,6 +1948,11 @@ const file_internal_pb_services_proto_rawDesc = "" +
 	"\x15StopContainersRequest\x12;\n" +
 	"\fcontainer_id\x18\x01 \x03(\v2\x18.tony.hadoop.ContainerIdR\vcontainerId\"e\n" +
 	"\x16StopContainersResponse\x12K\n" +
+	"\x0ffailed_requests\x18\x02 \x03(\v2\".tony.hadoop.ContainerExceptionMapR\x0efailedRequests\"Z\n" +
+	"\x1bGetContainerStatusesRequest\x12;\n" +
+	"\fcontainer_id\x18\x01 \x03(\v2\x18.tony.hadoop.ContainerIdR\vcontainerId\"\xa1\x01\n" +
+	"\x1cGetContainerStatusesResponse\x124\n" +
+	"\x06status\x18\x01 \x03(\v2\x1c.tony.hadoop.ContainerStatusR\x06status\x12K\n" +
 	"\x0ffailed_requests\x18\x02 \x03(\v2\".tony.hadoop.ContainerExceptionMapR\x0efailedRequestsB\x12Z\x10tony/internal/pb"
 
 var (
@@ -1821,7 +1967,7 @@ func file_internal_pb_services_proto_rawDescGZIP() []byte {
 	return file_internal_pb_services_proto_rawDescData
 }
 
-var file_internal_pb_services_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_internal_pb_services_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_internal_pb_services_proto_goTypes = []any{
 	(*GetNewApplicationRequest)(nil),          // 0: tony.hadoop.GetNewApplicationRequest
 	(*GetNewApplicationResponse)(nil),         // 1: tony.hadoop.GetNewApplicationResponse
@@ -1858,73 +2004,84 @@ var file_internal_pb_services_proto_goTypes = []any{
 	(*StartContainersResponse)(nil),           // 32: tony.hadoop.StartContainersResponse
 	(*StopContainersRequest)(nil),             // 33: tony.hadoop.StopContainersRequest
 	(*StopContainersResponse)(nil),            // 34: tony.hadoop.StopContainersResponse
-	(*ApplicationId)(nil),                     // 35: tony.hadoop.ApplicationId
-	(*Resource)(nil),                          // 36: tony.hadoop.Resource
-	(*ApplicationSubmissionContext)(nil),      // 37: tony.hadoop.ApplicationSubmissionContext
-	(*ApplicationReport)(nil),                 // 38: tony.hadoop.ApplicationReport
-	(YarnApplicationState)(0),                 // 39: tony.hadoop.YarnApplicationState
-	(*ApplicationAttemptReport)(nil),          // 40: tony.hadoop.ApplicationAttemptReport
-	(*ApplicationAttemptId)(nil),              // 41: tony.hadoop.ApplicationAttemptId
-	(*ContainerReport)(nil),                   // 42: tony.hadoop.ContainerReport
-	(NodeState)(0),                            // 43: tony.hadoop.NodeState
-	(*NodeReport)(nil),                        // 44: tony.hadoop.NodeReport
-	(*QueueInfo)(nil),                         // 45: tony.hadoop.QueueInfo
-	(*QueueUserACLInfo)(nil),                  // 46: tony.hadoop.QueueUserACLInfo
-	(*ResourceTypeInfo)(nil),                  // 47: tony.hadoop.ResourceTypeInfo
-	(*ResourceRequest)(nil),                   // 48: tony.hadoop.ResourceRequest
-	(*ContainerId)(nil),                       // 49: tony.hadoop.ContainerId
-	(*SchedulingRequest)(nil),                 // 50: tony.hadoop.SchedulingRequest
-	(*NodeId)(nil),                            // 51: tony.hadoop.NodeId
-	(*Token)(nil),                             // 52: tony.hadoop.Token
-	(*Container)(nil),                         // 53: tony.hadoop.Container
-	(*ContainerStatus)(nil),                   // 54: tony.hadoop.ContainerStatus
-	(*RejectedSchedulingRequest)(nil),         // 55: tony.hadoop.RejectedSchedulingRequest
-	(FinalApplicationStatus)(0),               // 56: tony.hadoop.FinalApplicationStatus
-	(*ContainerLaunchContext)(nil),            // 57: tony.hadoop.ContainerLaunchContext
-	(*SerializedException)(nil),               // 58: tony.hadoop.SerializedException
+	(*GetContainerStatusesRequest)(nil),       // 35: tony.hadoop.GetContainerStatusesRequest
+	(*GetContainerStatusesResponse)(nil),      // 36: tony.hadoop.GetContainerStatusesResponse
+	(*ApplicationId)(nil),                     // 37: tony.hadoop.ApplicationId
+	(*Resource)(nil),                          // 38: tony.hadoop.Resource
+	(*ApplicationSubmissionContext)(nil),      // 39: tony.hadoop.ApplicationSubmissionContext
+	(*ApplicationReport)(nil),                 // 40: tony.hadoop.ApplicationReport
+	(YarnApplicationState)(0),                 // 41: tony.hadoop.YarnApplicationState
+	(*ApplicationAttemptReport)(nil),          // 42: tony.hadoop.ApplicationAttemptReport
+	(*ApplicationAttemptId)(nil),              // 43: tony.hadoop.ApplicationAttemptId
+	(*ContainerReport)(nil),                   // 44: tony.hadoop.ContainerReport
+	(NodeState)(0),                            // 45: tony.hadoop.NodeState
+	(*NodeReport)(nil),                        // 46: tony.hadoop.NodeReport
+	(*QueueInfo)(nil),                         // 47: tony.hadoop.QueueInfo
+	(*QueueUserACLInfo)(nil),                  // 48: tony.hadoop.QueueUserACLInfo
+	(*ResourceTypeInfo)(nil),                  // 49: tony.hadoop.ResourceTypeInfo
+	(*Container)(nil),                         // 50: tony.hadoop.Container
+	(*ResourceRequest)(nil),                   // 51: tony.hadoop.ResourceRequest
+	(*ContainerId)(nil),                       // 52: tony.hadoop.ContainerId
+	(*ResourceBlacklistRequest)(nil),          // 53: tony.hadoop.ResourceBlacklistRequest
+	(*SchedulingRequest)(nil),                 // 54: tony.hadoop.SchedulingRequest
+	(*NodeId)(nil),                            // 55: tony.hadoop.NodeId
+	(*Token)(nil),                             // 56: tony.hadoop.Token
+	(*ContainerStatus)(nil),                   // 57: tony.hadoop.ContainerStatus
+	(*PreemptionMessage)(nil),                 // 58: tony.hadoop.PreemptionMessage
+	(*RejectedSchedulingRequest)(nil),         // 59: tony.hadoop.RejectedSchedulingRequest
+	(FinalApplicationStatus)(0),               // 60: tony.hadoop.FinalApplicationStatus
+	(*ContainerLaunchContext)(nil),            // 61: tony.hadoop.ContainerLaunchContext
+	(*SerializedException)(nil),               // 62: tony.hadoop.SerializedException
 }
 var file_internal_pb_services_proto_depIdxs = []int32{
-	35, // 0: tony.hadoop.GetNewApplicationResponse.application_id:type_name -> tony.hadoop.ApplicationId
-	36, // 1: tony.hadoop.GetNewApplicationResponse.maximumCapability:type_name -> tony.hadoop.Resource
-	37, // 2: tony.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> tony.hadoop.ApplicationSubmissionContext
-	35, // 3: tony.hadoop.GetApplicationReportRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	38, // 4: tony.hadoop.GetApplicationReportResponse.application_report:type_name -> tony.hadoop.ApplicationReport
-	39, // 5: tony.hadoop.GetApplicationsRequest.application_states:type_name -> tony.hadoop.YarnApplicationState
-	38, // 6: tony.hadoop.GetApplicationsResponse.applications:type_name -> tony.hadoop.ApplicationReport
-	35, // 7: tony.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	40, // 8: tony.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> tony.hadoop.ApplicationAttemptReport
-	41, // 9: tony.hadoop.GetContainersRequest.application_attempt_id:type_name -> tony.hadoop.ApplicationAttemptId
-	42, // 10: tony.hadoop.GetContainersResponse.containers:type_name -> tony.hadoop.ContainerReport
-	35, // 11: tony.hadoop.KillApplicationRequest.application_id:type_name -> tony.hadoop.ApplicationId
-	43, // 12: tony.hadoop.GetClusterNodesRequest.nodeStates:type_name -> tony.hadoop.NodeState
-	44, // 13: tony.hadoop.GetClusterNodesResponse.nodeReports:type_name -> tony.hadoop.NodeReport
-	45, // 14: tony.hadoop.GetQueueInfoResponse.queueInfo:type_name -> tony.hadoop.QueueInfo
-	46, // 15: tony.hadoop.GetQueueUserAclsInfoResponse.queueUserAcls:type_name -> tony.hadoop.QueueUserACLInfo
-	47, // 16: tony.hadoop.GetAllResourceTypeInfoResponse.resource_type_info:type_name -> tony.hadoop.ResourceTypeInfo
-	25, // 17: tony.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> tony.hadoop.NMToken
-	48, // 18: tony.hadoop.AllocateRequest.ask:type_name -> tony.hadoop.ResourceRequest
-	49, // 19: tony.hadoop.AllocateRequest.release:type_name -> tony.hadoop.ContainerId
-	50, // 20: tony.hadoop.AllocateRequest.scheduling_requests:type_name -> tony.hadoop.SchedulingRequest
-	51, // 21: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
-	52, // 22: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
-	53, // 23: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
-	54, // 24: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
-	25, // 25: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
-	52, // 26: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
-	55, // 27: tony.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> tony.hadoop.RejectedSchedulingRequest
-	56, // 28: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
-	57, // 29: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
-	52, // 30: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
-	29, // 31: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
-	58, // 32: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
-	31, // 33: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	49, // 34: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
-	31, // 35: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	37, // 0: tony.hadoop.GetNewApplicationResponse.application_id:type_name -> tony.hadoop.ApplicationId
+	38, // 1: tony.hadoop.GetNewApplicationResponse.maximumCapability:type_name -> tony.hadoop.Resource
+	39, // 2: tony.hadoop.SubmitApplicationRequest.application_submission_context:type_name -> tony.hadoop.ApplicationSubmissionContext
+	37, // 3: tony.hadoop.GetApplicationReportRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	40, // 4: tony.hadoop.GetApplicationReportResponse.application_report:type_name -> tony.hadoop.ApplicationReport
+	41, // 5: tony.hadoop.GetApplicationsRequest.application_states:type_name -> tony.hadoop.YarnApplicationState
+	40, // 6: tony.hadoop.GetApplicationsResponse.applications:type_name -> tony.hadoop.ApplicationReport
+	37, // 7: tony.hadoop.GetApplicationAttemptsRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	42, // 8: tony.hadoop.GetApplicationAttemptsResponse.application_attempts:type_name -> tony.hadoop.ApplicationAttemptReport
+	43, // 9: tony.hadoop.GetContainersRequest.application_attempt_id:type_name -> tony.hadoop.ApplicationAttemptId
+	44, // 10: tony.hadoop.GetContainersResponse.containers:type_name -> tony.hadoop.ContainerReport
+	37, // 11: tony.hadoop.KillApplicationRequest.application_id:type_name -> tony.hadoop.ApplicationId
+	45, // 12: tony.hadoop.GetClusterNodesRequest.nodeStates:type_name -> tony.hadoop.NodeState
+	46, // 13: tony.hadoop.GetClusterNodesResponse.nodeReports:type_name -> tony.hadoop.NodeReport
+	47, // 14: tony.hadoop.GetQueueInfoResponse.queueInfo:type_name -> tony.hadoop.QueueInfo
+	48, // 15: tony.hadoop.GetQueueUserAclsInfoResponse.queueUserAcls:type_name -> tony.hadoop.QueueUserACLInfo
+	49, // 16: tony.hadoop.GetAllResourceTypeInfoResponse.resource_type_info:type_name -> tony.hadoop.ResourceTypeInfo
+	50, // 17: tony.hadoop.RegisterApplicationMasterResponse.containers_from_previous_attempts:type_name -> tony.hadoop.Container
+	25, // 18: tony.hadoop.RegisterApplicationMasterResponse.nm_tokens_from_previous_attempts:type_name -> tony.hadoop.NMToken
+	51, // 19: tony.hadoop.AllocateRequest.ask:type_name -> tony.hadoop.ResourceRequest
+	52, // 20: tony.hadoop.AllocateRequest.release:type_name -> tony.hadoop.ContainerId
+	53, // 21: tony.hadoop.AllocateRequest.blacklist_request:type_name -> tony.hadoop.ResourceBlacklistRequest
+	54, // 22: tony.hadoop.AllocateRequest.scheduling_requests:type_name -> tony.hadoop.SchedulingRequest
+	55, // 23: tony.hadoop.NMToken.nodeId:type_name -> tony.hadoop.NodeId
+	56, // 24: tony.hadoop.NMToken.token:type_name -> tony.hadoop.Token
+	50, // 25: tony.hadoop.AllocateResponse.allocated_containers:type_name -> tony.hadoop.Container
+	57, // 26: tony.hadoop.AllocateResponse.completed_container_statuses:type_name -> tony.hadoop.ContainerStatus
+	58, // 27: tony.hadoop.AllocateResponse.preempt:type_name -> tony.hadoop.PreemptionMessage
+	25, // 28: tony.hadoop.AllocateResponse.nm_tokens:type_name -> tony.hadoop.NMToken
+	56, // 29: tony.hadoop.AllocateResponse.am_rm_token:type_name -> tony.hadoop.Token
+	50, // 30: tony.hadoop.AllocateResponse.containers_from_previous_attempts:type_name -> tony.hadoop.Container
+	59, // 31: tony.hadoop.AllocateResponse.rejected_scheduling_requests:type_name -> tony.hadoop.RejectedSchedulingRequest
+	60, // 32: tony.hadoop.FinishApplicationMasterRequest.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
+	61, // 33: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
+	56, // 34: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
+	29, // 35: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
+	62, // 36: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
+	31, // 37: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	52, // 38: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
+	31, // 39: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	52, // 40: tony.hadoop.GetContainerStatusesRequest.container_id:type_name -> tony.hadoop.ContainerId
+	57, // 41: tony.hadoop.GetContainerStatusesResponse.status:type_name -> tony.hadoop.ContainerStatus
+	31, // 42: tony.hadoop.GetContainerStatusesResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_services_proto_init() }
@@ -1940,7 +2097,7 @@ func file_internal_pb_services_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_services_proto_rawDesc), len(file_internal_pb_services_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
