@@ -1,6 +1,7 @@
 package taskexecutor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,22 +32,22 @@ type rankEnded int
 func (rankEnded) Error() string { return "a process ended" }
 
 // runCommand runs the order's processes until all have succeeded, one has failed, the time is up,
-// or the order changes.
-func (e *executor) runCommand(order api.Order, ports *heldPorts) api.Exit {
+// the order changes, or the lease ends.
+func (e *executor) runCommand(leased context.Context, order api.Order, ports *heldPorts) api.Exit {
 	envs := make([]environment, len(order.Processes))
 	for i, p := range order.Processes {
 		envs[i] = e.workdir.environment(p)
 	}
 	ports.handOver(envs[0])
-	if err := e.workdir.makeResults(envs[0]); err != nil {
+	if err := cmp.Or(e.workdir.makeResults(envs[0]), e.workdir.serve(order.Task)); err != nil {
 		return failedToStart(err)
 	}
-	running, end := context.WithCancelCause(context.Background())
-	defer end(nil)
-	if e.ran {
-		e.output.write(api.Stderr, fmt.Appendf(nil, "\n--- tony: restart %d ---\n", order.Epoch))
+	if leased.Err() != nil {
+		return neverRan
 	}
-	e.ran = true
+	running, end := context.WithCancelCause(leased)
+	defer end(nil)
+	e.markRestart(order)
 	e.model.Set(&order.Processes[0])
 	meter := e.startMeter(running, envs[0])
 	logged, _ := e.output.written.Get()
@@ -55,7 +56,7 @@ func (e *executor) runCommand(order api.Order, ports *heldPorts) api.Exit {
 	for i, p := range order.Processes {
 		r, err := e.startRank(p, envs[i], len(order.Processes) > 1)
 		if err != nil {
-			e.endRanks(ranks, 0)
+			e.endRanks(leased, ranks, 0)
 			return failedToStart(err)
 		}
 		slog.Info("started the command", "epoch", order.Epoch, "pid", r.child.pid)
@@ -80,13 +81,25 @@ func (e *executor) runCommand(order api.Order, ports *heldPorts) api.Exit {
 		grace = min(grace, leftoverGrace)
 	}
 	first, _ := errors.AsType[rankEnded](why)
-	exit := culprit(e.endRanks(ranks, grace), int(first))
-	exit.Stopped, exit.TimedOut = why == nil, errors.Is(why, context.DeadlineExceeded)
+	exit := culprit(e.endRanks(leased, ranks, grace), int(first))
+	exit.Stopped, exit.TimedOut = why == nil || errors.Is(why, errLeaseEnded), errors.Is(why, context.DeadlineExceeded)
 	exit.Usage = meter.total()
 	if e.ticket.Task.Role == conf.MasterRole {
 		exit.ModelParams = e.output.modelParams(logged[api.Stdout])
 	}
 	return exit
+}
+
+// markRestart parts a command's log from that of the last one.
+func (e *executor) markRestart(order api.Order) {
+	switch e.ranAs {
+	case api.TaskID{}:
+	case order.Task:
+		e.output.write(api.Stderr, fmt.Appendf(nil, "\n--- tony: restart %d ---\n", cmp.Or(order.Restarts, order.Epoch)))
+	default:
+		e.output.write(api.Stderr, fmt.Appendf(nil, "\n--- tony: restart %d, as %s (above is %s) ---\n", order.Restarts, order.Task, e.ranAs))
+	}
+	e.ranAs = order.Task
 }
 
 func (e *executor) startRank(p api.Process, env environment, wholeLines bool) (r rank, err error) {
@@ -106,8 +119,8 @@ func (e *executor) startRank(p api.Process, env environment, wholeLines bool) (r
 	return r, err
 }
 
-func (e *executor) endRanks(ranks []rank, grace time.Duration) (exits []api.Exit) {
-	e.family.stop(grace)
+func (e *executor) endRanks(leased context.Context, ranks []rank, grace time.Duration) (exits []api.Exit) {
+	e.family.stop(leased, grace)
 	waiting, cancel := context.WithTimeout(context.Background(), killLimit)
 	defer cancel()
 	for _, r := range ranks {

@@ -8,15 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"syscall"
 	"time"
 
 	"tony/internal/api"
-	"tony/internal/endpoint"
 	"tony/internal/hadoopauth"
-	"tony/internal/link"
 	"tony/internal/watch"
 )
 
@@ -32,13 +29,15 @@ type Options struct {
 type executor struct {
 	ticket  api.Ticket
 	workdir workdir
-	master  *link.Client
+	tenure  *tenure
 	family  *family
 	output  *output
-	// ran says that the log files hold an earlier epoch.
-	ran bool
+	// ranAs is the task whose command ran last, if any has.
+	ranAs api.TaskID
 
-	order watch.Value[api.Order]
+	master  watch.Value[*master]
+	trouble watch.Value[trouble]
+	order   watch.Value[api.Order]
 	// report is the state to tell the master, and heard the last that it acknowledged.
 	report, heard watch.Value[api.Report]
 	watched       watch.Value[bool]
@@ -55,23 +54,29 @@ func Run(ctx context.Context, options Options) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	e := &executor{ticket: ticket, workdir: workdir{ticket: ticket, logDir: options.LogDir}, master: link.NewClient(ticket.Access)}
+	e := &executor{ticket: ticket, workdir: workdir{ticket: ticket, logDir: options.LogDir}, tenure: newTenure(ticket)}
 	if e.output, err = openOutput(options.LogDir); err != nil {
 		return 0, err
 	}
 	if e.family, err = newFamily(options.SweepCommand); err != nil {
 		return 0, err
 	}
-	e.order.Set(api.Order{Epoch: ticket.Epoch})
-	e.report.Set(api.Report{Epoch: ticket.Epoch, TokensVersion: ticket.TokensVersion})
+	e.order.Set(api.Order{Epoch: ticket.Epoch, Task: ticket.Task})
+	e.report.Set(api.Report{Epoch: ticket.Epoch, Task: ticket.Task, TokensVersion: ticket.TokensVersion})
 
 	linked, unlink := context.WithCancelCause(context.Background())
 	defer unlink(nil)
-	go func() {
-		unlink(e.sendReports(linked))
+	e.master.Set(newMaster(linked, ticket.Succession.Master, ticket.Access))
+	giveUp := func(why error) {
+		unlink(why)
+		e.tenure.update((*lease).end)
 		e.orderSelfToLeave()
-	}()
-	go e.followOrders(linked)
+	}
+	go func() { giveUp(e.cutOff(e.tenure.keep(linked))) }()
+	if ticket.Succession.Folder != "" {
+		go func() { giveUp(e.watchFolder(linked)) }()
+	}
+	go e.serveMasters(linked)
 	go e.forwardOutput(linked)
 	defer context.AfterFunc(ctx, func() {
 		slog.Warn("interrupted by a signal")
@@ -79,7 +84,10 @@ func Run(ctx context.Context, options Options) (int, error) {
 		e.orderSelfToLeave()
 	})()
 
-	exit := e.runEpochs()
+	exit, err := e.runEpochs()
+	if err != nil {
+		giveUp(err)
+	}
 	e.output.close()
 	e.family.evictGuests()
 	e.workdir.tidy()
@@ -110,65 +118,6 @@ func takeTicket(path string) (ticket api.Ticket, err error) {
 	}
 	delete(credentials.Secrets, api.TicketAlias)
 	return ticket, writeTokens(credentials.Marshal())
-}
-
-// orderSelfToLeave outranks anything that the master can say.
-func (e *executor) orderSelfToLeave() {
-	e.order.Set(api.Order{Epoch: math.MaxInt32, Action: api.Leave})
-}
-
-func (e *executor) awaitOrder(ctx context.Context, after api.Order) (api.Order, bool) {
-	return e.order.Wait(ctx, func(o api.Order) bool { return o.Version() > after.Version() })
-}
-
-func (e *executor) runEpochs() (exit api.Exit) {
-	unpackErr := e.workdir.prepare()
-	if unpackErr == nil {
-		e.model.Set(&api.Process{})
-	}
-	for epoch := e.ticket.Epoch; ; {
-		if unpackErr == nil {
-			exit = e.runEpoch(epoch)
-		} else {
-			exit = failedToStart(unpackErr)
-		}
-		slog.Info("the command is over", "epoch", epoch, "code", exit.Code, "stopped", exit.Stopped)
-		e.reportExit(epoch, exit)
-		next, _ := e.awaitOrder(context.Background(), api.Order{Epoch: epoch, Action: api.Stop})
-		if next.Action == api.Leave {
-			return exit
-		}
-		epoch = next.Epoch
-	}
-}
-
-func failedToStart(err error) api.Exit {
-	if lack, ok := errors.AsType[endpoint.Lack](err); ok {
-		return api.Exit{Code: api.NoCode, Error: lack.Cause, Remedy: lack.Remedy}
-	}
-	return api.Exit{Code: api.NoCode, Error: err.Error()}
-}
-
-// runEpoch holds ports, registers, waits at the barrier, and runs the command until it ends or
-// the order changes. When it returns, none of the command's processes is left.
-func (e *executor) runEpoch(epoch int) api.Exit {
-	held, err := holdPorts(e.ticket.Network.Ports)
-	if err != nil {
-		return failedToStart(err)
-	}
-	held.Address = e.workdir.address
-	e.report.Update(func(r *api.Report) {
-		r.Epoch, r.Phase, r.Ports, r.Exit, r.Reading = epoch, api.Registered, held.Ports, nil, nil
-	})
-	order, _ := e.awaitOrder(context.Background(), api.Order{Epoch: epoch, Action: api.Prepare})
-	if order.Epoch != epoch || order.Action != api.Run {
-		held.release()
-		return api.Exit{Code: api.NoCode, Stopped: true}
-	}
-	exit := e.runCommand(order, held)
-	held.release()
-	exit.PortLost = exit.Code != 0 && lostPort(held.Ports, exit.Stderr)
-	return exit
 }
 
 // leave forwards the last output and says goodbye, within limits: the container is holding resources.

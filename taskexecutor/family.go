@@ -25,6 +25,8 @@ const killLimit = 3 * time.Second
 type family struct {
 	watchdog *watchdog
 	reaped   watch.Value[struct{}]
+	// lingering says that something outlasted the last stop.
+	lingering bool
 
 	mu      sync.Mutex // held while starting, so that a quick exit finds its child
 	current []*child
@@ -190,25 +192,52 @@ func (f *family) takeSpent() (spent footprint) {
 	return spent
 }
 
-// stop sends every member SIGTERM, and SIGKILL after the grace period.
-func (f *family) stop(grace time.Duration) {
-	f.evictGuests()
-	defer f.evictGuests() // those that came meanwhile
-	for _, p := range f.members() {
-		_ = syscall.Kill(p.PID, syscall.SIGTERM) // it may have just ended
-		_ = syscall.Kill(p.PID, syscall.SIGCONT)
+// stop sends every member SIGTERM, and SIGKILL after the grace period, or as soon as the lease ends. Guests get no grace.
+func (f *family) stop(leased context.Context, grace time.Duration) {
+	graceful, cancel := context.WithTimeout(leased, grace)
+	defer cancel()
+	if graceful.Err() == nil {
+		everyone := f.everyone()
+		members := f.members()
+		for _, p := range everyone {
+			if !slices.ContainsFunc(members, func(m process.Info) bool { return m.PID == p.PID }) {
+				_ = syscall.Kill(p.PID, syscall.SIGKILL)
+			}
+		}
+		for _, p := range members {
+			_ = syscall.Kill(p.PID, syscall.SIGTERM) // it may have just ended
+			_ = syscall.Kill(p.PID, syscall.SIGCONT)
+		}
 	}
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline); {
+	for graceful.Err() == nil {
 		_, reaped := f.reaped.Get()
 		if len(f.members()) == 0 {
-			return
+			break
 		}
 		select {
 		case <-reaped:
-		case <-time.After(min(time.Until(deadline), time.Second)): // where orphans are not adopted, nothing tells us
+		case <-time.After(time.Second): // where orphans are not adopted, nothing tells us
+		case <-graceful.Done():
 		}
 	}
-	killAll(f.members)
+	f.lingering = !killAll(f.everyone)
+}
+
+// awaitDeparted reports whether the members that outlasted stop have gone within a limit.
+func (f *family) awaitDeparted(limit time.Duration) bool {
+	for deadline := time.Now().Add(limit); f.lingering && time.Now().Before(deadline); {
+		f.lingering = !killAll(f.members)
+	}
+	return !f.lingering
+}
+
+func (f *family) everyone() []process.Info {
+	f.mu.Lock()
+	self, sessions := os.Getpid(), sessionsOf(f.current, f.guests)
+	f.mu.Unlock()
+	return process.Family(func(p process.Info) bool {
+		return (p.Parent == self && p.PID != f.watchdog.pid) || slices.Contains(sessions, p.Session)
+	})
 }
 
 func (f *family) members() []process.Info {
@@ -221,16 +250,17 @@ func (f *family) members() []process.Info {
 }
 
 // killAll looks again after each round, since a process can fork while it is being listed.
-func killAll(find func() []process.Info) {
+func killAll(find func() []process.Info) (gone bool) {
 	deadline := time.Now().Add(killLimit)
 	for left := find(); len(left) > 0; left = find() {
 		if time.Now().After(deadline) {
 			slog.Warn("processes survive SIGKILL", "count", len(left), "first", left[0].PID)
-			return
+			return false
 		}
 		for _, p := range left {
 			_ = syscall.Kill(p.PID, syscall.SIGKILL)
 		}
 		time.Sleep(5 * time.Millisecond)
 	}
+	return true
 }

@@ -38,7 +38,8 @@ func (e *executor) forwardOutput(ctx context.Context) {
 			}
 			var receipt api.Receipt
 			n, _ := file.ReadAt(chunk, sent[stream]) // short only if someone cut the file; then that part is skipped
-			err := e.master.Call(ctx, api.RouteOutput, api.Output{Stream: api.Stream(stream), Offset: sent[stream], Data: chunk[:n]}, &receipt)
+			master, _ := e.master.Get()
+			err := master.call(api.RouteOutput, api.Output{Stream: api.Stream(stream), Offset: sent[stream], Data: chunk[:n]}, &receipt)
 			if err != nil || !receipt.Watched {
 				_ = watch.Sleep(ctx, redialPause)
 				break

@@ -32,12 +32,16 @@ type heldPorts struct {
 	sockets map[string]int
 }
 
+func (h *heldPorts) byVariable() map[string]*int {
+	return map[string]*int{"TF_GRPC_REUSE_PORT": &h.Task, "TB_SERVER_REUSE_PORT": &h.TensorBoard}
+}
+
 func holdPorts(allowed conf.PortRanges) (held *heldPorts, err error) {
 	if len(allowed) == 0 {
 		allowed = defaultPorts
 	}
 	held = &heldPorts{sockets: map[string]int{}}
-	for variable, port := range map[string]*int{"TF_GRPC_REUSE_PORT": &held.Task, "TB_SERVER_REUSE_PORT": &held.TensorBoard} {
+	for variable, port := range held.byVariable() {
 		var socket int
 		// In a narrow range, all that is left may be the ports on which the last job's connections linger.
 		for _, lingering := range []bool{false, true} {
@@ -47,6 +51,25 @@ func holdPorts(allowed conf.PortRanges) (held *heldPorts, err error) {
 			}); !endpoint.IsLack(err) {
 				break
 			}
+		}
+		if err != nil {
+			held.release()
+			return nil, err
+		}
+		held.sockets[variable] = socket
+	}
+	return held, nil
+}
+
+var errPortTaken = errors.New("another program has taken the task's port")
+
+// holdAgain takes the ports of the last command, whose connections still linger on them.
+func holdAgain(ports api.Ports) (*heldPorts, error) {
+	held := &heldPorts{Ports: ports, sockets: map[string]int{}}
+	for variable, port := range held.byVariable() {
+		socket, err := bind(*port, true)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			err = fmt.Errorf("%w, %d", errPortTaken, *port)
 		}
 		if err != nil {
 			held.release()

@@ -10,19 +10,18 @@ import (
 	"path/filepath"
 
 	"tony/internal/api"
-	"tony/internal/hadoopauth"
 	"tony/internal/ipc"
 	"tony/internal/store"
 )
 
 // reportExit tells the master of a command's end, and uploads its results. A failure is told first,
 // so that the others need not wait for the upload; anything else depends on the upload's success.
-func (e *executor) reportExit(epoch int, exit api.Exit) {
-	tell := func(r *api.Report) { r.Epoch, r.Phase, r.Exit = epoch, api.Exited, new(exit) }
-	dir, task := e.workdir.results, e.ticket.Task
+func (e *executor) reportExit(leased context.Context, order api.Order, exit api.Exit) {
+	dir, task := e.workdir.results, order.Task
 	var note string
 	switch entries, err := os.ReadDir(dir); {
 	case (len(entries) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist))) || exit.Error != "":
+	case leased.Err() != nil: // a successor may be writing to the same place
 	case e.ticket.Output == "" && e.ticket.Storage.Hadoop == nil:
 		note = fmt.Sprintf("%s left its results in %s; tony.application.output would collect them", task, dir)
 	case e.ticket.Output == "":
@@ -31,37 +30,37 @@ func (e *executor) reportExit(epoch int, exit api.Exit) {
 		failed := (exit.Code != 0 || exit.TimedOut) && !exit.Stopped
 		e.report.Update(func(r *api.Report) {
 			if r.Saving = true; failed {
-				tell(r)
+				exited(order, exit)(r)
 			}
 		})
-		skipped, err := e.upload(dir)
+		skipped, err := e.upload(leased, dir, task)
 		if len(skipped) > 0 {
 			note = fmt.Sprintf("warning: of the results of %s, %s", task, store.DescribeSkipped(skipped))
 		}
-		if slog.Info("uploaded the results", "error", err); err != nil && failed {
+		if slog.Info("uploaded the results", "error", err); err != nil && (failed || (exit.Stopped && leased.Err() != nil)) {
 			note = fmt.Sprintf("warning: the results of %s could not be uploaded: %v", task, err)
 		} else if err != nil {
 			exit.SaveError = err.Error()
 		}
 	}
 	e.report.Update(func(r *api.Report) {
-		tell(r)
+		exited(order, exit)(r)
 		r.Saving, r.Note = false, note
 	})
 }
 
-func (e *executor) upload(dir string) (skipped []string, err error) {
-	tokens, _ := hadoopauth.ReadCredentials(tokensName) // only a Kerberized cluster will miss them, and it says so
-	stores := store.New(e.ticket.Storage.Hadoop, hadoopauth.WithTokens(e.ticket.Storage.User, tokens), ipc.Unattended)
+func (e *executor) upload(leased context.Context, dir string, task api.TaskID) (skipped []string, err error) {
+	stores := e.openStores(ipc.Unattended)
 	defer stores.Close()
+	defer context.AfterFunc(leased, func() { _ = stores.Close() })()
 	root, err := stores.Resolve(e.ticket.Output)
 	if err != nil {
 		return nil, err
 	}
 	// Hadoop allows no colon in a name.
-	target := root.Join(fmt.Sprintf("%s-%d", e.ticket.Task.Role, e.ticket.Task.Index))
+	target := root.Join(fmt.Sprintf("%s-%d", task.Role, task.Index))
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		target = target.Join(filepath.Base(dir)) // the task has put a file in the folder's place
 	}
-	return store.Copy(context.Background(), store.Local(dir), target, true)
+	return store.Copy(leased, store.Local(dir), target, true)
 }

@@ -21,15 +21,16 @@ import (
 const dialLimit = 5 * time.Second
 
 // answer serves one of the owner's sessions, which followOrders has counted.
-func (e *executor) answer(ctx context.Context, call api.Call) {
+func (e *executor) answer(m *master, call api.Call) {
 	done := sync.OnceFunc(func() { e.sessions.Update(func(open *int) { *open-- }) })
 	defer done()
-	session, err := link.Open(ctx, e.ticket.Access, fmt.Sprintf("%s?call=%d", api.RouteAnswer, call.ID), struct{}{})
+	session, err := link.Open(m.current, m.access, fmt.Sprintf("%s?call=%d", api.RouteAnswer, call.ID), struct{}{})
 	if err != nil {
 		slog.Warn("cannot answer a call", "error", err)
 		return
 	}
 	defer session.Close()
+	defer context.AfterFunc(m.current, func() { _ = session.Close() })()
 	switch {
 	case call.Log != nil:
 		err = e.serveLog(session, *call.Log)
@@ -111,5 +112,5 @@ func (e *executor) dial(port int) (*net.TCPConn, error) {
 			return conn.(*net.TCPConn), nil
 		}
 	}
-	return nil, fmt.Errorf("nothing listens on port %d of %s, where %s runs", port, nodeHost(), e.ticket.Task)
+	return nil, fmt.Errorf("nothing listens on port %d of %s, where %s runs", port, nodeHost(), report.Task)
 }

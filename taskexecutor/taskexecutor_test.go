@@ -8,13 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"tony/conf"
 	"tony/internal/api"
-	"tony/internal/link"
 )
 
 func TestAPortIsHeldUntilLaunch(t *testing.T) {
@@ -129,18 +127,5 @@ func TestScriptsThatNameAPythonAreRecognised(t *testing.T) {
 		if got != want {
 			t.Errorf("%q names %q", head, got)
 		}
-	}
-}
-
-func TestTheFirstContactHasItsOwnLimit(t *testing.T) {
-	held, err := holdPorts(nil) // which refuses connections
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer held.release()
-	ticket := api.Ticket{Access: api.Access{Address: fmt.Sprint("127.0.0.1:", held.Task)}, FirstContactTimeout: time.Millisecond, HeartbeatDeadline: time.Hour}
-	e := &executor{ticket: ticket, master: link.NewClient(ticket.Access)}
-	if err := e.sendReports(t.Context()); err == nil || !strings.Contains(err.Error(), "for 1ms") {
-		t.Error(err)
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"os"
 
 	"tony/internal/api"
+	"tony/internal/hadoopauth"
+	"tony/internal/ipc"
+	"tony/internal/store"
 )
 
 // tokensName is the task's own token file. Unlike the container's, it has no ticket and is kept current.
@@ -28,4 +31,10 @@ func (e *executor) takeTokens(receipt api.Receipt) {
 		return
 	}
 	e.report.Update(func(r *api.Report) { r.TokensVersion = receipt.TokensVersion })
+}
+
+// openStores reaches files as the task does now.
+func (e *executor) openStores(patience ipc.Patience) *store.Stores {
+	tokens, _ := hadoopauth.ReadCredentials(tokensName) // only a Kerberized cluster will miss them, and it says so
+	return store.New(e.ticket.Storage.Hadoop, hadoopauth.WithTokens(e.ticket.Storage.User, tokens), patience)
 }

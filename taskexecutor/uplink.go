@@ -1,63 +1,118 @@
 package taskexecutor
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"tony/internal/api"
+	"tony/internal/link"
 	"tony/internal/watch"
 )
 
-const redialPause = 250 * time.Millisecond
+const (
+	redialPause = 250 * time.Millisecond
+	// slowAnswer is how long a report may go unanswered before the master is in doubt.
+	slowAnswer = 2 * time.Second
+)
 
-// sendReports reports at every change and every heartbeat. A broken connection means nothing. It
-// gives up only at the deadline at which the master gives up too, so that a task that is cut off
-// does not go on beside its replacement.
-func (e *executor) sendReports(ctx context.Context) error {
-	lastContact, patience := time.Now(), cmp.Or(e.ticket.FirstContactTimeout, e.ticket.HeartbeatDeadline)
-	for {
+var errNoAnswer = errors.New("it does not answer")
+
+// master is one of the job's application masters, which follow each other.
+type master struct {
+	number int
+	access api.Access
+	client *link.Client
+	// current ends when a later one is known.
+	current context.Context
+	depose  context.CancelFunc
+}
+
+func newMaster(linked context.Context, number int, access api.Access) *master {
+	m := &master{number: number, access: access, client: link.NewClient(access)}
+	m.current, m.depose = context.WithCancel(linked)
+	return m
+}
+
+// call discards an answer from a master that has been replaced meanwhile.
+func (m *master) call(route string, body, reply any) error {
+	if err := m.client.Call(m.current, route, body, reply); err != nil {
+		return err
+	}
+	return m.current.Err()
+}
+
+// trouble is why the latest report failed, and why the latest look since then renewed nothing.
+type trouble struct{ master, folder error }
+
+// serveMasters talks to one master after the other, and to each from the beginning.
+func (e *executor) serveMasters(linked context.Context) {
+	for linked.Err() == nil {
+		m, _ := e.master.Get()
+		var talking sync.WaitGroup
+		talking.Go(func() { e.sendReports(m) })
+		talking.Go(func() { e.followOrders(m) })
+		talking.Wait()
+		m.client.Close()
+	}
+}
+
+// sendReports reports at every change and every heartbeat. A broken connection means nothing: only the lease gives up.
+func (e *executor) sendReports(m *master) {
+	var heard *api.Reading
+	for m.current.Err() == nil {
 		report, changed := e.report.Get()
-		calling, cancel := context.WithTimeout(ctx, max(patience-time.Since(lastContact), time.Second))
-		var receipt api.Receipt
 		news := report
-		if heard, _ := e.heard.Get(); news.Reading == heard.Reading {
+		if news.Reading == heard {
 			news.Reading = nil
 		}
-		err := e.master.Call(calling, api.RouteReport, news, &receipt)
-		cancel()
 		pause := e.ticket.HeartbeatInterval
 		if report.Saving {
 			pause = min(pause, time.Second) // each report buys the upload a little more time
 		}
-		switch {
-		case err == nil:
-			lastContact, patience = time.Now(), e.ticket.HeartbeatDeadline
+		if receipt, err := e.sendReport(m, news); err == nil {
+			heard = report.Reading
 			e.heard.Set(report)
 			e.watched.Set(receipt.Watched)
 			e.takeTokens(receipt)
-		case time.Since(lastContact) >= patience:
-			return fmt.Errorf("%s has had no answer from the application master at %s for %s (%w); if a firewall or a wrong address is in the way, set tony.port-range or tony.network-interface",
-				nodeHost(), e.ticket.Address, patience, err)
-		default:
+		} else {
 			pause = min(pause, redialPause)
 		}
 		select {
 		case <-changed:
 		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		case <-m.current.Done():
 		}
 	}
 }
 
-func (e *executor) followOrders(ctx context.Context) {
+// sendReport goes on waiting for a master that is in doubt, which may only be busy.
+func (e *executor) sendReport(m *master, report api.Report) (receipt api.Receipt, err error) {
+	began, answer := e.tenure.now(), make(chan error, 1)
+	go func() { answer <- m.call(api.RouteReport, report, &receipt) }()
+	select {
+	case err = <-answer:
+	case <-time.After(min(slowAnswer, e.ticket.HeartbeatDeadline/4)):
+		e.trouble.Update(func(t *trouble) { t.master = errNoAnswer })
+		err = <-answer
+	}
+	if err == nil {
+		e.tenure.update(func(l *lease, now instant) { l.answered(began, now) })
+		e.trouble.Set(trouble{})
+	} else if m.current.Err() == nil {
+		e.trouble.Update(func(t *trouble) { t.master = err })
+	}
+	return receipt, err
+}
+
+func (e *executor) followOrders(m *master) {
 	called := 0
 	for current, _ := e.order.Get(); current.Action != api.Leave; current, _ = e.order.Get() {
 		var next api.Orders
-		if err := e.master.Call(ctx, fmt.Sprintf("%s?after=%d&called=%d", api.RouteOrder, current.Version(), called), nil, &next); err != nil {
-			if watch.Sleep(ctx, redialPause) != nil {
+		if err := m.call(fmt.Sprintf("%s?after=%d&called=%d", api.RouteOrder, current.Version(), called), nil, &next); err != nil {
+			if watch.Sleep(m.current, redialPause) != nil {
 				return
 			}
 			continue
@@ -65,12 +120,24 @@ func (e *executor) followOrders(ctx context.Context) {
 		for _, call := range next.Calls {
 			called = call.ID
 			e.sessions.Update(func(open *int) { *open++ })
-			go e.answer(ctx, call)
+			go e.answer(m, call)
 		}
-		e.order.Update(func(o *api.Order) {
-			if next.Version() > o.Version() {
-				*o = next.Order
-			}
-		})
+		if next.Action == api.Leave {
+			next.Epoch = api.MaxEpoch // a new master may not know ours
+		}
+		e.obey(next.Order)
 	}
+}
+
+// obey ignores an order that is no later than the current one.
+func (e *executor) obey(order api.Order) {
+	e.order.Update(func(current *api.Order) {
+		if order.Version() <= current.Version() {
+			return
+		}
+		if order.Task == (api.TaskID{}) {
+			order.Task = current.Task
+		}
+		*current = order
+	})
 }

@@ -4,6 +4,8 @@ package process
 import (
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Info places a process among the others.
@@ -20,6 +22,13 @@ func ExitCode(status syscall.WaitStatus) int {
 		return 128 + int(status.Signal())
 	}
 	return status.ExitStatus()
+}
+
+// Uptime reads a clock that nobody can set, and that runs on while the machine is suspended.
+func Uptime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(uptimeClock, &now) // every kernel that runs Go has it
+	return time.Duration(now.Nano())
 }
 
 // Family returns the live processes that match, and all their descendants.

@@ -13,6 +13,9 @@ const Measurable = false
 // PeakResident returns the most bytes that a process, or one that it waited for, ever held.
 func PeakResident(usage *syscall.Rusage) int64 { return usage.Maxrss }
 
+// uptimeClock counts the time that the machine was suspended, which Go's own does not.
+const uptimeClock = unix.CLOCK_MONOTONIC
+
 // AdoptOrphans does nothing, since macOS has no such setting.
 func AdoptOrphans() error { return nil }
 

@@ -21,6 +21,9 @@ const clockTick = 10 * time.Millisecond
 // PeakResident returns the most bytes that a process, or one that it waited for, ever held.
 func PeakResident(usage *syscall.Rusage) int64 { return usage.Maxrss << 10 }
 
+// uptimeClock counts the time that the machine was suspended, which Go's own does not.
+const uptimeClock = unix.CLOCK_BOOTTIME
+
 // AdoptOrphans makes this process the parent of any descendant whose own parent dies, so that
 // none can slip away by forking twice.
 func AdoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
