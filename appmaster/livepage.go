@@ -25,7 +25,7 @@ const progressLines = 20
 // livePage gives the job as its history will, with what the running tasks have used so far.
 func (m *master) livePage(withheld error) page.Job {
 	a, _ := m.chronicle.Get()
-	job := page.Job{Job: history.Fold(m.plan, m.began, a.records), Source: liveSource{m}, Withheld: withheld, PortalURL: m.plan.PortalPage()}
+	job := page.Job{Job: history.Fold(m.plan, a.began, a.records), Source: liveSource{m}, Withheld: withheld, PortalURL: m.plan.PortalPage()}
 	soFar := func(task *history.Task) {
 		if e := m.executors.get(task.Container); e != nil && !task.Ended() {
 			if reading := e.reading.Load(); reading != nil {

@@ -51,8 +51,9 @@ type master struct {
 	recorder   *recorder
 	rendezvous rendezvous
 	logs       *joblogs.Logs
-	began      time.Time
-	sessions   atomic.Int32
+	// began is when the first master did, once recall has returned.
+	began    time.Time
+	sessions atomic.Int32
 	// nodeCalls holds a token for each Start or Stop under way.
 	nodeCalls chan struct{}
 }
@@ -70,7 +71,6 @@ func ReadPlan(path string) (api.Plan, error) {
 // Run runs a job to its end. A job that fails is no error: that goes to the cluster and to history.
 // credentials are those of the master's container.
 func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoopauth.Credentials) error {
-	self := cluster.Self()
 	tokens, err := newTokenKeeper(plan, credentials)
 	if err != nil {
 		return err
@@ -87,8 +87,7 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 		began:     time.Now(),
 		nodeCalls: make(chan struct{}, maxNodeCalls),
 	}
-	m.rendezvous.listen, m.plotter = m.listen, newPlotter(plan.Job, &m.chronicle, m.began)
-	m.chronicle.record(api.Record{Time: m.began, Kind: api.JobStarted, Host: self.Host, Container: self.Container})
+	m.rendezvous.listen, m.plotter = m.listen, newPlotter(plan.Job, &m.chronicle)
 	defer m.rendezvous.close()
 	stores := store.New(plan.Hadoop, tokens.identity(), ipc.Unattended)
 	defer stores.Close()
@@ -104,7 +103,9 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 	slog.Info("registered", "job", plan.ID, "address", m.address())
 
 	go tokens.run(running, m.note)
-	m.recorder = startRecorder(plan, m.began, &m.chronicle, stores, m.note)
+	recording, stopRecording := context.WithCancel(ctx)
+	defer stopRecording()
+	m.recall(recording, stores)
 	if unreachable != nil {
 		return m.finish(ctx, api.Result{State: api.StateFailed, Reason: "the application master cannot listen: " + unreachable.Error()}, stores)
 	}

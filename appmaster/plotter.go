@@ -18,7 +18,6 @@ const (
 // plotter thins samples out into points for charts.
 type plotter struct {
 	chronicle *chronicle
-	began     time.Time
 
 	mu     sync.Mutex
 	traces map[api.TaskID]*trace
@@ -31,8 +30,8 @@ type trace struct {
 }
 
 // newPlotter takes the first tasks of each role in turn.
-func newPlotter(job conf.Job, c *chronicle, began time.Time) *plotter {
-	p := &plotter{chronicle: c, began: began, traces: map[api.TaskID]*trace{}}
+func newPlotter(job conf.Job, c *chronicle) *plotter {
+	p := &plotter{chronicle: c, traces: map[api.TaskID]*trace{}}
 	for index := range maxPlotted {
 		for _, role := range job.Roles {
 			if index < role.Instances && len(p.traces) < maxPlotted {
@@ -47,9 +46,13 @@ func newPlotter(job conf.Job, c *chronicle, began time.Time) *plotter {
 func (p *plotter) add(task api.TaskID, sample api.Sample, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.traces[task] == nil && len(p.traces) < maxPlotted {
+		p.traces[task] = &trace{} // its role has grown
+	}
 	if t := p.traces[task]; t != nil {
+		a, _ := p.chronicle.Get()
 		t.tally.Add(sample)
-		if t.lastSample = now; now.Sub(t.plotted) >= now.Sub(p.began)/resolution {
+		if t.lastSample = now; now.Sub(t.plotted) >= now.Sub(a.began)/resolution {
 			p.plot(task, t)
 		}
 	}
@@ -67,7 +70,7 @@ func (p *plotter) flush(ended []api.Record) {
 }
 
 func (p *plotter) plot(task api.TaskID, t *trace) {
-	point := taskPoint{task, t.tally.Point(t.lastSample)}
+	point := taskPoint{task.String(), t.tally.Point(t.lastSample)}
 	t.tally, t.plotted = api.Tally{}, t.lastSample
 	p.chronicle.Update(func(a *annals) { a.points = append(a.points, point) })
 }

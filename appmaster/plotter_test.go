@@ -11,7 +11,8 @@ import (
 func TestChartsStaySmallAndKeepEveryPeak(t *testing.T) {
 	var c chronicle
 	began, spike := time.Unix(0, 0), 20*time.Hour
-	p := newPlotter(conf.Job{Roles: []conf.Role{{Name: "worker", Instances: 10_000}, {Name: "ps", Instances: 1}}}, &c, began)
+	p := newPlotter(conf.Job{Roles: []conf.Role{{Name: "worker", Instances: 10_000}, {Name: "ps", Instances: 1}}}, &c)
+	c.open(Self{}, began)
 	ps := api.TaskID{Role: "ps"}
 	for age := time.Duration(0); age <= 24*time.Hour; age += 5 * time.Second {
 		sample := api.Sample{MemoryBytes: map[time.Duration]int64{spike: 7, 24 * time.Hour: 9}[age]}

@@ -110,8 +110,7 @@ func checkStore(t *testing.T, root store.Path) {
 	}
 	check(t, errors.Join(file.Close(), root.Join("large").RemoveAll(), root.Join("unmade").CheckWritable()))
 
-	log, err := root.Join("log").CreateLog(0o644)
-	check(t, err)
+	log := root.Join("log").Log(0o644, root)
 	for _, soFar := range []string{"1", "12", "123"} {
 		_, err := log.Write([]byte(soFar[len(soFar)-1:]))
 		check(t, errors.Join(err, log.Sync()))

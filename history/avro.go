@@ -2,6 +2,7 @@ package history
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/linkedin/goavro/v2"
@@ -64,31 +65,25 @@ func (r record) list(name string) (records []record) {
 	return records
 }
 
-// avroFile appends blocks that are readable as soon as they are written.
+// avroFile appends blocks, which are readable after its log's Sync.
 type avroFile struct {
-	file   store.File
+	store.File
 	writer *goavro.OCFWriter
 }
 
-func createAvroFile(path store.Path, schema string) (*avroFile, error) {
-	file, err := path.CreateLog(fileMode)
-	if err != nil {
-		return nil, err
-	}
-	writer, err := goavro.NewOCFWriter(goavro.OCFConfig{W: file, Schema: schema})
-	if err != nil {
-		_ = file.Close() // the first error is the cause
-		return nil, err
-	}
-	return &avroFile{file, writer}, nil
+// blockRecords keeps a block, even of failures with their stderr, below what readers accept.
+const blockRecords = 500
+
+func newAvroFile(log store.File, schema string) (*avroFile, error) {
+	writer, err := goavro.NewOCFWriter(goavro.OCFConfig{W: log, Schema: schema})
+	return &avroFile{log, writer}, err
 }
 
 func (f *avroFile) append(records []any) error {
-	if len(records) == 0 {
-		return nil
+	for block := range slices.Chunk(records, blockRecords) {
+		if err := f.writer.Append(block); err != nil {
+			return err
+		}
 	}
-	if err := f.writer.Append(records); err != nil {
-		return err
-	}
-	return f.file.Sync()
+	return nil
 }

@@ -44,6 +44,10 @@ func readRecords(held *ration, name string, visit func(record)) (e extent, err e
 		return e, err
 	}
 	defer file.Close()
+	return decodeRecords(held, name, file, visit)
+}
+
+func decodeRecords(held *ration, name string, file io.Reader, visit func(record)) (e extent, err error) {
 	in := &watchedReader{Reader: rationedReader{file, held}}
 	c := container{in: bufio.NewReader(in), ration: held, bytesLeft: maxFileBytes, recordsLeft: maxRecords, deadline: time.Now().Add(maxReadTime)}
 	for err = c.readHeader(); err == nil; {

@@ -19,7 +19,13 @@ const maxRoles = 1000
 func encodeDetail(r api.Record, job description) fields {
 	detail := fields{
 		"time": r.Time.UnixMilli(), "kind": string(r.Kind), "epoch": r.Epoch, "role": r.Task.Role, "index": r.Task.Index,
-		"host": r.Host, "container": r.Container, "status": r.Status, "reason": r.Reason,
+		"host": r.Host, "container": r.Container, "status": r.Status, "reason": r.Reason, "cause": string(r.Cause), "master": r.Master,
+	}
+	if !r.Since.IsZero() {
+		detail["since"] = r.Since.UnixMilli()
+	}
+	if r.Stage != nil {
+		detail["stage"] = goavro.Union("int", *r.Stage)
 	}
 	if f := r.Failure; f != nil {
 		detail["failure"] = goavro.Union("tony.history.Failure", fields{
@@ -32,7 +38,8 @@ func encodeDetail(r api.Record, job description) fields {
 		var asked []any
 		for _, role := range job.roles {
 			asked = append(asked, fields{
-				"name": role.Name, "instances": role.Instances, "memoryMB": role.MemoryMB, "vcores": role.VCores, "gpus": role.GPUs, "stage": role.Stage})
+				"name": role.Name, "instances": role.Instances, "memoryMB": role.MemoryMB, "vcores": role.VCores, "gpus": role.GPUs, "stage": role.Stage,
+				"minInstances": role.MinInstances, "sidecar": role.Sidecar})
 		}
 		detail["roles"], detail["name"], detail["queue"], detail["framework"] = asked, job.name, job.queue, job.framework
 		detail["masterGPUs"] = job.masterGPUs
@@ -40,23 +47,37 @@ func encodeDetail(r api.Record, job description) fields {
 	return detail
 }
 
-func (f *folder) applyDetail(detail record) {
+func decodeDetail(detail record) api.Record {
 	r := api.Record{
 		Time: detail.time("time"), Kind: api.RecordKind(detail.text("kind")), Epoch: detail.number("epoch"),
 		Task: api.TaskID{Role: detail.text("role"), Index: detail.number("index")},
 		Host: detail.text("host"), Container: detail.text("container"), Status: detail.text("status"),
 		ExitCode: detail.number("exitCode"), Reason: detail.text("reason"), Usage: decodeMetrics(detail.list("metrics")),
+		Cause: api.RestartCause(detail.text("cause")), Master: detail.number("master"),
+	}
+	if since := detail.time("since"); since.UnixMilli() > 0 {
+		r.Since = since
+	}
+	if stage, ok := union(detail["stage"]).(int32); ok {
+		r.Stage = new(int(stage))
 	}
 	if failure := asRecord(union(detail["failure"])); failure != nil {
 		r.Failure = &Failure{
 			Task: failure.text("task"), Host: failure.text("host"), Container: failure.text("container"),
 			Cause: failure.text("cause"), Remedy: failure.text("remedy"), Stderr: failure.text("stderr")}
 	}
+	return r
+}
+
+func (f *folder) applyDetail(detail record) {
+	r := decodeDetail(detail)
 	if r.Kind == api.JobStarted {
+		f.job.Timed = true
 		job, roles := description{name: detail.text("name"), queue: detail.text("queue"), framework: detail.text("framework")}, detail.list("roles")
 		for _, role := range roles[:min(len(roles), maxRoles)] {
 			job.roles = append(job.roles, Role{
-				role.text("name"), role.number("instances"), role.number("memoryMB"), role.number("vcores"), role.number("gpus"), role.number("stage")})
+				role.text("name"), role.number("instances"), role.number("memoryMB"), role.number("vcores"), role.number("gpus"), role.number("stage"),
+				role.number("minInstances"), role["sidecar"] == true})
 		}
 		job.masterGPUs = detail.number("masterGPUs")
 		f.describe(job, true)

@@ -15,13 +15,11 @@ import (
 //go:embed events.avsc
 var eventsSchema string
 
-// eventEncoder turns records into TonY's events, and keeps the counts that the last one needs.
+// eventEncoder turns records into TonY's events.
 type eventEncoder struct {
-	id               string
-	tasks            int
-	finished, failed int
-	// master is the job's first record.
-	master api.Record
+	tasks int
+	// state gives the master and, at the end, the counts, in which a task that ran twice appears once.
+	state *folder
 }
 
 // encode returns nil for a record that TonY has no event for.
@@ -29,13 +27,16 @@ func (e *eventEncoder) encode(r api.Record) fields {
 	event := func(kind, name string, payload fields) fields {
 		return fields{"type": kind, "event": goavro.Union("com.linkedin.tony.events."+name, payload), "timestamp": r.Time.UnixMilli()}
 	}
-	switch r.Kind {
-	case api.JobStarted, api.GangReset: // TonY writes one for each attempt
-		if e.finished, e.failed = 0, 0; r.Kind == api.JobStarted {
-			e.master = r
+	job := &e.state.job
+	hadMaster := job.Master.Host != ""
+	switch e.state.apply(r); r.Kind {
+	case api.JobStarted, api.MasterReplaced, api.GangReset:
+		// TonY writes one for each attempt, and a master that finds the tasks running begins none.
+		if r.Kind != api.GangReset && (hadMaster || r.Host == "") {
+			return nil
 		}
 		return event("APPLICATION_INITED", "ApplicationInited", fields{
-			"applicationId": e.id, "numTasks": e.tasks, "host": e.master.Host, "containerID": goavro.Union("string", e.master.Container)})
+			"applicationId": job.ID, "numTasks": e.tasks, "host": job.Master.Host, "containerID": goavro.Union("string", job.Master.Container)})
 	case api.TaskPlaced:
 		return event("TASK_STARTED", "TaskStarted", fields{
 			"taskType": r.Task.Role, "taskIndex": r.Task.Index, "host": r.Host, "containerID": goavro.Union("string", r.Container)})
@@ -43,16 +44,20 @@ func (e *eventEncoder) encode(r api.Record) fields {
 		if r.Container == "" {
 			return nil // it never started
 		}
-		e.finished++
-		if r.Status == api.StateFailed {
-			e.failed++
-		}
 		return event("TASK_FINISHED", "TaskFinished", fields{
 			"taskType": r.Task.Role, "taskIndex": r.Task.Index, "status": r.Status, "metrics": encodeMetrics(r.Usage, tonYMetrics),
 			"containerDiagnostic": goavro.Union("string", diagnostic(r))})
 	case api.JobEnded:
+		finished, failed := 0, 0
+		for _, task := range job.Tasks {
+			if task.Ended() && task.Container != "" && !e.state.standsBy(task) {
+				if finished++; task.Status == api.StateFailed {
+					failed++
+				}
+			}
+		}
 		return event("APPLICATION_FINISHED", "ApplicationFinished", fields{
-			"applicationId": e.id, "finishedTasks": e.finished, "failedTasks": e.failed, "metrics": []any{}})
+			"applicationId": job.ID, "finishedTasks": finished, "failedTasks": failed, "metrics": []any{}})
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package history
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"tony/conf"
@@ -13,6 +12,8 @@ const (
 	// maxTasks is the most that a job may have. It and maxRuns keep a file from claiming all memory.
 	maxTasks = 100_000
 	maxRuns  = 100_000
+	// leastForgotten is how many runs it must free to be worth a walk through them all.
+	leastForgotten = 1000
 	// These are about what each takes in memory.
 	taskBytes, runBytes, restartBytes = 200, 200, 200
 )
@@ -33,7 +34,7 @@ func describe(job conf.Job) description {
 // RolesOf returns what history records of a job's roles.
 func RolesOf(job conf.Job) (roles []Role) {
 	for _, r := range job.Roles {
-		roles = append(roles, Role{r.Name, r.Instances, r.Size.MemoryMB, r.Size.VCores, r.Size.GPUs, int(r.Stage)})
+		roles = append(roles, Role{r.Name, r.Instances, r.Size.MemoryMB, r.Size.VCores, r.Size.GPUs, int(r.Stage), r.MinInstances, r.Kind == conf.Sidecar})
 	}
 	return roles
 }
@@ -42,41 +43,57 @@ func RolesOf(job conf.Job) (roles []Role) {
 type folder struct {
 	job    Job
 	ration *ration
-	// gpus has each role's, and is nil until the job is described.
-	gpus map[string]int
+	// roles is nil until the job is described.
+	roles map[string]Role
 	// position finds a task in Tasks.
 	position map[api.TaskID]int
-	// current has each task that this epoch has touched, by position, with its run counted from firstRun, or noRun.
-	current  map[int]int
-	firstRun int
+	// current has each task that has been touched since its last reset, by position, with its run or noRun.
+	current map[int]int
+	// kept has, by stage, the tasks whose success has outlasted a reset.
+	kept map[conf.Stage][]int
+	// latest has each container's last run.
+	latest map[string]int
 	// waiting has the tasks placed since the gang last started.
 	waiting []int
+	// sizes has each elastic role's, once it has run.
+	sizes map[string]int
+	// unsettled has the restarts after which no command has run yet, by task or under wholeGang.
+	unsettled map[int]int
 	// ended says that the master's last record has been seen.
 	ended bool
 }
 
-const noRun = -1
+const noRun, wholeGang = -1, -1
 
 func newFolder(id, user string, started time.Time) *folder {
 	master := Run{Task: Task{Status: api.StateRunning}, Placed: started, Started: started}
 	return &folder{
 		job:    Job{ID: id, User: user, State: api.StateRunning, Started: started, LastRecord: started, Master: master},
-		ration: &ration{}, position: map[api.TaskID]int{}, current: map[int]int{},
+		ration: &ration{}, position: map[api.TaskID]int{}, current: map[int]int{}, kept: map[conf.Stage][]int{},
+		latest: map[string]int{}, sizes: map[string]int{}, unsettled: map[int]int{},
 	}
+}
+
+// plannedFolder is for the records of a job's own master.
+func plannedFolder(plan api.Plan, started time.Time) *folder {
+	f := newFolder(plan.ID, plan.User, started)
+	f.describe(describe(plan.Job), true)
+	f.job.Timed = true
+	return f
 }
 
 // describe heeds only its first call, and lists the tasks if asked to.
 func (f *folder) describe(d description, withTasks bool) {
-	if f.gpus != nil {
+	if f.roles != nil {
 		return
 	}
 	f.job.Name, f.job.Queue, f.job.Framework, f.job.Roles, f.job.Master.GPUs = d.name, d.queue, d.framework, d.roles, d.masterGPUs
-	f.gpus = map[string]int{}
+	f.roles = map[string]Role{}
 	for _, role := range d.roles {
-		if _, again := f.gpus[role.Name]; again {
+		if _, again := f.roles[role.Name]; again {
 			continue
 		}
-		f.gpus[role.Name] = role.GPUs
+		f.roles[role.Name] = role
 		for index := 0; withTasks && index < role.Instances; index++ {
 			if _, ok := f.find(api.TaskID{Role: role.Name, Index: index}); !ok {
 				break
@@ -105,7 +122,7 @@ func (f *folder) find(id api.TaskID) (at int, ok bool) {
 // run returns the task's run of this epoch or, if it has had no container, one that is kept nowhere.
 func (f *folder) run(task int) *Run {
 	if at, touched := f.current[task]; touched && at != noRun {
-		return &f.job.Runs[f.firstRun+at]
+		return &f.job.Runs[at]
 	}
 	f.current[task] = noRun
 	return &Run{}
@@ -115,22 +132,28 @@ func (f *folder) apply(r api.Record) {
 	if r.Time.After(f.job.LastRecord) {
 		f.job.LastRecord = r.Time
 	}
-	switch r.Kind {
+	switch master := &f.job.Master; r.Kind {
 	case api.JobStarted:
-		f.job.Master.Host, f.job.Master.Container = r.Host, r.Container
-	case api.TaskPlaced, api.TaskRunning, api.TaskEnded:
+		master.Host, master.Container = r.Host, r.Container
+	case api.MasterReplaced:
+		_ = f.ration.take(restartBytes) // a refusal ends the read
+		f.job.Replacements = append(f.job.Replacements, Replacement{r.Time, r.Master, r.Host, r.Container, master.Host, master.Container})
+		master.Host, master.Container = r.Host, r.Container
+	case api.TaskPlaced, api.TaskRunning, api.TaskEnded, api.TaskReset:
 		if at, ok := f.find(r.Task); ok {
 			f.applyToTask(at, r)
 		}
 	case api.GangStarted:
 		for _, at := range f.waiting {
-			if f.job.Tasks[at].Status == api.StateReady {
+			if task := f.job.Tasks[at]; task.Status == api.StateReady && !f.standsBy(task) {
 				f.start(at, r.Time)
 			}
 		}
 		f.waiting = nil
 	case api.GangReset:
-		f.restart(r)
+		f.restartGang(r)
+	case api.RoleResized:
+		f.resize(r)
 	case api.JobEnded:
 		f.job.Reason, f.job.Failure, f.ended = r.Reason, r.Failure, true
 	}
@@ -141,49 +164,78 @@ func (f *folder) applyToTask(at int, r api.Record) {
 	switch r.Kind {
 	case api.TaskPlaced:
 		run.end(api.StateFinished, r.Time) // no node would start its last container
+		if before, known := f.latest[r.Container]; known {
+			f.job.Runs[before].end(api.StateFinished, r.Time)
+			f.job.Runs[before].Reused = r.Time
+		}
 		*task = Task{Role: task.Role, Index: task.Index, Status: api.StateReady, Host: r.Host, Container: r.Container}
-		f.current[at] = f.addRun(Run{Task: *task, Epoch: r.Epoch, GPUs: f.gpus[task.Role], Placed: r.Time})
+		f.current[at] = noRun // so that its last run can make room
+		f.current[at] = f.addRun(Run{Task: *task, Epoch: r.Epoch, GPUs: f.roles[task.Role].GPUs, Placed: r.Time})
 		f.waiting = append(f.waiting, at)
 	case api.TaskRunning:
 		f.start(at, r.Time)
 	case api.TaskEnded:
+		if task.Ended() && r.Container == "" {
+			return // the job ended before it got another container
+		}
 		if task.Status, task.Usage = r.Status, r.Usage; r.ExitCode != api.NoCode {
 			task.ExitCode = new(r.ExitCode)
 		}
 		run.Task, run.Finished, run.Failure = *task, r.Time, r.Failure
+	case api.TaskReset:
+		f.restartTask(at, r)
 	}
 }
 
-// addRun makes room, if it must, by forgetting the earlier epochs' runs.
 func (f *folder) addRun(run Run) int {
-	if len(f.job.Runs) == maxRuns && f.firstRun > 0 {
-		for _, old := range f.job.Runs[:f.firstRun] {
-			f.job.OmittedGPUHours += old.GPUHours(run.Placed)
-		}
-		f.job.OmittedRuns += f.firstRun
-		f.job.Runs, f.firstRun = slices.Delete(f.job.Runs, 0, f.firstRun), 0
+	if len(f.job.Runs) == maxRuns && maxRuns-len(f.current) >= leastForgotten {
+		f.forgetRuns(run.Placed)
 	}
 	if len(f.job.Runs) == maxRuns || f.ration.take(runBytes) != nil {
 		f.job.OmittedRuns++
 		return noRun
 	}
-	f.job.Runs = append(f.job.Runs, run)
-	return len(f.job.Runs) - 1 - f.firstRun
-}
-
-func (f *folder) start(task int, at time.Time) {
-	run := f.run(task)
-	f.job.Tasks[task].Status, run.Status, run.Started = api.StateRunning, api.StateRunning, at
-}
-
-func (f *folder) restart(r api.Record) {
-	_ = f.ration.take(restartBytes) // a refusal ends the read
-	f.job.Restarts = append(f.job.Restarts, Restart{r.Time, r.Epoch, r.Reason, r.Failure})
-	for at := range f.current {
-		f.run(at).end(api.StateFinished, r.Time)
-		task := &f.job.Tasks[at]
-		*task = Task{Role: task.Role, Index: task.Index, Status: api.StateNew}
+	if run.Container != "" { // TonY's oldest events name none
+		f.latest[run.Container] = len(f.job.Runs)
 	}
-	// A cleared map would keep its size, and cost as much to walk.
-	f.current, f.firstRun, f.waiting = map[int]int{}, len(f.job.Runs), nil
+	f.job.Runs = append(f.job.Runs, run)
+	return len(f.job.Runs) - 1
+}
+
+// forgetRuns keeps only each task's current run.
+func (f *folder) forgetRuns(now time.Time) {
+	owners, all, byGPU := map[int]int{}, f.job.Runs, f.job.trainsOnGPUs()
+	for task, at := range f.current {
+		owners[at] = task
+	}
+	f.job.Runs, f.latest = all[:0], map[string]int{}
+	for at, run := range all {
+		task, current := owners[at]
+		if !current {
+			f.job.OmittedRuns++
+			f.job.OmittedGPUHours += run.GPUHours(now)
+			f.job.OmittedTraining.add(run, f.roles[run.Role], byGPU, now)
+			continue
+		}
+		if f.current[task] = len(f.job.Runs); run.Container != "" {
+			f.latest[run.Container] = len(f.job.Runs)
+		}
+		f.job.Runs = append(f.job.Runs, run)
+	}
+}
+
+func (f *folder) start(at int, now time.Time) {
+	task, run := &f.job.Tasks[at], f.run(at)
+	task.Status, run.Status, run.Started = api.StateRunning, api.StateRunning, now
+	if f.settle(at, now); !f.roles[task.Role].Sidecar {
+		f.settle(wholeGang, now)
+	}
+}
+
+// result is the job as it stands. The folder takes no record after it.
+func (f *folder) result() Job {
+	if len(f.sizes) > 0 {
+		f.job.Tasks = f.elasticTasks()
+	}
+	return f.job
 }

@@ -32,14 +32,21 @@ type Job struct {
 	Name, Queue, Framework string
 	Roles                  []Role
 	// Master is the application master's own run, and Runs are the tasks', in the order of their placing.
+	// If the master was replaced, its run spans them all, and has the host and container of the last.
 	Master   Run
 	Runs     []Run
 	Restarts []Restart
+	// Replacements lists the masters after the first, and Resizes each size that an elastic role has run at.
+	Replacements []Replacement
+	Resizes      []Resize
+	// Timed says that runs tell when their commands began, as TonY's do not.
+	Timed bool
 	// LastRecord is the time of the last thing recorded.
 	LastRecord time.Time
-	// OmittedRuns counts those for which Runs had no room, the earliest first. OmittedGPUHours is their part of GPUHours.
+	// OmittedRuns counts those for which Runs had no room, the earliest first. The next two are their parts of GPUHours and Training.
 	OmittedRuns     int
 	OmittedGPUHours float64
+	OmittedTraining Training
 	// Damage says why something is missing even though [Read] returned no error.
 	Damage error
 }
@@ -53,6 +60,9 @@ type Role struct {
 	GPUs      int    `json:"gpus"`
 	// Stage orders the roles: one asks for containers only when those of lower stages are done.
 	Stage int `json:"stage"`
+	// MinInstances is positive if the role is elastic. Instances is then its first target.
+	MinInstances int  `json:"minInstances,omitempty"`
+	Sidecar      bool `json:"sidecar,omitempty"`
 }
 
 // Task is the last that is known of one task.
@@ -88,6 +98,10 @@ type Run struct {
 	Started  time.Time `json:"started,omitzero"`
 	Finished time.Time `json:"finished,omitzero"`
 	Failure  *Failure  `json:"failure,omitempty"`
+	// Stalled is when training stopped, if the command was only ended later, as after a hang.
+	Stalled time.Time `json:"stalled,omitzero"`
+	// Reused is when the next run in the same container was placed. The job held it until then.
+	Reused time.Time `json:"reused,omitzero"`
 }
 
 // Restart is the beginning of a new epoch, with what ended the last.
@@ -96,6 +110,34 @@ type Restart struct {
 	Epoch   int       `json:"epoch"`
 	Reason  string    `json:"reason,omitempty"`
 	Failure *Failure  `json:"failure,omitempty"`
+	// Cause is failure, hang, fault, preemption, resize or port, or is empty if it was not recorded.
+	Cause string `json:"cause,omitempty"`
+	// Task, as role:index, is set if only that one was restarted.
+	Task string `json:"task,omitempty"`
+	// Since is when training stopped, if that was recorded. LostSeconds runs from then until commands ran
+	// again, or else to the next restart's Since or the job's end. It is nil until one of those has come.
+	Since       time.Time `json:"since,omitzero"`
+	LostSeconds *float64  `json:"lostSeconds,omitempty"`
+}
+
+// Replacement is an application master that took over from one that had died.
+type Replacement struct {
+	Time time.Time `json:"time"`
+	// Attempt is YARN's number for it. The first master's is 1.
+	Attempt   int    `json:"attempt"`
+	Host      string `json:"host"`
+	Container string `json:"container"`
+	// The former master's are empty if it recorded nothing.
+	FormerHost      string `json:"formerHost,omitempty"`
+	FormerContainer string `json:"formerContainer,omitempty"`
+}
+
+// Resize says how many tasks an elastic role runs with from some time on.
+type Resize struct {
+	Time      time.Time `json:"time"`
+	Epoch     int       `json:"epoch"`
+	Role      string    `json:"role"`
+	Instances int       `json:"instances"`
 }
 
 // Role returns the role with the given name, or the zero Role.
@@ -115,6 +157,9 @@ func (j *Job) End(state string, finished time.Time) {
 		j.Runs[i].end(api.StateFinished, finished)
 	}
 	j.Master.end(state, finished)
+	for i := range j.Restarts {
+		j.Restarts[i].settle(finished)
+	}
 	for i, task := range j.Tasks {
 		if !task.Ended() {
 			j.Tasks[i].Status = api.StateFinished
@@ -128,19 +173,8 @@ func (r *Run) end(status string, at time.Time) {
 	}
 }
 
-// GPUHours counts the time for which GPUs were held, used or not. What still runs counts until now.
-func (j Job) GPUHours(now time.Time) float64 {
-	hours := j.OmittedGPUHours + j.Master.GPUHours(now)
-	for _, run := range j.Runs {
-		hours += run.GPUHours(now)
+func (r *Restart) settle(at time.Time) {
+	if r.LostSeconds == nil && !r.Since.IsZero() {
+		r.LostSeconds = new(max(0, at.Sub(r.Since).Seconds()))
 	}
-	return hours
-}
-
-// GPUHours is the run's part of [Job.GPUHours].
-func (r Run) GPUHours(now time.Time) float64 {
-	if !r.Finished.IsZero() {
-		now = r.Finished
-	}
-	return float64(r.GPUs) * max(0, now.Sub(r.Placed).Hours())
 }

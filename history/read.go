@@ -55,10 +55,11 @@ func readOnce(dir fs.FS) (Job, error) {
 		d, unread = describeByConfig(dir)
 		f.job.Name, f.job.Queue, f.job.Framework = d.name, d.queue, d.framework
 	}
-	if f.job.Damage = cmp.Or(unread, f.job.Damage, cut); sealed {
-		f.job.End(name.state, name.finished)
+	job := f.result()
+	if job.Damage = cmp.Or(unread, job.Damage, cut); sealed {
+		job.End(name.state, name.finished)
 	}
-	return f.job, err
+	return job, err
 }
 
 func cutShort(name string) error { return fmt.Errorf("read %s: %w", name, errCutShort) }
@@ -93,12 +94,16 @@ func (f *folder) explainMissingEnd(path string, name fileName) (_ *folder, cut, 
 
 // Fold gives what Read would, from the records that a running job's master has made so far.
 func Fold(plan api.Plan, started time.Time, records []api.Record) Job {
-	f := newFolder(plan.ID, plan.User, started)
-	f.describe(describe(plan.Job), true)
+	f := plannedFolder(plan, started)
+	var end api.Record
 	for _, r := range records {
 		if f.apply(r); r.Kind == api.JobEnded {
-			f.job.End(r.Status, r.Time)
+			end = r
 		}
 	}
-	return f.job
+	job := f.result()
+	if f.ended {
+		job.End(end.Status, end.Time)
+	}
+	return job
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"io/fs"
@@ -25,24 +26,35 @@ type Series struct {
 const maxPoints = 200_000
 
 // ReadSeries returns nothing for a job that has no samples, as none of TonY's has.
-func ReadSeries(dir fs.FS) (all []Series, err error) {
-	position, count := map[string]int{}, 0
-	_, err = readRecords(&ration{dir: dir}, usageFile, func(r record) {
-		if count++; count > maxPoints {
-			return
-		}
-		task := r.text("task")
-		if _, known := position[task]; !known {
-			position[task], all = len(all), append(all, Series{Task: task})
-		}
-		s := &all[position[task]]
-		s.Points = append(s.Points, Point{
-			Time: r.time("time"), CPU: r.real("cpu"), MemoryBytes: int64(r.real("memoryBytes")), GPUUtilization: r.real("gpuUtilization"), GPUMemory: r.real("gpuMemory")})
-	})
+func ReadSeries(dir fs.FS) ([]Series, error) {
+	var found seriesFolder
+	_, err := readRecords(&ration{dir: dir}, usageFile, found.add)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return all, err
+	return found.all, err
+}
+
+type seriesFolder struct {
+	all      []Series
+	position map[string]int
+	points   int
+}
+
+func (f *seriesFolder) add(r record) {
+	if f.points++; f.points > maxPoints {
+		return
+	}
+	if f.position == nil {
+		f.position = map[string]int{}
+	}
+	task := r.text("task")
+	if _, known := f.position[task]; !known {
+		f.position[task], f.all = len(f.all), append(f.all, Series{Task: task})
+	}
+	s := &f.all[f.position[task]]
+	s.Points = append(s.Points, Point{
+		Time: r.time("time"), CPU: r.real("cpu"), MemoryBytes: int64(r.real("memoryBytes")), GPUUtilization: r.real("gpuUtilization"), GPUMemory: r.real("gpuMemory")})
 }
 
 // AppendSeries adds to the tasks' series. A job that ends before its first call has no such file.
@@ -58,9 +70,9 @@ func (w *Writer) AppendSeries(more []Series) (err error) {
 		return nil
 	}
 	if w.usage == nil {
-		if w.usage, err = createAvroFile(w.dir.Join(usageFile), usageSchema); err != nil {
+		if w.usage, err = newAvroFile(w.log(usageFile), usageSchema); err != nil {
 			return err
 		}
 	}
-	return w.usage.append(records)
+	return w.explain(cmp.Or(w.usage.append(records), w.usage.Sync()))
 }

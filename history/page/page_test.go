@@ -79,7 +79,7 @@ func resolve(from, link string) string {
 func TestAFailedJobLeadsWithTheCause(t *testing.T) {
 	job, _ := sampleJob(3, 1)
 	portal := portalOf(job)
-	expect(t, get(portal, "/jobs/a"), 200, "resnet50-imagenet Failed", "Duration 2h", "GPU-hours 11.3",
+	expect(t, get(portal, "/jobs/a"), 200, "resnet50-imagenet Failed", "Duration 2h", "GPU-hours 11.6",
 		"worker:2 : the command exited with code 1", "gpu-02.example.com", "CUDA out of memory", "use a smaller batch", "Open the log of worker:2",
 		"Timeline", "worker:2 waited for a container for 6m 20s", "worker:2 waited on gpu-02.example.com for 3m 40s", "worker:2 ran on gpu-02.example.com for 50m", "worker:0", "Restart 1",
 		"Memory", "worker asked for 16 GiB", "CPU", "GPU utilization", "GPU memory", "15 GiB of 16 GiB near the limit", "5.5 of 8 cores", "81% of 2 GPUs",

@@ -55,4 +55,6 @@ type Record struct {
 	Since time.Time
 	// Stage, if set, is where a GangReset resumes: tasks of lower stages that have succeeded keep that result.
 	Stage *int
+	// Master numbers the one that a MasterReplaced tells of.
+	Master int
 }

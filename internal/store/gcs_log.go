@@ -17,6 +17,7 @@ const (
 type gcsLog struct {
 	store gcsStore
 	name  string
+	via   Path
 
 	mu      sync.Mutex
 	content []byte
@@ -60,8 +61,12 @@ func (l *gcsLog) flush() {
 	if l.exists && l.stored == l.synced {
 		return
 	}
-	// The name is in a job's own folder, and a write that seemed to fail may have made the object.
-	if l.failure = l.store.failure("write", l.name, l.store.put(keyOf(l.name), l.content[:l.synced], true)); l.failure == nil {
+	// A write cannot depend on another object, so a look just before it must do.
+	if _, l.failure = l.via.Stat(); l.failure == nil {
+		// The name is in a job's own folder, and a write that seemed to fail may have made the object.
+		l.failure = l.store.failure("write", l.name, l.store.put(keyOf(l.name), l.content[:l.synced], true))
+	}
+	if l.failure == nil {
 		l.exists, l.stored = true, l.synced
 	}
 	l.notBefore = time.Now().Add(max(rewritePause, time.Duration(l.synced)*time.Second/rewriteRate))

@@ -178,7 +178,7 @@ func TestAListingGoesOnPastEmptyPages(t *testing.T) {
 }
 
 func TestALogGathersSyncsThatComeTooSoon(t *testing.T) {
-	log, _ := scripted(t, stored("x", 1), stored(strings.Repeat("x", 100), 2)).CreateLog(0o600)
+	log := scripted(t, stored("x", 1), stored(strings.Repeat("x", 100), 2)).Log(0o600, Local(t.TempDir()))
 	for range 100 {
 		_, _ = log.Write([]byte("x"))
 		wantError(t, log.Sync(), "")

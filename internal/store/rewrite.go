@@ -28,21 +28,22 @@ func (p Path) Persevere(write func() error) error {
 	return err
 }
 
-// CreateLog opens a new file that stays open for long. It keeps all that is written, so as to
-// write it again if a DataNode fails. Write never fails: Sync and Close do the work.
-func (p Path) CreateLog(perm fs.FileMode) (File, error) {
+// Log returns a file that stays open for long. It keeps all that is written, so as to write it again after
+// any failure. Write never fails: Sync and Close do the work, may be repeated, and replace what was there in one step.
+// New content comes by way of the folder via, so whoever removes that has shut this writer out.
+func (p Path) Log(perm fs.FileMode, via Path) File {
 	if g, ok := p.Store.(gcsStore); ok {
-		return &gcsLog{store: g, name: p.Name}, nil
+		return &gcsLog{store: g, name: p.Name, via: via}
 	}
-	file, err := p.Create(perm)
-	return &logFile{path: p, perm: perm, file: file}, err
+	return &logFile{path: p, via: via, perm: perm}
 }
 
 type logFile struct {
-	path    Path
-	perm    fs.FileMode
-	content []byte
-	// file is nil after a failure. It has been given the first sent bytes.
+	path, via Path
+	perm      fs.FileMode
+	content   []byte
+	closed    bool
+	// file is nil at first, and after a failure. It has been given the first sent bytes.
 	file File
 	sent int
 }
@@ -53,11 +54,11 @@ func (f *logFile) Write(data []byte) (int, error) {
 }
 
 func (f *logFile) Sync() error {
-	if f.file != nil && f.send() == nil {
+	if f.closed || (f.file != nil && f.send() == nil) {
 		return nil
 	}
 	// What readers have stays in place until its replacement is whole.
-	temporary := f.path.temporary()
+	temporary := f.via.Join("log").temporary()
 	err := temporary.Persevere(func() error {
 		file, err := temporary.Create(f.perm)
 		if err != nil {
@@ -91,12 +92,23 @@ func (f *logFile) dropIf(err error) error {
 	return err
 }
 
-func (f *logFile) Close() error {
-	if f.file != nil && f.sent == len(f.content) && f.dropIf(f.file.Close()) == nil {
+func (f *logFile) Close() (err error) {
+	if !f.closed && (f.file == nil || f.sent < len(f.content) || f.dropIf(f.file.Close()) != nil) {
+		if err = f.Sync(); err == nil {
+			err = f.dropIf(f.file.Close())
+		}
+	}
+	f.closed = err == nil
+	return err
+}
+
+// RecoverLease has the NameNode close a file whose writer has died, which it does by itself only after
+// twenty minutes or more. Until then, a file whose DataNodes have restarted cannot be read. It takes a few seconds to have effect.
+func (p Path) RecoverLease() error {
+	h, ok := p.Store.(*hdfsStore)
+	if !ok {
 		return nil
 	}
-	if err := f.Sync(); err != nil {
-		return err
-	}
-	return f.file.Close()
+	_, err := h.names.RecoverLease(p.Name)
+	return explain(err)
 }

@@ -42,7 +42,8 @@ func TestALogLosesNothingThatWasSyncedAndCatchesUp(t *testing.T) {
 		outage := 0
 		path := Path{Store: flaky{fails: func() bool { outage--; return outage >= 0 }}, Name: dir + "/log"}
 		_ = path.RemoveAll()
-		log, _ := path.CreateLog(0o600)
+		log := path.Log(0o600, path.Join(".."))
+		_ = log.Sync()
 		var written, synced string
 		expect := func(want string) {
 			got, _ := os.ReadFile(path.Name)

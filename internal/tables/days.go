@@ -17,7 +17,7 @@ func gpuHoursByDay(job history.Job, now time.Time, zone *time.Location) map[stri
 	}
 	for _, runs := range [][]history.Run{{job.Master}, job.Runs} {
 		for _, run := range runs {
-			end := run.Finished
+			end := run.Released()
 			if end.IsZero() {
 				end = now
 			}

@@ -1,0 +1,105 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"tony/conf"
+	"tony/internal/api"
+)
+
+func (f *folder) restartTask(at int, r api.Record) {
+	f.settle(at, cmp.Or(r.Since, r.Time))
+	f.addRestart(at, r, r.Task.String())
+	f.reset(at, r)
+	delete(f.current, at)
+}
+
+func (f *folder) restartGang(r api.Record) {
+	for _, at := range f.unsettled {
+		f.job.Restarts[at].settle(cmp.Or(r.Since, r.Time))
+	}
+	// A cleared map would keep its size, and cost as much to walk.
+	f.unsettled = map[int]int{}
+	f.addRestart(wholeGang, r, "")
+	stands := func(stage conf.Stage) bool { return r.Stage != nil && int(stage) < *r.Stage }
+	for stage, tasks := range f.kept {
+		if !stands(stage) {
+			for _, at := range tasks {
+				f.reset(at, r)
+			}
+			delete(f.kept, stage)
+		}
+	}
+	for at := range f.current {
+		task := f.job.Tasks[at]
+		stage := min(max(conf.Stage(f.roles[task.Role].Stage), conf.Preprocessing), conf.Training)
+		if task.Status == api.StateSucceeded && stands(stage) {
+			f.kept[stage] = append(f.kept[stage], at)
+		} else {
+			f.reset(at, r)
+		}
+	}
+	f.current, f.waiting = map[int]int{}, nil
+}
+
+func (f *folder) addRestart(whose int, r api.Record, task string) {
+	_ = f.ration.take(restartBytes) // a refusal ends the read
+	f.unsettled[whose] = len(f.job.Restarts)
+	f.job.Restarts = append(f.job.Restarts, Restart{Time: r.Time, Epoch: r.Epoch, Reason: r.Reason, Failure: r.Failure, Cause: string(r.Cause), Task: task, Since: r.Since})
+}
+
+// settle ends the time that a restart has lost.
+func (f *folder) settle(whose int, now time.Time) {
+	if at, open := f.unsettled[whose]; open {
+		f.job.Restarts[at].settle(now)
+		delete(f.unsettled, whose)
+	}
+}
+
+// reset makes a task NEW again.
+func (f *folder) reset(at int, r api.Record) {
+	task, run := &f.job.Tasks[at], f.run(at)
+	run.end(api.StateFinished, r.Time)
+	if !r.Since.IsZero() && !run.Started.IsZero() && r.Since.Before(run.Finished) {
+		run.Stalled = later(r.Since, run.Started)
+	}
+	*task = Task{Role: task.Role, Index: task.Index, Status: api.StateNew}
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func (f *folder) resize(r api.Record) {
+	role, size := r.Task.Role, r.Task.Index
+	if before, known := f.sizes[role]; !known || before != size {
+		_ = f.ration.take(restartBytes) // a refusal ends the read
+		f.sizes[role], f.job.Resizes = size, append(f.job.Resizes, Resize{r.Time, r.Epoch, role, size})
+	}
+}
+
+// standsBy reports whether a task lies beyond the size at which its role runs.
+func (f *folder) standsBy(task Task) bool {
+	size, elastic := f.sizes[task.Role]
+	return elastic && task.Index >= size
+}
+
+// elasticTasks leaves out the stand-bys that have no container, and puts tasks that were added later in their places.
+func (f *folder) elasticTasks() []Task {
+	order := map[string]int{}
+	for _, task := range f.job.Tasks {
+		if _, known := order[task.Role]; !known {
+			order[task.Role] = len(order)
+		}
+	}
+	tasks := slices.DeleteFunc(f.job.Tasks, func(t Task) bool { return f.standsBy(t) && (t.Status == api.StateNew || t.Ended()) })
+	slices.SortFunc(tasks, func(a, b Task) int {
+		return cmp.Or(cmp.Compare(order[a.Role], order[b.Role]), cmp.Compare(a.Index, b.Index))
+	})
+	return tasks
+}

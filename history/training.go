@@ -1,0 +1,73 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Training sets the time in which commands trained against the time for which their containers were held.
+// Both are summed over containers, leaving out the master's and those of sidecars.
+type Training struct {
+	// Share is Seconds over HeldSeconds.
+	Share       float64 `json:"share"`
+	Seconds     float64 `json:"seconds"`
+	HeldSeconds float64 `json:"heldSeconds"`
+	// ByGPU says that a container counts once for each of its GPUs, as it does in GPUHours.
+	ByGPU bool `json:"byGPU"`
+}
+
+// Training returns nil if no container was held, or if the history is TonY's. What still runs counts until now.
+func (j Job) Training(now time.Time) *Training {
+	roles := map[string]Role{}
+	for _, role := range slices.Backward(j.Roles) {
+		roles[role.Name] = role
+	}
+	t := j.OmittedTraining
+	t.ByGPU = j.trainsOnGPUs()
+	for _, run := range j.Runs {
+		t.add(run, roles[run.Role], t.ByGPU, now)
+	}
+	if !j.Timed || t.HeldSeconds <= 0 {
+		return nil
+	}
+	t.Share = t.Seconds / t.HeldSeconds
+	return &t
+}
+
+func (j Job) trainsOnGPUs() bool {
+	return slices.ContainsFunc(j.Roles, func(r Role) bool { return r.GPUs > 0 && !r.Sidecar })
+}
+
+func (t *Training) add(run Run, role Role, byGPU bool, now time.Time) {
+	weight := 1.0
+	switch {
+	case role.Sidecar:
+		return
+	case byGPU:
+		weight = float64(max(0, run.GPUs))
+	}
+	held := run.held(now)
+	if t.HeldSeconds += weight * held.Seconds(); !run.Started.IsZero() {
+		t.Seconds += weight * min(held, max(0, cmp.Or(run.Stalled, run.Finished, now).Sub(run.Started))).Seconds()
+	}
+}
+
+// Released is when the run stopped holding its container, or is zero if it has not.
+func (r Run) Released() time.Time { return cmp.Or(r.Reused, r.Finished) }
+
+func (r Run) held(now time.Time) time.Duration {
+	return max(0, cmp.Or(r.Released(), now).Sub(r.Placed))
+}
+
+// GPUHours counts the time for which GPUs were held, used or not. What still runs counts until now.
+func (j Job) GPUHours(now time.Time) float64 {
+	hours := j.OmittedGPUHours + j.Master.GPUHours(now)
+	for _, run := range j.Runs {
+		hours += run.GPUHours(now)
+	}
+	return hours
+}
+
+// GPUHours is the run's part of [Job.GPUHours].
+func (r Run) GPUHours(now time.Time) float64 { return float64(r.GPUs) * r.held(now).Hours() }
