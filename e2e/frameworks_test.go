@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -106,6 +107,26 @@ func TestFrameworksTrainLocally(t *testing.T) {
 			leavesNothing(t, job.id())
 		})
 	}
+}
+
+func TestFrameworksResumeToTheSameWeights(t *testing.T) {
+	dir := t.TempDir()
+	train := func(workers, args string) *command {
+		return localUser(t).example("pytorch-resume", "--workers", workers, "--framework", "pytorch", "--conf", "tony.task.stop-grace-period=1m",
+			"--executes", "echo pid $$; exec "+tool(t, "pytorch")+"/env/bin/python train.py --steps 300 --checkpoint "+dir+args)
+	}
+	whole := train("1", "/whole.pt")
+	lossFalls(whole, "worker:0")
+
+	// One rank's signal stops them all.
+	stopped := train("3", "/resumed.pt --pause 1")
+	stopped.prints("step 1 loss")
+	check(t, syscall.Kill(stopped.pid(`worker:2\] pid (\d+)`), syscall.SIGTERM))
+	step := stopped.exits(255).prints(`saved step (\d+),`)
+
+	resumed := train("2", "/resumed.pt").exits(0)
+	resumed.prints("rank 1 of 2 starts after step " + step + "$")
+	resumed.prints(whole.prints(`saved step 300, weights \w+$`))
 }
 
 func TestFrameworksServeTensorBoard(t *testing.T) {

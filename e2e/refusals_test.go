@@ -81,6 +81,7 @@ func TestBadInputIsRefusedWithNothingLeftBehind(t *testing.T) {
 	}
 	u.with("HADOOP_USER_NAME=homeless").run(0, "submit", "--dry-run", "--workers", "1", "--", "true").says("/user/homeless, does not exist")
 	u.with("HADOOP_USER_NAME=homeless").run(1, "submit", "--workers", "1", "--", "true").says("an HDFS home folder owned by homeless")
+	u.with(confWith(t, "fs.defaultFS", "hdfs://"+deadAddress(t, false))).run(1, "fs", "cat", "--if-exists", "absent").says("cannot reach the NameNode")
 	u.run(1, "status", "application_1_0001").says("unknown job application_1_0001")
 }
 

@@ -30,7 +30,8 @@ func fsCommand() *cli.Command {
 		Action: unknownCommand,
 		Subcommands: []*cli.Command{
 			fsSubcommand("ls", "list files and folders", "[PATH...]", "-R runs/17", 0, files.list, toggle("recursive", "list what is in the folders too", "R", "r"), jsonFlag()),
-			fsSubcommand("cat", "print files", "PATH...", "'runs/17/*/metrics.json'", 1, files.print),
+			fsSubcommand("cat", "print files", "PATH...", "'runs/17/*/metrics.json'", 1, files.print,
+				toggle("if-exists", "pass over what does not exist, so that a script can tell that from an outage")),
 			fsSubcommand("get", "copy files or folders to this machine", "PATH... [LOCAL]", "runs/17/worker-0/model.pt .", 1, files.get, force()),
 			fsSubcommand("put", "copy files or folders from this machine, or - for stdin", "LOCAL... PATH", "-f ckpt.pt runs/17/", 2, files.put, force()),
 			fsSubcommand("rm", "delete files, for good: there is no trash", "PATH...", "-r runs/17", 1, files.remove,
@@ -150,11 +151,27 @@ func explainFile(p store.Path, err error) error {
 }
 
 func (f files) print(locations []string) error {
+	if f.Bool("if-exists") {
+		locations = slices.DeleteFunc(locations, f.isAbsent)
+	}
 	found, err := find(locations, f.resolve)
 	for i := 0; i < len(found) && err == nil; i++ {
 		err = printFile(found[i])
 	}
 	return err
+}
+
+// isAbsent holds only if the file system has answered that nothing is there.
+func (f files) isAbsent(location string) bool {
+	p, err := f.resolve(location)
+	if err != nil {
+		return false
+	}
+	matches, err := p.Glob()
+	if err == nil {
+		_, err = matches[0].Stat()
+	}
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 func printFile(e entry) error {
