@@ -37,12 +37,44 @@ func TestOutputWaitsForASlowWatcherAndIsRefusedWithoutOne(t *testing.T) {
 		if synctest.Wait(); len(taken) > 0 {
 			t.Fatal("output was taken past the feed's capacity")
 		}
-		f.read(t.Context(), f.read(t.Context(), 0).Next)
+		second := f.read(t.Context(), f.read(t.Context(), 0).Next)
+		if synctest.Wait(); len(taken) > 0 {
+			t.Fatal("output counted as taken, and the watcher may never have got it")
+		}
+		f.note("so that the next read returns")
+		f.read(t.Context(), second.Next)
 		if !<-taken {
 			t.Fatal("output was refused although the watcher caught up")
 		}
 		if f.offer(t.Context(), from, api.Output{Offset: 2 * feedCapacity, Data: full}) || f.watched() {
 			t.Error("a watcher that has gone still counts")
+		}
+	})
+}
+
+func TestANewMasterIgnoresItsPredecessorsPositionAndOffsets(t *testing.T) {
+	old, from := newFeed(true), &executor{Placement: api.Placement{Container: "c1"}}
+	old.note("hello")
+	position := old.read(t.Context(), 0).Next
+	for range 20 { // its origin may lie on either side
+		f := newFeed(true)
+		f.offer(t.Context(), from, api.Output{Offset: 500, Data: []byte("later")})
+		if got := f.read(t.Context(), position).Items; len(got) != 1 || got[0].Offset != 500 || got[0].Container != "c1" {
+			t.Fatalf("got %+v", got)
+		}
+	}
+}
+
+func TestOutputThatTheFeedHoldsIsNotCalledUnsent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, from := newFeed(true), &executor{Placement: api.Placement{Container: "c1"}}
+		f.note("hello")
+		position := f.read(t.Context(), 0).Next
+		if f.offer(t.Context(), from, api.Output{Data: []byte("abc")}) {
+			t.Error("output counted as taken by a watcher that has gone")
+		}
+		if f.noteUnsent(from, 3); len(f.read(t.Context(), position).Items) != 1 {
+			t.Error("there is a note")
 		}
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -70,7 +69,9 @@ func (m *master) routes(running context.Context) http.Handler {
 		return struct{}{}
 	})
 	handle(mux, api.RouteJournal, m.asOwner, func(r *http.Request, _, _ struct{}) any {
-		return m.chronicle.journal(r.Context(), number(r, "notes"), number(r, "executors"))
+		journal := m.chronicle.journal(r.Context(), number(r, "notes"), number(r, "executors"))
+		journal.Master = m.feed.origin
+		return journal
 	})
 	handle(mux, api.RouteTasks, m.asOwner, func(*http.Request, struct{}, struct{}) any { return m.executors.liveTasks() })
 	mux.HandleFunc(api.RouteSession, m.relaySession)
@@ -84,7 +85,7 @@ func (m *master) observe(e *executor, report api.Report) {
 		m.chronicle.Update(func(a *annals) { a.executors = append(a.executors, e.Placement) })
 	}
 	if report.Unsent > 0 && !e.left.Swap(true) {
-		m.feed.note(fmt.Sprintf("the last %d bytes of %s's output were not shown here; tony logs has all of it", report.Unsent, e.Task))
+		m.feed.noteUnsent(e, report.Unsent)
 	}
 	if report.Phase != api.Running {
 		e.reading.Store(nil)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 
 	"tony/internal/api"
@@ -50,8 +49,8 @@ func (j *Job) Exec(ctx context.Context, command Command) (int, error) {
 	if request.Task, err = oneTask(command.Task, plan.Job); err != nil {
 		return 0, err
 	}
-	if s.master == "" {
-		return 0, fmt.Errorf("%s has not started; tony status says what it is waiting for", j.id)
+	if err := j.needMaster(s); err != nil {
+		return 0, err
 	}
 	task, err := openSession(ctx, ownerAccess(plan, s.master), request, nil)
 	if err != nil {

@@ -29,8 +29,16 @@ type follower struct {
 	slots   chan struct{}
 	readers sync.WaitGroup
 
+	// master is where the executors are reached, and journalOf names the master that the positions are of.
+	master                 *watch.Value[masterID]
+	journalOf              int64
 	nextNote, nextExecutor int
-	// attached says that the master has answered, after which only the readers touch the files.
+	// inStep is false until a call has shown whose journal this is.
+	inStep bool
+
+	// finding lets one goroutine at a time add files, and guards the rest.
+	finding sync.Mutex
+	// attached says that a master has answered, after which only the readers touch the files.
 	attached           bool
 	nextLook           time.Time
 	toldWhy, toldQueue bool
@@ -49,65 +57,81 @@ func (r *logReader) follow(ctx context.Context, plan *api.Plan, first Status) (S
 	f := &follower{logReader: r, plan: plan, running: running, slots: make(chan struct{}, maxFollowed), nextNote: -1}
 	defer f.readers.Wait()
 	defer ended()
-	if first.master == "" && first.State != Running {
+	if !r.job.hasRun(first) {
 		r.Tail = nil // all its lines are still to come
 		r.note("waiting for the job to start")
 	}
-	s, err := r.job.poll(ctx, r.note, func(s Status) (Status, bool) {
-		if s.State != Running {
-			return s, false
+	var s Status
+	var err error
+	// Only the command's own output wakes an executor's follower.
+	if plan != nil && r.Kind != MasterLog && r.Kind != ExecutorLog {
+		e := &escort{job: r.job, plan: plan, note: r.note, visit: f.doWithout}
+		f.master, e.ask = &e.master, func(calling context.Context, master *link.Client) (*api.Result, error) {
+			return f.readJournal(ctx, calling, master)
 		}
-		// Only the command's own output wakes an executor's follower.
-		if plan != nil && s.master != "" && r.Kind != MasterLog && r.Kind != ExecutorLog {
-			err := f.followMaster(ctx, &s)
-			if err == nil {
-				return s, true
-			}
-			if !f.attached && !f.toldWhy && ctx.Err() == nil {
-				f.toldWhy = true
-				r.note(fmt.Sprintf("warning: %v; asking the nodes for their logs instead", unreachable(s.master, err)))
-			}
-		}
-		if !f.attached {
+		s, _, err = e.run(ctx)
+	} else {
+		s, err = r.job.poll(ctx, r.note, func(s Status) (Status, bool) {
 			f.lookAtStore(ctx, s)
-		}
-		return s, false
-	})
+			return s, false
+		})
+	}
 	if err != nil {
 		r.abort(err)
 	}
 	return s, err
 }
 
-// followMaster starts a reader for each new executor. It returns nil once it has put the job's result in s.
-func (f *follower) followMaster(ctx context.Context, s *Status) error {
-	master := dial(f.plan, s.master)
-	defer master.Close()
-	for {
-		var journal api.Journal
-		if err := master.Call(ctx, fmt.Sprintf("%s?notes=%d&executors=%d", api.RouteJournal, f.nextNote, f.nextExecutor), nil, &journal); err != nil {
-			return err
-		}
-		f.nextNote, f.nextExecutor = journal.NextNote, f.nextExecutor+len(journal.Executors)
-		for _, text := range journal.Notes {
-			f.note(text)
-		}
-		files := f.discover(journal.Executors)
-		if !f.attached {
-			files = f.files // with any that were found in the store
-		}
-		f.attached, f.Tail = true, nil
-		for _, file := range files {
-			f.start(ctx, file, ownerAccess(f.plan, s.master))
-		}
-		if r := journal.Result; r != nil {
-			s.State, s.Diagnostics, s.Finished, s.History = r.State, r.Summary(), time.Now(), r.History
-			return nil
-		}
+// doWithout serves until a master answers.
+func (f *follower) doWithout(ctx context.Context, s Status, c contact) {
+	f.finding.Lock()
+	defer f.finding.Unlock()
+	if f.attached || (c.err == nil && s.master != "") {
+		return
 	}
+	if c.err != nil && s.State == Running && !f.toldWhy {
+		f.toldWhy = true
+		f.note(fmt.Sprintf("warning: %v; asking the nodes for their logs instead", unreachable(s.master, c.err)))
+	}
+	f.lookAtStore(ctx, s)
 }
 
-func (f *follower) start(ctx context.Context, file *logFile, access api.Access) {
+// readJournal starts a reader, which lasts as long as reading does, for each new executor.
+func (f *follower) readJournal(reading, calling context.Context, master *link.Client) (*api.Result, error) {
+	route := fmt.Sprintf("%s?notes=%d&executors=%d", api.RouteJournal, f.nextNote, f.nextExecutor)
+	if !f.inStep && f.nextNote >= 0 {
+		route = api.RouteJournal + "?notes=-1" // a new master would hold a call that names its predecessor's positions
+	}
+	var journal api.Journal
+	err := master.Call(calling, route, nil, &journal)
+	asked := f.inStep || f.nextNote < 0
+	switch f.inStep = err == nil; {
+	case err != nil:
+		return nil, err
+	case f.nextNote >= 0 && journal.Master != f.journalOf:
+		f.journalOf, f.nextNote, f.nextExecutor = journal.Master, 0, 0
+		return nil, nil
+	case !asked:
+		return nil, nil
+	}
+	f.journalOf, f.nextNote, f.nextExecutor = journal.Master, journal.NextNote, f.nextExecutor+len(journal.Executors)
+	for _, text := range journal.Notes {
+		f.note(text)
+	}
+	f.finding.Lock()
+	defer f.finding.Unlock()
+	files := f.discover(journal.Executors)
+	if !f.attached {
+		files = f.files // with any that were found in the store
+	}
+	f.attached, f.Tail = true, nil
+	for _, file := range files {
+		f.start(reading, file)
+	}
+	return journal.Result, nil
+}
+
+func (f *follower) start(ctx context.Context, file *logFile) {
 	if len(f.files) > maxFollowed && !f.toldQueue {
 		f.toldQueue = true
 		f.note(fmt.Sprintf("following %d files at a time, so the other tasks' output comes later; name a role or a task to see it now", maxFollowed))
@@ -120,7 +144,8 @@ func (f *follower) start(ctx context.Context, file *logFile, access api.Access) 
 			return
 		}
 		for {
-			err := f.copy(ctx, file, fromExecutor(access), true)
+			master, _ := f.master.Get()
+			err := f.copy(ctx, file, fromExecutor(ownerAccess(f.plan, master.address)), true)
 			if errors.Is(err, link.ErrEnded) {
 				if f.copy(ctx, file, f.fromStore, false) != nil {
 					return // readRest tries again, and says what is wrong
@@ -140,7 +165,7 @@ func (f *follower) start(ctx context.Context, file *logFile, access api.Access) 
 // lookAtStore spends at most a fifth of the time asking, however many tasks there are.
 func (f *follower) lookAtStore(ctx context.Context, s Status) {
 	began := time.Now()
-	if began.Before(f.nextLook) {
+	if began.Before(f.nextLook) || (s.State != Running && s.attempt <= 1) {
 		return
 	}
 	_, recorded, _ := f.job.readHistory(s) // the master may not have written any yet

@@ -17,9 +17,6 @@ import (
 	"tony/internal/watch"
 )
 
-// masterSlack is what a master gets, beyond the tasks' grace period, to wind a job up.
-const masterSlack = 45 * time.Second
-
 // Job is the handle of one job. It is safe for concurrent use.
 type Job struct {
 	cluster *Cluster
@@ -28,6 +25,8 @@ type Job struct {
 	began time.Time
 
 	plan atomic.Pointer[api.Plan]
+	// heard says that the cluster has answered a wait, so that an outage is no wrong address.
+	heard atomic.Bool
 }
 
 // ID returns the job's application id.
@@ -143,52 +142,16 @@ func dial(plan *api.Plan, address string) *link.Client {
 	return link.NewClient(link.Secret(plan.Secret).Access(address, link.Owner))
 }
 
-// Kill ends the job and waits for that. Tasks get their grace period if the master can be reached,
-// and otherwise the cluster kills them. A job that has already ended is left as it is.
-func (j *Job) Kill(ctx context.Context, reason string) (Status, error) {
-	s, err := j.cluster.manager.report(ctx, j.id)
-	if err != nil {
-		return Status{}, err
+// hasRun reports whether a job has had a master, even if the cluster names none now.
+func (j *Job) hasRun(s Status) bool {
+	if s.State == Running || s.master != "" {
+		return true
 	}
-	if s.Ended() {
-		j.tidy(&s)
-		return s, nil
+	dir, err := j.firstHistoryDir(s)
+	if err == nil {
+		_, err = dir.Stat()
 	}
-	if plan, err := j.loadPlan(); err == nil && s.master != "" && askToKill(ctx, plan, s.master, reason) {
-		waiting, cancel := context.WithTimeout(ctx, plan.Job.StopGrace+masterSlack)
-		defer cancel()
-		if s, err := j.Wait(waiting); err == nil {
-			return s, nil
-		}
-	}
-	return j.ForceKill(ctx, reason)
-}
-
-func askToKill(ctx context.Context, plan *api.Plan, address, reason string) bool {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	master := dial(plan, address)
-	defer master.Close()
-	return master.Call(ctx, api.RouteKill, api.Kill{Reason: reason}, nil) == nil
-}
-
-// ForceKill has the cluster end the job, with no grace period, and waits for that.
-func (j *Job) ForceKill(ctx context.Context, reason string) (Status, error) {
-	s, err := j.cluster.manager.report(ctx, j.id)
-	if err != nil {
-		return Status{}, err
-	}
-	if user := j.cluster.identity.User; s.User != user {
-		reason += ", as " + user + ", and so without the grace period that only the job's owner can give"
-	}
-	// The plan is not fetched for this, since a forced kill must not wait for HDFS.
-	if plan := j.heldPlan(); plan != nil {
-		reason = api.JoinDiagnostics(reason, history.JobDir(plan.History, j.id))
-	}
-	if err := j.cluster.manager.kill(ctx, j.id, reason); err != nil {
-		return Status{}, err
-	}
-	return j.Wait(ctx)
+	return err == nil
 }
 
 // tidy does what a master that was killed or crashed could not. It is best effort: the job's

@@ -95,6 +95,8 @@ type labeller struct {
 	out     io.Writer
 	ready   []byte
 	streams map[streamID]*splitter
+	// writers has the container that each stream last came from.
+	writers map[streamID]string
 	// err is the first failure to write, which does not end the watch.
 	err error
 }
@@ -105,7 +107,7 @@ type streamID struct {
 }
 
 func newLabeller(out io.Writer) *labeller {
-	return &labeller{out: out, streams: map[streamID]*splitter{}}
+	return &labeller{out: out, streams: map[streamID]*splitter{}, writers: map[streamID]string{}}
 }
 
 // add shows a progress bar as it moves.
@@ -117,6 +119,10 @@ func (l *labeller) add(item api.FeedItem) {
 			line:     func(text []byte) { l.ready = append(append(append(l.ready, label...), text...), '\n') },
 			everyBar: true,
 		}
+	}
+	if item.Container != "" && item.Container != l.writers[id] {
+		l.streams[id].flush() // or the line that a lost container left open would run into the next one's
+		l.writers[id] = item.Container
 	}
 	l.streams[id].add(item.Data)
 }

@@ -72,7 +72,8 @@ type logReader struct {
 
 	// files is in the order of discovery. Only the goroutine that called Logs adds to it.
 	files []*logFile
-	known map[string]bool
+	// known has the files of each container that has been met.
+	known map[string][]*logFile
 
 	// mu lets one goroutine at a time print, and guards the rest.
 	mu       sync.Mutex
@@ -87,7 +88,7 @@ func (j *Job) Logs(ctx context.Context, options LogOptions, show func([]LogLine)
 	if err != nil {
 		return Status{}, err
 	}
-	r := &logReader{LogOptions: options, job: j, owner: s.User, stored: j.cluster.storedLogs(), known: map[string]bool{}, show: show}
+	r := &logReader{LogOptions: options, job: j, owner: s.User, stored: j.cluster.storedLogs(), known: map[string][]*logFile{}, show: show}
 	defer r.stored.Close()
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
@@ -238,32 +239,42 @@ func (r *logReader) discoverStored(ctx context.Context, s Status, recorded histo
 
 const masterLabel = "master"
 
-// discover adds the wanted containers, by task, and returns their files.
+// discover adds the wanted containers, by task, and returns their new files. placed is in order of time.
+// A container that has served several tasks has one log, which takes the name of the last that is wanted.
 func (r *logReader) discover(placed []api.Placement) []*logFile {
-	placed = slices.DeleteFunc(slices.Clone(placed), func(p api.Placement) bool { return !r.wanted.picks(p.Task) })
-	slices.SortStableFunc(placed, func(a, b api.Placement) int {
+	var containers []api.Placement
+	met, latest, before := map[string]bool{}, map[api.TaskID]string{}, len(r.files)
+	for _, p := range slices.Backward(placed) {
+		if r.wanted.picks(p.Task) && !met[p.Container] {
+			met[p.Container], latest[p.Task], containers = true, cmp.Or(latest[p.Task], p.Container), append(containers, p)
+		}
+	}
+	slices.Reverse(containers)
+	slices.SortStableFunc(containers, func(a, b api.Placement) int {
 		return cmp.Or(cmp.Compare(a.Task.Role, b.Task.Role), cmp.Compare(a.Task.Index, b.Task.Index))
 	})
-	latest, before := map[api.TaskID]string{}, len(r.files)
-	for _, p := range placed {
-		latest[p.Task] = p.Container
-	}
-	for _, p := range placed {
+	for _, p := range containers {
 		r.add(p.Task.String(), p.Container, p.Host, latest[p.Task] == p.Container)
 	}
 	return r.files[before:]
 }
 
 func (r *logReader) add(task, container, host string, latest bool) {
-	if r.known[container] {
+	files, known := r.known[container]
+	for _, f := range files {
+		f.mu.Lock()
+		f.line.Task = task
+		f.mu.Unlock()
+	}
+	if known {
 		return
 	}
-	if r.known[container] = true; r.Tail != nil && !latest {
-		return
+	if r.Tail == nil || latest {
+		for _, name := range r.fileNames() {
+			files = append(files, r.newFile(task, joblogs.Container{Job: r.job.id, Owner: r.owner, ID: container, Host: host}, name))
+		}
 	}
-	for _, name := range r.fileNames() {
-		r.files = append(r.files, r.newFile(task, joblogs.Container{Job: r.job.id, Owner: r.owner, ID: container, Host: host}, name))
-	}
+	r.known[container], r.files = files, append(r.files, files...)
 }
 
 func (r *logReader) fileNames() []string {

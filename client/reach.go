@@ -28,6 +28,17 @@ func (j *Job) ownPlan(s Status) (*api.Plan, error) {
 	return plan, err
 }
 
+// needMaster says why a job that has not ended cannot be called just now, if that is so.
+func (j *Job) needMaster(s Status) error {
+	switch {
+	case s.activeMaster().address != "":
+		return nil
+	case j.hasRun(s):
+		return fmt.Errorf("%s has no application master just now, though running tasks go on; try again once tony status shows it RUNNING", j.id)
+	}
+	return fmt.Errorf("%s has not started; tony status says what it is waiting for", j.id)
+}
+
 func ownerAccess(plan *api.Plan, address string) api.Access {
 	return link.Secret(plan.Secret).Access(address, link.Owner)
 }

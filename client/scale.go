@@ -39,8 +39,8 @@ func (j *Job) Scale(ctx context.Context, targets ...Target) (set []Target, err e
 	if targets, err = checkTargets(plan.Job, targets); err != nil {
 		return nil, err
 	}
-	if s.master == "" || s.State != Running {
-		return nil, fmt.Errorf("%s has no application master just now, as YARN is starting one; try again once tony status shows it RUNNING", j.id)
+	if err := j.needMaster(s); err != nil {
+		return nil, err
 	}
 	master := dial(plan, s.master)
 	defer master.Close()

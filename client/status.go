@@ -54,6 +54,8 @@ type Status struct {
 
 	// master is the address of the master's control port, while there is one.
 	master string
+	// attempt numbers that master, or the one that is awaited, if the cluster says.
+	attempt int
 	// futurePage is Page, which YARN knows before the master has started.
 	futurePage string
 	// concluded says that the master itself gave the result, having tidied up.

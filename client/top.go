@@ -46,7 +46,9 @@ func (j *Job) Load(ctx context.Context, task string) (Load, error) {
 		return Load{}, err
 	}
 	load, live := Load{ID: s.ID, State: s.State, Tasks: []TaskLoad{}, Warning: s.Warning}, map[api.TaskID]api.LiveTask{}
-	if s.State == Running {
+	if s.State != Running && s.Waiting != nil {
+		load.Warning = s.Waiting.Summary
+	} else if s.State == Running {
 		tasks, err := j.liveTasks(ctx, s)
 		if err != nil {
 			load.Warning = fmt.Sprintf("running tasks have no figures: %v", err)

@@ -44,14 +44,24 @@ func ListenOnLoopback(port int) (*net.TCPListener, error) {
 // tunnel passes connections on.
 type tunnel struct {
 	TunnelOptions
-	plan *api.Plan
-	task api.TaskID
-	// master is its address, once it has one.
-	master watch.Value[string]
+	plan   *api.Plan
+	task   api.TaskID
+	master watch.Value[tenure]
 
 	mu       sync.Mutex
 	lastNote string
 }
+
+// tenure is the job's latest master.
+type tenure struct {
+	masterID
+	// vacant says that the cluster names none now, and unsettled is when it last did so.
+	vacant    bool
+	unsettled time.Time
+}
+
+// handover is how long a new master may take to find the tasks.
+const handover = 10 * time.Second
 
 // Forward passes each connection to a port beside a task, until the job or ctx ends. Only the job's
 // owner may, and on Linux only the owner's processes may use the tunnel. It waits for a job to start.
@@ -84,10 +94,18 @@ func (j *Job) Forward(ctx context.Context, options TunnelOptions) (Status, error
 		}
 	}()
 	s, err = j.poll(open, t.note, func(s Status) (Status, bool) {
-		t.master.Set(s.master)
+		t.master.Update(func(now *tenure) { now.heed(s) })
 		return s, false
 	})
 	return s, cmp.Or(context.Cause(open), err)
+}
+
+func (t *tenure) heed(s Status) {
+	active := s.activeMaster()
+	if t.address != "" && active != t.masterID {
+		t.unsettled = time.Now()
+	}
+	t.masterID, t.vacant = cmp.Or(active, t.masterID), active.address == ""
 }
 
 // note passes over a repeat, since a browser tries many times.
@@ -100,13 +118,29 @@ func (t *tunnel) note(text string) {
 	}
 }
 
+// dial outwaits the replacement of a master, if that is quick.
 func (t *tunnel) dial(ctx context.Context, wait bool) (*session, error) {
-	master, started := t.master.Wait(ctx, func(address string) bool { return address != "" })
-	if !started {
+	if _, started := t.master.Wait(ctx, func(now tenure) bool { return now.address != "" }); !started {
 		return nil, context.Cause(ctx)
 	}
-	return openSession(ctx, ownerAccess(t.plan, master), api.Session{Task: t.task, Dial: &api.DialRequest{Port: t.Port, Wait: wait}}, nil)
+	for began := time.Now(); ; {
+		master, _ := t.master.Get()
+		far, err := openSession(ctx, ownerAccess(t.plan, master.address), api.Session{Task: t.task, Dial: &api.DialRequest{Port: t.Port, Wait: wait}}, nil)
+		waited := time.Since(began)
+		changing := time.Since(master.unsettled) < handover || (seemsDead(err) && waited < deathNoticed)
+		if err == nil || errors.Is(err, ErrEnded) || !changing {
+			return far, err
+		}
+		if waited > successorPatience && master.vacant {
+			return nil, errNoMaster
+		}
+		if waited > successorPatience+handover || watch.Sleep(ctx, 200*time.Millisecond) != nil {
+			return nil, err
+		}
+	}
 }
+
+var errNoMaster = errors.New("the job has no application master just now; new connections will work once YARN has started another")
 
 // announce waits until something listens at the far end.
 func (t *tunnel) announce(ctx context.Context) error {
@@ -122,7 +156,7 @@ func (t *tunnel) announce(ctx context.Context) error {
 		case errors.Is(err, errUnreachable) || errors.Is(err, ErrEnded):
 			// The job may be ending, and its result is the better explanation.
 			return cmp.Or(watch.Sleep(ctx, 2*time.Second), err)
-		case !refused && !errors.Is(err, link.ErrBroken):
+		case !refused && !errors.Is(err, link.ErrBroken) && !errors.Is(err, errNoMaster):
 			return err
 		case !wait:
 			t.note(t.awaited())

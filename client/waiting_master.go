@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"tony/conf"
+	"tony/history"
 	"tony/internal/api"
+	"tony/yarnrpc"
 )
 
 // awaitsRoom is what both schedulers say of a master that no limit on masters holds back.
@@ -35,11 +37,16 @@ var masterCauses = []struct {
 	{"waiting for AM container to Register", "", Cause{"starting", "the master has its container, and the node is downloading and starting it", ""}},
 }
 
-// waitingForMaster describes a job that has not begun to run. The plan may be nil.
+// waitingForMaster describes a job that the cluster does not count as running. The plan may be nil.
 func waitingForMaster(s Status, plan *api.Plan) *Waiting {
 	w := &Waiting{For: ForMaster, Summary: fmt.Sprintf("waiting in queue %s for the application master to start", s.Queue)}
-	if s.State != api.StateAccepted {
+	switch ran := slices.ContainsFunc(s.Tasks, func(task history.Task) bool { return task.Status != api.StateNew }); {
+	case s.State != api.StateAccepted:
 		w.Summary = "waiting for the ResourceManager to accept the job"
+	case ran && s.attempt == 1:
+		return &Waiting{For: ForMaster, Summary: "waiting for the ResourceManager, which has restarted, to hear from the application master; running tasks go on"}
+	case ran:
+		w.Summary = fmt.Sprintf("waiting in queue %s for a new application master; running tasks go on", s.Queue)
 	}
 	for _, known := range masterCauses {
 		if !strings.Contains(s.Diagnostics, known.sign) {
@@ -63,6 +70,18 @@ func waitingForMaster(s Status, plan *api.Plan) *Waiting {
 		w.Causes = []Cause{{Kind: unknownCause, Text: "YARN says: " + strings.Join(strings.Fields(s.Diagnostics), " ")}}
 	}
 	return w
+}
+
+// masterRemedy follows YARN's account of a job whose last master died. One that YARN rejected had none.
+func masterRemedy(r yarnrpc.Report) string {
+	if r.Attempt < 1 {
+		return ""
+	}
+	remedy := "read why it died with tony logs --master " + r.ID.String()
+	if strings.Contains(r.Diagnostics, "memory limit") {
+		remedy = "raise tony.am.memory"
+	}
+	return "\n  try:    " + remedy + "; tony.am.max-attempts says how many masters may die within ten minutes, up to the cluster's own limit"
 }
 
 // memoryAfter reads the first number of "NAME = <memory:2048, vCores:1>", or returns 0.

@@ -13,6 +13,7 @@ import (
 
 	"tony/internal/api"
 	"tony/internal/kerberos"
+	"tony/internal/link"
 	"tony/internal/watch"
 	"tony/yarnrpc"
 )
@@ -33,7 +34,7 @@ func (j *Job) Wait(ctx context.Context) (Status, error) {
 func (j *Job) poll(ctx context.Context, note func(string), visit func(Status) (Status, bool)) (Status, error) {
 	// A handle that submitted its job has heard from the cluster already.
 	var lastAnswer time.Time
-	if !j.began.IsZero() {
+	if !j.began.IsZero() || j.heard.Load() {
 		lastAnswer = time.Now()
 	}
 	var state string
@@ -44,14 +45,17 @@ func (j *Job) poll(ctx context.Context, note func(string), visit func(Status) (S
 			j.tidy(&s)
 			return s, nil
 		case err == nil:
-			if s.State != state {
+			if j.heard.Store(true); s.State != state {
 				state, since = s.State, time.Now()
 			}
+			visited := time.Now()
 			if final, ok := visit(s); ok {
 				return final, nil
+			} else if time.Since(visited) > time.Second {
+				since = time.Now() // whatever ended so long a visit is news
 			}
 			lastAnswer, away = time.Now(), false
-		case ctx.Err() != nil || (!errors.Is(err, yarnrpc.ErrUnavailable) && !errors.Is(err, kerberos.ErrNoKDC)) || time.Since(lastAnswer) > outagePatience:
+		case ctx.Err() != nil || !isOutage(err) || time.Since(lastAnswer) > outagePatience:
 			return Status{}, err
 		case !away:
 			away = true
@@ -61,6 +65,10 @@ func (j *Job) poll(ctx context.Context, note func(string), visit func(Status) (S
 			return Status{}, err
 		}
 	}
+}
+
+func isOutage(err error) bool {
+	return errors.Is(err, yarnrpc.ErrUnavailable) || errors.Is(err, kerberos.ErrNoKDC)
 }
 
 // Watch is like Wait, but meanwhile it writes the tasks' output to output, each line labelled
@@ -78,18 +86,13 @@ func (j *Job) Watch(ctx context.Context, output io.Writer, note func(string)) (S
 		timer := time.AfterFunc(limit-time.Since(j.began), func() { _, _ = j.Kill(ctx, api.TimeoutReason(limit)) })
 		defer timer.Stop()
 	}
-	w := &watcher{job: j, plan: plan, printer: startPrinter(ctx, output, note), began: time.Now(), overdue: make(chan struct{}, 1)}
+	w := &watcher{job: j, plan: plan, printer: startPrinter(ctx, output, note), shown: seam{}, overdue: make(chan struct{}, 1)}
 	stopExplaining := w.explainWaits(ctx)
-	s, err := j.poll(ctx, w.note, func(s Status) (Status, bool) {
-		if s.master == "" {
-			w.queued(ctx, s)
-			return s, false
-		}
-		return w.follow(ctx, s)
-	})
+	e := &escort{job: j, plan: plan, note: w.note, ask: w.readFeed, visit: w.visit}
+	s, complete, err := e.run(ctx)
 	stopExplaining()
-	if err == nil && !w.complete && !w.toldLost {
-		w.fetchRest(ctx, s)
+	if c, _ := e.contact.Get(); err == nil && !complete && (c.answered || (s.concluded && w.toldSilence.IsZero())) {
+		w.note("warning: the end of the tasks' output may be missing here; tony logs has all of it")
 	}
 	return s, cmp.Or(err, w.printer.close())
 }
@@ -98,17 +101,19 @@ type watcher struct {
 	job     *Job
 	plan    *api.Plan
 	printer *printer
-	began   time.Time
 
-	master   string
+	// Only readFeed touches position and shown.
 	position int64
-	complete bool
-	// failingSince is when the master last stopped answering, or zero.
-	failingSince time.Time
-	toldLost     bool
-	// overdue asks for the cause of a wait. While the job is queued, it last did so at queuedFor.
-	overdue   chan struct{}
-	queuedFor time.Duration
+	shown    seam
+
+	// started says that the job has had a master. toldSilence is when the last silence that was announced began.
+	started     bool
+	toldSilence time.Time
+	// overdue asks for the cause of a wait. For the master awaited since queuedSince, it last did so at queuedFor.
+	overdue     chan struct{}
+	awaited     int
+	queuedSince time.Time
+	queuedFor   time.Duration
 }
 
 func (w *watcher) note(text string) { w.printer.add([]api.FeedItem{{Note: text}}) }
@@ -144,61 +149,49 @@ func (w *watcher) explainWaits(ctx context.Context) (stop func()) {
 	}
 }
 
-func (w *watcher) queued(ctx context.Context, s Status) {
-	if s.State == Running {
-		return
+func (w *watcher) visit(ctx context.Context, s Status, c contact) {
+	w.started = w.started || s.State == Running || c.answered
+	if s.State != Running {
+		w.queued(ctx, s)
+	} else if c.longSilent() && !c.since.Equal(w.toldSilence) {
+		w.toldSilence = c.since
+		w.note(fmt.Sprintf("warning: cannot reach the application master at %s (%v); %s", s.master, c.err, outlook(c)))
 	}
-	if waited := time.Since(w.began); waited > max(remarkAfter, min(2*w.queuedFor, w.queuedFor+10*time.Minute)) {
+}
+
+func outlook(c contact) string {
+	if c.answered {
+		return "if it has died, running tasks go on, and YARN starts another once it notices"
+	}
+	return "tony logs may still reach the tasks' output, and the result will still be shown"
+}
+
+func (w *watcher) queued(ctx context.Context, s Status) {
+	if attempt := max(1, s.attempt); attempt != w.awaited {
+		w.awaited, w.queuedSince, w.queuedFor = attempt, time.Now(), 0
+	}
+	if w.started && s.attempt <= 1 {
+		return // the ResourceManager has restarted, and is yet to hear from the master
+	}
+	if waited := time.Since(w.queuedSince); waited > max(remarkAfter, min(2*w.queuedFor, w.queuedFor+10*time.Minute)) {
 		w.queuedFor = waited
 		w.askWhy()
 	}
-	if limit := w.plan.Job.MasterStartupTimeout; limit > 0 && !w.job.began.IsZero() && time.Since(w.job.began) > limit {
+	if limit := w.plan.Job.MasterStartupTimeout; limit > 0 && !w.started && !w.job.began.IsZero() && time.Since(w.job.began) > limit && !w.job.hasRun(s) {
 		reason := fmt.Sprintf("the application master did not start within %s; use another queue, or raise tony.am.startup-timeout", limit)
 		_, _ = w.job.ForceKill(ctx, reason) // the next round tries again
 	}
 }
 
-// follow relays the master's feed until the job's result, or until the master stops answering.
-func (w *watcher) follow(ctx context.Context, s Status) (Status, bool) {
-	w.master = s.master
-	master := dial(w.plan, s.master)
-	defer master.Close()
-	for {
-		var feed api.Feed
-		if err := master.Call(ctx, fmt.Sprintf("%s?after=%d", api.RouteFeed, w.position), nil, &feed); err != nil {
-			w.lost(s.master, err)
-			return s, false
-		}
-		w.position, w.failingSince = feed.Next, time.Time{}
-		w.printer.add(feed.Items)
-		if slices.ContainsFunc(feed.Items, func(item api.FeedItem) bool { return strings.HasPrefix(item.Note, "waiting for ") }) {
-			w.askWhy() // the master reminds us ever more rarely, and cannot see the cause
-		}
-		if r := feed.Result; r != nil {
-			w.complete = true
-			s.State, s.Diagnostics, s.Finished, s.History = r.State, r.Summary(), time.Now(), r.History
-			s.Page = ""
-			return s, true
-		}
+func (w *watcher) readFeed(ctx context.Context, master *link.Client) (*api.Result, error) {
+	var feed api.Feed
+	if err := master.Call(ctx, fmt.Sprintf("%s?after=%d", api.RouteFeed, w.position), nil, &feed); err != nil {
+		return nil, err
 	}
-}
-
-// fetchRest serves a job that the cluster saw end before we did. Its master waits a while for us.
-func (w *watcher) fetchRest(ctx context.Context, s Status) {
-	if s.master = cmp.Or(s.master, w.master); s.master != "" && s.concluded {
-		w.follow(ctx, s)
+	w.position = feed.Next
+	w.printer.add(w.shown.join(feed.Items))
+	if slices.ContainsFunc(feed.Items, func(item api.FeedItem) bool { return strings.HasPrefix(item.Note, "waiting for ") }) {
+		w.askWhy() // the master reminds us ever more rarely, and cannot see the cause
 	}
-	if !w.complete && (s.concluded || w.master != "") {
-		w.note("warning: the end of the tasks' output may be missing here; tony logs has all of it")
-	}
-}
-
-func (w *watcher) lost(address string, err error) {
-	if w.failingSince.IsZero() {
-		w.failingSince = time.Now()
-	}
-	if !w.toldLost && time.Since(w.failingSince) > remarkAfter/2 {
-		w.toldLost = true
-		w.note(fmt.Sprintf("warning: cannot reach the application master at %s (%v); tony logs may still reach the tasks' output, and the result will still be shown", address, err))
-	}
+	return feed.Result, nil
 }

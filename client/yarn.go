@@ -120,7 +120,7 @@ func statusOf(r yarnrpc.Report) Status {
 	if s.Diagnostics == "N/A" { // all that YARN tells one who may not view the job
 		s.Diagnostics = ""
 	}
-	s.concluded = r.State == "FINISHED"
+	s.concluded, s.attempt = r.State == "FINISHED", r.Attempt
 	if r.MasterPort > 0 {
 		s.master = net.JoinHostPort(r.MasterHost, strconv.Itoa(r.MasterPort))
 	}
@@ -138,7 +138,7 @@ func statusOf(r yarnrpc.Report) Status {
 	case r.State == "KILLED" && strings.Contains(s.Diagnostics, killerSaid):
 		_, s.Diagnostics, _ = strings.Cut(s.Diagnostics, killerSaid)
 	case r.State == "FAILED":
-		s.Diagnostics = "the application master failed; YARN says:\n" + s.Diagnostics
+		s.Diagnostics = "the application master failed; YARN says:\n" + strings.TrimSpace(s.Diagnostics) + masterRemedy(r)
 	}
 	return s
 }

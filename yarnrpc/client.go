@@ -118,7 +118,9 @@ type Report struct {
 	// MasterHost and MasterPort are what the master registered. Until then the port is not positive.
 	MasterHost string
 	MasterPort int
-	Started    time.Time
+	// Attempt numbers the master, from 1. It is not positive if there is none, or the caller may not view the job.
+	Attempt int
+	Started time.Time
 	// Finished is zero until the application has ended.
 	Finished time.Time
 	// TrackingURL is where YARN's proxy serves the master's page, and OriginalTrackingURL is what
@@ -140,6 +142,7 @@ func reportFrom(p *pb.ApplicationReport) Report {
 		Diagnostics: p.GetDiagnostics(),
 		MasterHost:  p.GetHost(),
 		MasterPort:  int(p.GetRpcPort()),
+		Attempt:     int(p.GetCurrentApplicationAttemptId().GetAttemptId()),
 		Started:     time.UnixMilli(p.GetStartTime()),
 		TrackingURL: available(p.GetTrackingUrl()),
 

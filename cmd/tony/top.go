@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -16,6 +17,7 @@ import (
 	"tony/conf"
 	"tony/history"
 	"tony/internal/watch"
+	"tony/yarnrpc"
 )
 
 const topInterval = 2 * time.Second
@@ -66,6 +68,9 @@ func refreshTop(c *cli.Context, job *client.Job, task string, load client.Load) 
 		next, err := job.Load(ctx, task)
 		if took = time.Since(began); ctx.Err() != nil {
 			break
+		} else if errors.Is(err, yarnrpc.ErrUnavailable) {
+			next = load
+			next.Warning = "the ResourceManager does not answer, so these figures are old"
 		} else if err != nil {
 			return load, err
 		}

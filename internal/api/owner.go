@@ -12,6 +12,8 @@ const (
 // Journal is what has happened since the positions that the caller named. Unlike the feed, any
 // number of callers may read it.
 type Journal struct {
+	// Master differs from one of a job's masters to the next, whose positions begin again.
+	Master int64 `json:",omitempty"`
 	Notes []string
 	// NextNote is the position to name next. A negative one asks for the latest note alone.
 	NextNote int
@@ -46,7 +48,8 @@ type Scale struct {
 // Feed is what happened after the position that the watcher named.
 type Feed struct {
 	Items []FeedItem
-	// Next is the position to name in the next request, which acknowledges these items.
+	// Next is the position to name in the next request, which acknowledges these items. Each
+	// master counts from a position of its own, and takes any other's for its beginning.
 	Next int64
 	// Result is set when the job has ended, and these items are its last.
 	Result *Result
@@ -58,4 +61,8 @@ type FeedItem struct {
 	Task   string `json:",omitempty"`
 	Stream Stream `json:",omitempty"`
 	Data   []byte `json:",omitempty"`
+	// Container and Offset say where in which log Data begins, since a new master may send it again.
+	// In a note of skipped output, they say where the output goes on.
+	Container string `json:",omitempty"`
+	Offset    int64  `json:",omitempty"`
 }

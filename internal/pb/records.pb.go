@@ -2775,23 +2775,24 @@ func (x *ApplicationResourceUsageReport) GetReservedResources() *Resource {
 }
 
 type ApplicationReport struct {
-	state                  protoimpl.MessageState          `protogen:"open.v1"`
-	ApplicationId          *ApplicationId                  `protobuf:"bytes,1,opt,name=applicationId" json:"applicationId,omitempty"`
-	User                   *string                         `protobuf:"bytes,2,opt,name=user" json:"user,omitempty"`
-	Queue                  *string                         `protobuf:"bytes,3,opt,name=queue" json:"queue,omitempty"`
-	Name                   *string                         `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
-	Host                   *string                         `protobuf:"bytes,5,opt,name=host" json:"host,omitempty"`
-	RpcPort                *int32                          `protobuf:"varint,6,opt,name=rpc_port,json=rpcPort" json:"rpc_port,omitempty"`
-	YarnApplicationState   *YarnApplicationState           `protobuf:"varint,8,opt,name=yarn_application_state,json=yarnApplicationState,enum=tony.hadoop.YarnApplicationState" json:"yarn_application_state,omitempty"`
-	TrackingUrl            *string                         `protobuf:"bytes,9,opt,name=trackingUrl" json:"trackingUrl,omitempty"`
-	Diagnostics            *string                         `protobuf:"bytes,10,opt,name=diagnostics,def=N/A" json:"diagnostics,omitempty"`
-	StartTime              *int64                          `protobuf:"varint,11,opt,name=startTime" json:"startTime,omitempty"`
-	FinishTime             *int64                          `protobuf:"varint,12,opt,name=finishTime" json:"finishTime,omitempty"`
-	FinalApplicationStatus *FinalApplicationStatus         `protobuf:"varint,13,opt,name=final_application_status,json=finalApplicationStatus,enum=tony.hadoop.FinalApplicationStatus" json:"final_application_status,omitempty"`
-	AppResource_Usage      *ApplicationResourceUsageReport `protobuf:"bytes,14,opt,name=app_resource_Usage,json=appResourceUsage" json:"app_resource_Usage,omitempty"`
-	OriginalTrackingUrl    *string                         `protobuf:"bytes,15,opt,name=originalTrackingUrl" json:"originalTrackingUrl,omitempty"`
-	unknownFields          protoimpl.UnknownFields
-	sizeCache              protoimpl.SizeCache
+	state                       protoimpl.MessageState          `protogen:"open.v1"`
+	ApplicationId               *ApplicationId                  `protobuf:"bytes,1,opt,name=applicationId" json:"applicationId,omitempty"`
+	User                        *string                         `protobuf:"bytes,2,opt,name=user" json:"user,omitempty"`
+	Queue                       *string                         `protobuf:"bytes,3,opt,name=queue" json:"queue,omitempty"`
+	Name                        *string                         `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
+	Host                        *string                         `protobuf:"bytes,5,opt,name=host" json:"host,omitempty"`
+	RpcPort                     *int32                          `protobuf:"varint,6,opt,name=rpc_port,json=rpcPort" json:"rpc_port,omitempty"`
+	YarnApplicationState        *YarnApplicationState           `protobuf:"varint,8,opt,name=yarn_application_state,json=yarnApplicationState,enum=tony.hadoop.YarnApplicationState" json:"yarn_application_state,omitempty"`
+	TrackingUrl                 *string                         `protobuf:"bytes,9,opt,name=trackingUrl" json:"trackingUrl,omitempty"`
+	Diagnostics                 *string                         `protobuf:"bytes,10,opt,name=diagnostics,def=N/A" json:"diagnostics,omitempty"`
+	StartTime                   *int64                          `protobuf:"varint,11,opt,name=startTime" json:"startTime,omitempty"`
+	FinishTime                  *int64                          `protobuf:"varint,12,opt,name=finishTime" json:"finishTime,omitempty"`
+	FinalApplicationStatus      *FinalApplicationStatus         `protobuf:"varint,13,opt,name=final_application_status,json=finalApplicationStatus,enum=tony.hadoop.FinalApplicationStatus" json:"final_application_status,omitempty"`
+	AppResource_Usage           *ApplicationResourceUsageReport `protobuf:"bytes,14,opt,name=app_resource_Usage,json=appResourceUsage" json:"app_resource_Usage,omitempty"`
+	OriginalTrackingUrl         *string                         `protobuf:"bytes,15,opt,name=originalTrackingUrl" json:"originalTrackingUrl,omitempty"`
+	CurrentApplicationAttemptId *ApplicationAttemptId           `protobuf:"bytes,16,opt,name=currentApplicationAttemptId" json:"currentApplicationAttemptId,omitempty"`
+	unknownFields               protoimpl.UnknownFields
+	sizeCache                   protoimpl.SizeCache
 }
 
 // Default values for ApplicationReport fields.
@@ -2925,6 +2926,13 @@ func (x *ApplicationReport) GetOriginalTrackingUrl() string {
 		return *x.OriginalTrackingUrl
 	}
 	return ""
+}
+
+func (x *ApplicationReport) GetCurrentApplicationAttemptId() *ApplicationAttemptId {
+	if x != nil {
+		return x.CurrentApplicationAttemptId
+	}
+	return nil
 }
 
 type ApplicationAttemptReport struct {
@@ -3387,7 +3395,7 @@ const file_internal_pb_records_proto_rawDesc = "" +
 	"\x1dam_container_resource_request\x18\x11 \x03(\v2\x1c.tony.hadoop.ResourceRequestR\x1aamContainerResourceRequest\"\xa4\x01\n" +
 	"\x1eApplicationResourceUsageReport\x12<\n" +
 	"\x0eused_resources\x18\x03 \x01(\v2\x15.tony.hadoop.ResourceR\rusedResources\x12D\n" +
-	"\x12reserved_resources\x18\x04 \x01(\v2\x15.tony.hadoop.ResourceR\x11reservedResources\"\x8e\x05\n" +
+	"\x12reserved_resources\x18\x04 \x01(\v2\x15.tony.hadoop.ResourceR\x11reservedResources\"\xf3\x05\n" +
 	"\x11ApplicationReport\x12@\n" +
 	"\rapplicationId\x18\x01 \x01(\v2\x1a.tony.hadoop.ApplicationIdR\rapplicationId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
@@ -3405,7 +3413,8 @@ const file_internal_pb_records_proto_rawDesc = "" +
 	"finishTime\x12]\n" +
 	"\x18final_application_status\x18\r \x01(\x0e2#.tony.hadoop.FinalApplicationStatusR\x16finalApplicationStatus\x12Y\n" +
 	"\x12app_resource_Usage\x18\x0e \x01(\v2+.tony.hadoop.ApplicationResourceUsageReportR\x10appResourceUsage\x120\n" +
-	"\x13originalTrackingUrl\x18\x0f \x01(\tR\x13originalTrackingUrl\"p\n" +
+	"\x13originalTrackingUrl\x18\x0f \x01(\tR\x13originalTrackingUrl\x12c\n" +
+	"\x1bcurrentApplicationAttemptId\x18\x10 \x01(\v2!.tony.hadoop.ApplicationAttemptIdR\x1bcurrentApplicationAttemptId\"p\n" +
 	"\x18ApplicationAttemptReport\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12@\n" +
 	"\x0fam_container_id\x18\a \x01(\v2\x18.tony.hadoop.ContainerIdR\ramContainerId\"|\n" +
@@ -3605,19 +3614,20 @@ var file_internal_pb_records_proto_depIdxs = []int32{
 	7,  // 48: tony.hadoop.ApplicationReport.yarn_application_state:type_name -> tony.hadoop.YarnApplicationState
 	8,  // 49: tony.hadoop.ApplicationReport.final_application_status:type_name -> tony.hadoop.FinalApplicationStatus
 	45, // 50: tony.hadoop.ApplicationReport.app_resource_Usage:type_name -> tony.hadoop.ApplicationResourceUsageReport
-	15, // 51: tony.hadoop.ApplicationAttemptReport.am_container_id:type_name -> tony.hadoop.ContainerId
-	15, // 52: tony.hadoop.ContainerReport.container_id:type_name -> tony.hadoop.ContainerId
-	16, // 53: tony.hadoop.ContainerReport.node_id:type_name -> tony.hadoop.NodeId
-	16, // 54: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
-	19, // 55: tony.hadoop.NodeReport.used:type_name -> tony.hadoop.Resource
-	19, // 56: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
-	10, // 57: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
-	50, // 58: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	14, // 51: tony.hadoop.ApplicationReport.currentApplicationAttemptId:type_name -> tony.hadoop.ApplicationAttemptId
+	15, // 52: tony.hadoop.ApplicationAttemptReport.am_container_id:type_name -> tony.hadoop.ContainerId
+	15, // 53: tony.hadoop.ContainerReport.container_id:type_name -> tony.hadoop.ContainerId
+	16, // 54: tony.hadoop.ContainerReport.node_id:type_name -> tony.hadoop.NodeId
+	16, // 55: tony.hadoop.NodeReport.nodeId:type_name -> tony.hadoop.NodeId
+	19, // 56: tony.hadoop.NodeReport.used:type_name -> tony.hadoop.Resource
+	19, // 57: tony.hadoop.NodeReport.capability:type_name -> tony.hadoop.Resource
+	10, // 58: tony.hadoop.QueueInfo.state:type_name -> tony.hadoop.QueueState
+	50, // 59: tony.hadoop.QueueInfo.childQueues:type_name -> tony.hadoop.QueueInfo
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_records_proto_init() }
