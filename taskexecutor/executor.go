@@ -89,7 +89,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 		giveUp(err)
 	}
 	e.output.close()
-	e.family.evictGuests()
+	e.family.close()
 	e.workdir.tidy()
 	switch e.leave(linked, ctx.Err() != nil); {
 	case linked.Err() != nil:

@@ -17,19 +17,22 @@ import (
 	"tony/internal/watch"
 )
 
-// killLimit bounds the wait after SIGKILL, which a process stuck in a driver can ignore.
-const killLimit = 3 * time.Second
+// tripwireDescriptor is where a rank inherits its tripwire. Scripts take the numbers below 10 for themselves.
+const tripwireDescriptor = 19
 
 // family owns the command and all that descends from it, however it detaches. It reaps every
 // child of this process, so nothing else here may wait for one.
 type family struct {
-	watchdog *watchdog
-	reaped   watch.Value[struct{}]
+	adopts bool
+	reaped watch.Value[struct{}]
 	// lingering says that something outlasted the last stop.
 	lingering bool
 
-	mu      sync.Mutex // held while starting, so that a quick exit finds its child
-	current []*child
+	mu       sync.Mutex // held while starting, so that a quick exit finds its child
+	watchdog *watchdog
+	current  []*child
+	// tripwires are pipes whose closing kills the ranks' process groups, even if the watchdog dies with us.
+	tripwires []*os.File
 	// guests run beside the command, for tony exec and for nvidia-smi.
 	guests []*child
 	// spent is the processor time of all reaped processes, and the peak memory of the largest.
@@ -61,14 +64,15 @@ func (c *child) exitCode() int {
 }
 
 func newFamily(sweepCommand []string) (*family, error) {
-	if err := process.AdoptOrphans(); err != nil {
-		slog.Warn("cannot adopt orphans, so a daemon that the task starts may outlive it", "error", err)
+	adoptErr := process.AdoptOrphans()
+	if adoptErr != nil && !errors.Is(adoptErr, errors.ErrUnsupported) {
+		slog.Warn("cannot adopt orphans, so a daemon that the task starts may outlive it", "error", adoptErr)
 	}
-	watchdog, err := startWatchdog(sweepCommand)
+	watchdog, err := newWatchdog(sweepCommand)
 	if err != nil {
 		return nil, fmt.Errorf("start the watchdog: %w", err)
 	}
-	f := &family{watchdog: watchdog}
+	f := &family{adopts: adoptErr == nil, watchdog: watchdog}
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
@@ -90,6 +94,12 @@ func (f *family) reap() {
 		if pid <= 0 {
 			return
 		}
+		if pid == f.watchdog.pid {
+			if f.watchdog.pid = 0; status.Signaled() {
+				slog.Warn("replaced a watchdog that was killed", "error", f.watchdog.start())
+			}
+			continue
+		}
 		for _, c := range slices.Concat(f.current, f.guests) {
 			if c.pid == pid {
 				c.exited(exitStatus(process.ExitCode(status)))
@@ -106,25 +116,38 @@ func (f *family) reap() {
 
 // start gives the command a session of its own, out of reach of YARN's hasty signals.
 func (f *family) start(program string, words, env []string, stdout, stderr *os.File) (*child, error) {
-	stdin, err := os.Open(os.DevNull)
-	if err != nil {
+	stdin, nullErr := os.Open(os.DevNull)
+	theirs, tripwire, err := os.Pipe()
+	defer closeAll(stdin, theirs)
+	f.mu.Lock()
+	f.tripwires = append(f.tripwires, tripwire)
+	f.mu.Unlock()
+	if err = errors.Join(nullErr, err); err != nil {
 		return nil, err
 	}
-	defer stdin.Close()
-	return f.spawn(&f.current, program, words, env, [3]*os.File{stdin, stdout, stderr}, false)
+	c, err := f.spawn(&f.current, program, words, env, []*os.File{stdin, stdout, stderr, tripwireDescriptor: theirs}, false)
+	if err == nil {
+		_ = process.KillOnHangUp(theirs.Fd(), c.pid) // it only backs up the watchdog
+	}
+	return c, err
 }
 
 // host starts a guest. With terminal set, the first of the files becomes its controlling terminal.
 func (f *family) host(program string, words, env []string, files [3]*os.File, terminal bool) (*child, error) {
-	return f.spawn(&f.guests, program, words, env, files, terminal)
+	return f.spawn(&f.guests, program, words, env, files[:], terminal)
 }
 
-func (f *family) spawn(among *[]*child, program string, words, env []string, files [3]*os.File, terminal bool) (*child, error) {
+func (f *family) spawn(among *[]*child, program string, words, env []string, files []*os.File, terminal bool) (*child, error) {
+	var descriptors []uintptr
+	for _, file := range files {
+		descriptors = append(descriptors, file.Fd()) // a nil file leaves its number closed
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.watchdog.guard(sessionsOf(f.current, f.guests)) // the marker covers the child until its session is named
 	pid, err := syscall.ForkExec(program, words, &syscall.ProcAttr{
 		Env:   append(env, f.watchdog.marker),
-		Files: []uintptr{files[0].Fd(), files[1].Fd(), files[2].Fd()},
+		Files: descriptors,
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: terminal},
 	})
 	if err != nil {
@@ -148,24 +171,9 @@ func sessionsOf(groups ...[]*child) (ids []int) {
 func (f *family) forget() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.current = nil
+	closeAll(f.tripwires...)
+	f.current, f.tripwires = nil, nil
 	f.watchdog.guard(sessionsOf(f.guests))
-}
-
-// evictGuests gives them no grace, since an interactive shell ignores SIGTERM.
-func (f *family) evictGuests() {
-	f.mu.Lock()
-	sessions := sessionsOf(f.guests)
-	f.mu.Unlock()
-	killSessions(sessions...)
-}
-
-func killSessions(ids ...int) {
-	if len(ids) > 0 {
-		killAll(func() []process.Info {
-			return process.Family(func(p process.Info) bool { return slices.Contains(ids, p.Session) })
-		})
-	}
 }
 
 // measure returns all the processor time used so far, and the memory held now, the executor's included.
@@ -190,77 +198,4 @@ func (f *family) takeSpent() (spent footprint) {
 	defer f.mu.Unlock()
 	spent, f.spent = f.spent, footprint{}
 	return spent
-}
-
-// stop sends every member SIGTERM, and SIGKILL after the grace period, or as soon as the lease ends. Guests get no grace.
-func (f *family) stop(leased context.Context, grace time.Duration) {
-	graceful, cancel := context.WithTimeout(leased, grace)
-	defer cancel()
-	if graceful.Err() == nil {
-		everyone := f.everyone()
-		members := f.members()
-		for _, p := range everyone {
-			if !slices.ContainsFunc(members, func(m process.Info) bool { return m.PID == p.PID }) {
-				_ = syscall.Kill(p.PID, syscall.SIGKILL)
-			}
-		}
-		for _, p := range members {
-			_ = syscall.Kill(p.PID, syscall.SIGTERM) // it may have just ended
-			_ = syscall.Kill(p.PID, syscall.SIGCONT)
-		}
-	}
-	for graceful.Err() == nil {
-		_, reaped := f.reaped.Get()
-		if len(f.members()) == 0 {
-			break
-		}
-		select {
-		case <-reaped:
-		case <-time.After(time.Second): // where orphans are not adopted, nothing tells us
-		case <-graceful.Done():
-		}
-	}
-	f.lingering = !killAll(f.everyone)
-}
-
-// awaitDeparted reports whether the members that outlasted stop have gone within a limit.
-func (f *family) awaitDeparted(limit time.Duration) bool {
-	for deadline := time.Now().Add(limit); f.lingering && time.Now().Before(deadline); {
-		f.lingering = !killAll(f.members)
-	}
-	return !f.lingering
-}
-
-func (f *family) everyone() []process.Info {
-	f.mu.Lock()
-	self, sessions := os.Getpid(), sessionsOf(f.current, f.guests)
-	f.mu.Unlock()
-	return process.Family(func(p process.Info) bool {
-		return (p.Parent == self && p.PID != f.watchdog.pid) || slices.Contains(sessions, p.Session)
-	})
-}
-
-func (f *family) members() []process.Info {
-	f.mu.Lock()
-	self, sessions, guests := os.Getpid(), sessionsOf(f.current), sessionsOf(f.guests)
-	f.mu.Unlock()
-	return process.Family(func(p process.Info) bool {
-		return (p.Parent == self && p.PID != f.watchdog.pid && !slices.Contains(guests, p.Session)) || slices.Contains(sessions, p.Session)
-	})
-}
-
-// killAll looks again after each round, since a process can fork while it is being listed.
-func killAll(find func() []process.Info) (gone bool) {
-	deadline := time.Now().Add(killLimit)
-	for left := find(); len(left) > 0; left = find() {
-		if time.Now().After(deadline) {
-			slog.Warn("processes survive SIGKILL", "count", len(left), "first", left[0].PID)
-			return false
-		}
-		for _, p := range left {
-			_ = syscall.Kill(p.PID, syscall.SIGKILL)
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
-	return true
 }

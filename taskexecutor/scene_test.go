@@ -48,12 +48,9 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(code)
 	case "sweep":
-		var sessions []int
-		for _, word := range os.Args[3:] {
-			session, _ := strconv.Atoi(word)
-			sessions = append(sessions, session)
+		if err := Sweep(os.Args[2:]); err != nil {
+			log.Fatal(err)
 		}
-		Sweep(os.Args[2], sessions)
 	default:
 		m.Run()
 	}

@@ -1,57 +1,127 @@
 package taskexecutor
 
 import (
-	"crypto/rand"
+	"errors"
 	"fmt"
-	"io"
+	"log/slog"
+	"math/rand/v2"
 	"os"
-	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"tony/internal/process"
 )
 
-// watchdogScript waits for its input to end, which happens however the executor dies. If the last
-// line named sessions, a command was running. A waiting shell costs far less than a second Go process.
-const watchdogScript = `sessions=; while read -r line; do sessions=$line; done; [ -z "$sessions" ] || exec "$@" $sessions`
+// watchdogScript reads a command, a word to a line, and then waits for its input to end, which happens
+// however the executor dies. The last line, unless empty, has the command's arguments. A waiting shell
+// costs far less than a second Go process. Its own arguments do not name tony, so that whoever kills
+// the executor by that name leaves it to clean up.
+const watchdogScript = `trap '' HUP INT TERM; while IFS= read -r word && [ -n "$word" ]; do set -- "$@" "$word"; done
+last=; while read -r line; do last=$line; done; [ -z "$last" ] || exec "$@" $last`
+
+const (
+	markerPrefix = "TONY_EXECUTOR="
+	// minTag is far above any limit that someone would set in earnest.
+	minTag = 1 << 61
+	// cleanRounds is how often in a row a sweep must find nothing, since one round can miss a process that keeps forking.
+	cleanRounds = 5
+)
 
 // watchdog kills the command's processes if the executor is killed before it can.
 type watchdog struct {
-	pid   int
-	input io.Writer
-	// marker is a NAME=VALUE pair that the command's processes inherit.
+	sweepCommand []string
+	// marker is a NAME=VALUE pair that the command's processes inherit. The value is their tag too.
 	marker string
+	pid    int
+	input  *os.File
+	// orders is the last line that it was sent.
+	orders string
 }
 
-func startWatchdog(sweepCommand []string) (*watchdog, error) {
-	w := &watchdog{marker: "TONY_EXECUTOR=" + rand.Text()}
-	cmd := exec.Command("/bin/sh", "-c", watchdogScript, "tony-watchdog")
-	cmd.Args = append(append(cmd.Args, sweepCommand...), w.marker)
-	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
-	var err error
-	if w.input, err = cmd.StdinPipe(); err != nil {
-		return nil, err
+func newWatchdog(sweepCommand []string) (*watchdog, error) {
+	tag := minTag + rand.Uint64N(minTag)
+	if err := process.Tag(tag); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		slog.Warn("cannot tag the task's processes, so a daemon among them may outlive an executor that is killed", "error", err)
 	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
+	w := &watchdog{sweepCommand: sweepCommand, marker: fmt.Sprint(markerPrefix, tag)}
+	return w, w.start()
+}
+
+// start also replaces a watchdog that has been killed.
+func (w *watchdog) start() error {
+	closeAll(w.input)
+	null, nullErr := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	theirs, input, err := os.Pipe()
+	defer closeAll(null, theirs)
+	if w.pid, w.input = 0, input; nullErr != nil || err != nil {
+		return errors.Join(nullErr, err)
 	}
-	w.pid = cmd.Process.Pid
-	return w, nil
-}
-
-// guard names the sessions of the running processes.
-func (w *watchdog) guard(sessions []int) {
-	_, _ = fmt.Fprintln(w.input, strings.Trim(fmt.Sprint(sessions), "[]")) // a task can run without its watchdog
-}
-
-// Sweep kills what a dead executor left behind: the processes of its command's sessions, those
-// that carry its marker, and their descendants.
-func Sweep(marker string, sessions []int) {
-	killAll(func() []process.Info {
-		return process.Family(func(p process.Info) bool {
-			return p.PID != os.Getpid() && (slices.Contains(sessions, p.Session) || process.HasVariable(p.PID, marker))
-		})
+	_, _ = fmt.Fprintf(input, "%s\n\n%s\n", strings.Join(w.sweepCommand, "\n"), w.orders)
+	w.pid, err = syscall.ForkExec("/bin/sh", []string{"/bin/sh", "-c", watchdogScript, "watchdog"}, &syscall.ProcAttr{
+		Dir: "/", Env: os.Environ(), Files: []uintptr{theirs.Fd(), null.Fd(), null.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
+	return err
+}
+
+// guard arms the watchdog, and names the sessions of the running processes.
+func (w *watchdog) guard(sessions []int) {
+	w.tell(w.marker + " " + strings.Trim(fmt.Sprint(sessions), "[]"))
+}
+
+// standDown is for when nothing is left.
+func (w *watchdog) standDown() { w.tell("") }
+
+func (w *watchdog) tell(orders string) {
+	if orders != w.orders {
+		w.orders = orders
+		_ = w.input.SetWriteDeadline(time.Now().Add(time.Second))
+		_, _ = fmt.Fprintln(w.input, orders) // a task can run without its watchdog
+	}
+}
+
+// Sweep kills what a dead executor left behind: the processes that carry its marker or its tag, those
+// of its command's sessions, and their descendants. Its arguments are the marker and the sessions.
+func Sweep(arguments []string) error {
+	if len(arguments) == 0 {
+		return errors.New("name an executor's marker")
+	}
+	marker := arguments[0]
+	value, named := strings.CutPrefix(marker, markerPrefix)
+	tag, err := strconv.ParseUint(value, 10, 62)
+	if !named || err != nil || tag < minTag {
+		return fmt.Errorf("%q is not an executor's marker", marker)
+	}
+	var sessions []int
+	for _, word := range arguments[1:] {
+		session, err := strconv.Atoi(word)
+		if err != nil || session <= 1 {
+			return fmt.Errorf("%q is not a session id", word)
+		}
+		sessions = append(sessions, session)
+	}
+	self := os.Getpid()
+	for clean, deadline := 0, time.Now().Add(lingerLimit); clean < cleanRounds && time.Now().Before(deadline); clean++ {
+		// They are listed before any dies, while their descendants can still be told.
+		tagged := slices.Collect(process.Tagged(tag))
+		left := process.Family(func(p process.Info) bool {
+			return p.PID != self && (slices.Contains(tagged, p.PID) || slices.Contains(sessions, p.Session) || process.HasVariable(p.PID, marker))
+		})
+		for pid := range process.Tagged(tag) {
+			if pid != self {
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+			}
+			if !slices.Contains(tagged, pid) {
+				clean = -1
+			}
+		}
+		for _, p := range left {
+			_ = syscall.Kill(p.PID, syscall.SIGKILL)
+			clean = -1
+		}
+		time.Sleep(killPause)
+	}
+	return nil
 }

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"strconv"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -89,20 +87,6 @@ func executorCommand() *cli.Command {
 func sweepCommand() *cli.Command {
 	return &cli.Command{
 		Name: "sweep", Hidden: true, ArgsUsage: "MARKER SESSION...",
-		Action: func(c *cli.Context) error {
-			var sessions []int
-			for _, word := range c.Args().Tail() {
-				session, err := strconv.Atoi(word)
-				if err != nil || session <= 1 {
-					return fmt.Errorf("%q is not a session id", word)
-				}
-				sessions = append(sessions, session)
-			}
-			if len(sessions) == 0 {
-				return errors.New("name a marker and at least one session")
-			}
-			taskexecutor.Sweep(c.Args().First(), sessions)
-			return nil
-		},
+		Action: func(c *cli.Context) error { return taskexecutor.Sweep(c.Args().Slice()) },
 	}
 }

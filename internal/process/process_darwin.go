@@ -2,6 +2,7 @@ package process
 
 import (
 	"bytes"
+	"errors"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -16,8 +17,8 @@ func PeakResident(usage *syscall.Rusage) int64 { return usage.Maxrss }
 // uptimeClock counts the time that the machine was suspended, which Go's own does not.
 const uptimeClock = unix.CLOCK_MONOTONIC
 
-// AdoptOrphans does nothing, since macOS has no such setting.
-func AdoptOrphans() error { return nil }
+// AdoptOrphans fails, since macOS has no such setting.
+func AdoptOrphans() error { return errors.ErrUnsupported }
 
 // ShedMemory does nothing, since no YARN node counts a Mac's memory.
 func ShedMemory() {}
