@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -73,17 +72,21 @@ func (e *executor) runCommand(leased context.Context, order api.Order, ports *he
 	e.report.Update(func(r *api.Report) { r.Phase = api.Running })
 	process.ShedMemory() // from here on the executor mostly waits, perhaps for days
 
-	e.awaitOrder(running, order)
+	next, _ := e.awaitOrder(running, order)
 	why := context.Cause(running)
 	end(nil)
 	grace := e.ticket.StopGrace
 	if !slices.ContainsFunc(ranks, func(r rank) bool { return r.child.running.Err() == nil }) {
 		grace = min(grace, leftoverGrace)
 	}
+	var stack string
+	if why == nil && next.Stacks {
+		stack = e.dumpStacks(leased, ranks, envs[0])
+	}
 	first, _ := errors.AsType[rankEnded](why)
 	exit := culprit(e.endRanks(leased, ranks, grace), int(first))
 	exit.Stopped, exit.TimedOut = why == nil || errors.Is(why, errLeaseEnded), errors.Is(why, context.DeadlineExceeded)
-	exit.Usage = meter.total()
+	exit.Usage, exit.Stack = meter.total(), stack
 	if e.ticket.Task.Role == conf.MasterRole {
 		exit.ModelParams = e.output.modelParams(logged[api.Stdout])
 	}
@@ -95,9 +98,9 @@ func (e *executor) markRestart(order api.Order) {
 	switch e.ranAs {
 	case api.TaskID{}:
 	case order.Task:
-		e.output.write(api.Stderr, fmt.Appendf(nil, "\n--- tony: restart %d ---\n", cmp.Or(order.Restarts, order.Epoch)))
+		e.output.say("restart %d", cmp.Or(order.Restarts, order.Epoch))
 	default:
-		e.output.write(api.Stderr, fmt.Appendf(nil, "\n--- tony: restart %d, as %s (above is %s) ---\n", order.Restarts, order.Task, e.ranAs))
+		e.output.say("restart %d, as %s (above is %s)", order.Restarts, order.Task, e.ranAs)
 	}
 	e.ranAs = order.Task
 }

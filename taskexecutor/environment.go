@@ -34,6 +34,9 @@ var variableReference = regexp.MustCompile(`\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*(:-[^
 func (w *workdir) baseEnvironment(inherited []string) environment {
 	dir, ticket := w.path, w.ticket
 	env := environment{"PYTHONUNBUFFERED": "1"} // or output would reach the terminal in blocks, minutes late
+	if ticket.WatchHangs {
+		env["PYTHONFAULTHANDLER"] = "1"
+	}
 	env.set(inherited...)
 	// Hadoop sets this for its JVMs, and it slows other programs.
 	delete(env, "MALLOC_ARENA_MAX")
@@ -43,6 +46,7 @@ func (w *workdir) baseEnvironment(inherited []string) environment {
 		env["HOME"] = dir
 	}
 	env[resultsVariable], env[api.StorageVariable] = filepath.Join(dir, resultsName), filepath.Join(dir, storageName)
+	env[progressVariable] = filepath.Join(dir, progressName)
 	if delete(env, manifestVariable); !absent(api.ManifestsName) {
 		env[manifestVariable] = filepath.Join(dir, manifestName)
 	}

@@ -33,7 +33,8 @@ type executor struct {
 	family  *family
 	output  *output
 	// ranAs is the task whose command ran last, if any has.
-	ranAs api.TaskID
+	ranAs    api.TaskID
+	activity activity
 
 	master  watch.Value[*master]
 	trouble watch.Value[trouble]

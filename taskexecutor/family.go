@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -135,6 +136,37 @@ func (f *family) start(program string, words, env []string, stdout, stderr *os.F
 // host starts a guest. With terminal set, the first of the files becomes its controlling terminal.
 func (f *family) host(program string, words, env []string, files [3]*os.File, terminal bool) (*child, error) {
 	return f.spawn(&f.guests, program, words, env, files[:], terminal)
+}
+
+// ask runs a tool as a guest, and returns what it prints.
+func (f *family) ask(ctx context.Context, limit time.Duration, env environment, maxBytes int64, words ...string) ([]byte, error) {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	output, input, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer output.Close()
+	tool, err := f.host(words[0], words, env.pairs(), [3]*os.File{null, input, null}, false)
+	if _ = input.Close(); err != nil {
+		return nil, err
+	}
+	// A tool that is stuck in the driver ignores even SIGKILL, so its end is not waited for.
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		if _ = output.Close(); tool.running.Err() == nil {
+			_ = syscall.Kill(-tool.pid, syscall.SIGKILL)
+		}
+	})()
+	report, err := io.ReadAll(io.LimitReader(output, maxBytes))
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("%s gave no answer within %s", words[0], limit)
+	}
+	return report, err
 }
 
 func (f *family) spawn(among *[]*child, program string, words, env []string, files []*os.File, terminal bool) (*child, error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/xml"
 	"fmt"
-	"io"
 	"log/slog"
 	"math"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"tony/conf"
@@ -66,33 +64,7 @@ func (g *gpuTool) run(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer null.Close()
-	output, input, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer output.Close()
-	tool, err := g.family.host(program, []string{program, "-x", "-q"}, g.env.pairs(), [3]*os.File{null, input, null}, false)
-	if _ = input.Close(); err != nil {
-		return nil, err
-	}
-	// A tool that is stuck in the driver ignores even SIGKILL, so its end is not waited for.
-	ctx, cancel := context.WithTimeout(ctx, gpuToolLimit)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		if _ = output.Close(); tool.running.Err() == nil {
-			_ = syscall.Kill(-tool.pid, syscall.SIGKILL)
-		}
-	})()
-	report, err := io.ReadAll(io.LimitReader(output, maxGPUReport))
-	if ctx.Err() != nil {
-		return nil, fmt.Errorf("%s gave no answer within %s", program, gpuToolLimit)
-	}
-	return report, err
+	return g.family.ask(ctx, gpuToolLimit, g.env, maxGPUReport, program, "-x", "-q")
 }
 
 type gpuMemory struct {

@@ -5,12 +5,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tony/internal/api"
@@ -57,6 +59,11 @@ func (o *output) write(stream api.Stream, data []byte) {
 	o.written.Update(func(sizes *byStream[int64]) { sizes[stream] += int64(n) })
 }
 
+// say puts a line of our own in stderr.
+func (o *output) say(format string, arguments ...any) {
+	o.write(api.Stderr, fmt.Appendf(nil, "\n--- tony: "+format+" ---\n", arguments...))
+}
+
 // modelParams finds what a preprocessing command printed for the other tasks, from an offset in stdout on.
 func (o *output) modelParams(offset int64) *string {
 	lines := bufio.NewReaderSize(io.NewSectionReader(o.files[api.Stdout], offset, math.MaxInt64-offset), chunkBytes)
@@ -78,6 +85,8 @@ type capture struct {
 	copying        sync.WaitGroup
 	tail           []byte
 	wholeLines     bool
+	// sealed keeps what comes from now on out of tail, since it is our doing.
+	sealed atomic.Bool
 }
 
 // capture with wholeLines set keeps the process's lines from mingling with those of its siblings.
@@ -107,7 +116,7 @@ func (c *capture) copy(o *output, stream api.Stream) {
 			return
 		}
 		data := buffer[:held+n]
-		if stream == api.Stderr {
+		if stream == api.Stderr && !c.sealed.Load() {
 			c.tail = append(c.tail, data[max(held, len(data)-tailBytes):]...)
 			c.tail = c.tail[max(0, len(c.tail)-tailBytes):]
 		}

@@ -65,7 +65,8 @@ func TestEnvironment(t *testing.T) {
 	})
 	want := environment{
 		"HOME": dir, "PATH": dir + "/venv/py/bin:" + defaultPath + ":" + dir + "/.tony", "KEEP": "k", "A": dir + "/k/$5", "B": "$HOME", "C": "mine", "D": "k:d/logs", "HOST": "127.0.0.1",
-		"PYTHONUNBUFFERED": "1", "TONY_OUTPUT_DIR": dir + "/.tony/output", "TONY_STORAGE": dir + "/.tony/storage.json",
+		"PYTHONUNBUFFERED": "1", "TONY_PROGRESS_FILE": dir + "/.tony/progress",
+		"TONY_OUTPUT_DIR": dir + "/.tony/output", "TONY_STORAGE": dir + "/.tony/storage.json",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

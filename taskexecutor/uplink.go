@@ -68,6 +68,9 @@ func (e *executor) sendReports(m *master) {
 		if news.Reading == heard {
 			news.Reading = nil
 		}
+		if e.ticket.WatchHangs {
+			news.Activity = e.activity.check(e.output)
+		}
 		pause := e.ticket.HeartbeatInterval
 		if report.Saving {
 			pause = min(pause, time.Second) // each report buys the upload a little more time

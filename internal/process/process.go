@@ -11,6 +11,8 @@ import (
 // Info places a process among the others.
 type Info struct {
 	PID, Parent, Session int
+	// Stopped says that a signal has suspended it.
+	Stopped bool
 	// CPU includes the children that it has waited for. It and Resident are zero unless Measurable.
 	CPU      time.Duration
 	Resident int64

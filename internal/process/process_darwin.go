@@ -32,13 +32,15 @@ func HasVariable(pid int, pair string) bool {
 	return err == nil && bytes.Contains(arguments, []byte("\x00"+pair+"\x00"))
 }
 
+// States of a process.
+const stopped, zombie = 4, 5
+
 func list() (all []Info) {
-	const zombie = 5
 	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
 	for _, p := range processes {
 		if pid := int(p.Proc.P_pid); pid > 0 && p.Proc.P_stat != zombie {
 			session, _ := unix.Getsid(pid)
-			all = append(all, Info{PID: pid, Parent: int(p.Eproc.Ppid), Session: session})
+			all = append(all, Info{PID: pid, Parent: int(p.Eproc.Ppid), Session: session, Stopped: p.Proc.P_stat == stopped})
 		}
 	}
 	return all

@@ -54,7 +54,7 @@ func list() (all []Info) {
 			n, _ := strconv.Atoi(fields[field])
 			return n
 		}
-		p := Info{PID: pid, Parent: number(parent), Session: number(session), Resident: int64(number(pages)) * int64(os.Getpagesize())}
+		p := Info{PID: pid, Parent: number(parent), Session: number(session), Stopped: fields[state] == "T", Resident: int64(number(pages)) * int64(os.Getpagesize())}
 		for field := userTime; field <= childrensSystemTime; field++ {
 			p.CPU += time.Duration(number(field)) * clockTick
 		}
