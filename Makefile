@@ -45,6 +45,7 @@ test:
 	@.ci/install curl >/dev/null
 	@.ci/install pytorch >/dev/null
 	@.ci/install jupyter >/dev/null
+	@.ci/install py-spy >/dev/null
 	@.ci/install chromium >/dev/null
 	go test -count=1 -p 1 -timeout 20m ./...
 
