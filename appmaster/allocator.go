@@ -20,6 +20,8 @@ type allocator struct {
 	// stopped carries containers that were killed, and may now be released.
 	stopped chan core.Container
 	release []core.Container
+	// served is when the last call that succeeded began.
+	served watch.Value[time.Time]
 
 	busy, failed bool
 	last         core.Demand
@@ -30,6 +32,7 @@ type allocator struct {
 type answer struct {
 	update Update
 	err    error
+	asked  time.Time
 }
 
 func newAllocator(cluster Cluster) *allocator {
@@ -56,7 +59,7 @@ func (a *allocator) poll(ctx context.Context, demand core.Demand) time.Time {
 	a.busy, a.last, a.release = true, demand, nil
 	go func() {
 		update, err := a.cluster.Allocate(ctx, demand, release)
-		a.answers <- answer{update, err}
+		a.answers <- answer{update, err, now}
 	}()
 	return time.Time{}
 }
@@ -68,11 +71,18 @@ func (a *allocator) accept(result answer) (events []core.Event) {
 		a.failed = true
 		return []core.Event{core.ClusterFailed{Error: result.err.Error()}}
 	}
+	a.served.Set(result.asked)
+	for _, c := range result.update.Inherited {
+		events = append(events, core.Inherited{Container: c})
+	}
 	for _, c := range result.update.Granted {
 		events = append(events, core.Allocated{Container: c})
 	}
 	for _, completed := range result.update.Completed {
 		events = append(events, completed)
+	}
+	if named := result.update.Preempting; len(named) > 0 {
+		events = append(events, core.Preempting{Containers: named})
 	}
 	return events
 }

@@ -1,6 +1,7 @@
 package appmaster
 
 import (
+	"cmp"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -12,8 +13,10 @@ import (
 
 // executor is what the control port knows of one container.
 type executor struct {
-	api.Placement
-	order watch.Value[core.Order]
+	Container string
+	// placed is nil until the core knows the container. Its task can change with the epoch.
+	placed atomic.Pointer[api.Placement]
+	order  watch.Value[core.Order]
 	// heard is set at its first report, and left once it has said what output it leaves unsent.
 	heard, left atomic.Bool
 	reading     atomic.Pointer[api.Reading]
@@ -33,6 +36,12 @@ type call struct {
 	abandoned <-chan struct{}
 }
 
+func (e *executor) placement() api.Placement {
+	return *cmp.Or(e.placed.Load(), &api.Placement{Container: e.Container})
+}
+
+func (e *executor) task() api.TaskID { return e.placement().Task }
+
 // live reports whether the executor can serve a session.
 func (e *executor) live() bool { return e.heard.Load() && !e.dismissed() }
 
@@ -50,14 +59,43 @@ type executors struct {
 }
 
 func (x *executors) add(launch core.Launch) {
-	e := &executor{Placement: api.Placement{Task: launch.Task, Container: launch.Container.ID, Host: launch.Container.Host}}
-	e.order.Set(core.Order{Epoch: launch.Epoch, Action: api.Prepare})
+	e := x.admit(launch.Container.ID)
+	e.order.Set(core.Order{Order: api.Order{Epoch: launch.Epoch, Action: api.Prepare, Task: launch.Task}})
+	x.assign(e, api.Placement{Task: launch.Task, Container: launch.Container.ID, Host: launch.Container.Host})
+}
+
+// admit adds a container if it is new, with an order that asks nothing of it.
+func (x *executors) admit(container string) *executor {
+	if e := x.get(container); e != nil {
+		return e
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.byContainer == nil {
 		x.byContainer, x.byTask = map[string]*executor{}, map[api.TaskID]*executor{}
 	}
-	x.byContainer[e.Container], x.byTask[e.Task] = e, e
+	x.byContainer[container] = cmp.Or(x.byContainer[container], &executor{Container: container})
+	return x.byContainer[container]
+}
+
+func (x *executors) assign(e *executor, to api.Placement) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if old := e.placed.Swap(&to); old != nil && x.byTask[old.Task] == e {
+		delete(x.byTask, old.Task)
+	}
+	x.byTask[to.Task] = e
+}
+
+// pass hands on an order, and with it any other task.
+func (x *executors) pass(order core.Order) {
+	e := x.admit(order.Container)
+	if p := e.placement(); order.Action != api.Leave && order.Task != p.Task {
+		p.Task = order.Task
+		x.assign(e, p)
+		e.heard.Store(false) // so that it is listed again
+	}
+	e.order.Set(order)
 }
 
 func (x *executors) get(container string) *executor {
@@ -78,7 +116,7 @@ func (x *executors) liveTasks() (tasks []api.LiveTask) {
 	defer x.mu.RUnlock()
 	for _, e := range x.byTask {
 		if e.live() {
-			tasks = append(tasks, api.LiveTask{Placement: e.Placement, Reading: e.reading.Load()})
+			tasks = append(tasks, api.LiveTask{Placement: e.placement(), Reading: e.reading.Load()})
 		}
 	}
 	return tasks

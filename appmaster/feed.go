@@ -148,7 +148,7 @@ func (f *feed) take(from *executor, output api.Output) *intake {
 		// Only the watcher knows whether an earlier master had what comes before.
 		f.sources[key] = &intake{taken: output.Offset, confirmed: output.Offset}
 	}
-	in, task := f.sources[key], from.Task.String()
+	in, task := f.sources[key], from.task().String()
 	if gap := output.Offset - in.taken; gap > 0 {
 		if in.midLine {
 			f.push(api.FeedItem{Task: task, Stream: output.Stream, Data: []byte("\n")})
@@ -178,7 +178,7 @@ func (f *feed) noteUnsent(from *executor, unsent int64) {
 	}
 	f.mu.Unlock()
 	if unsent > 0 {
-		f.note(fmt.Sprintf("the last %d bytes of %s's output were not shown here; tony logs has all of it", unsent, from.Task))
+		f.note(fmt.Sprintf("the last %d bytes of %s's output were not shown here; tony logs has all of it", unsent, from.task()))
 	}
 }
 

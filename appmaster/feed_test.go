@@ -16,7 +16,7 @@ func text(feed api.Feed) (all string) {
 }
 
 func TestResentOutputAndRepeatedReadsChangeNothing(t *testing.T) {
-	f, from := newFeed(true), &executor{Placement: api.Placement{Container: "c1"}}
+	f, from := newFeed(true), &executor{Container: "c1"}
 	for _, output := range []api.Output{{Data: []byte("ab")}, {Data: []byte("ab")}, {Data: []byte("abcd")}, {Offset: 4, Data: []byte("e")}} {
 		f.offer(t.Context(), from, output)
 	}
@@ -29,7 +29,7 @@ func TestResentOutputAndRepeatedReadsChangeNothing(t *testing.T) {
 
 func TestOutputWaitsForASlowWatcherAndIsRefusedWithoutOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, from := newFeed(true), &executor{Placement: api.Placement{Container: "c1"}}
+		f, from := newFeed(true), &executor{Container: "c1"}
 		full := make([]byte, feedCapacity)
 		f.offer(t.Context(), from, api.Output{Data: full})
 		taken := make(chan bool, 1)

@@ -50,6 +50,8 @@ func (m *master) ticket(launch core.Launch, tokensVersion int) api.Ticket {
 		Network:       job.Network,
 		Sampling:      job.Sampling,
 		TokensVersion: tokensVersion,
+		Succession:    m.succession(),
+		WatchHangs:    job.HangTimeout > 0,
 
 		FirstContactTimeout: job.FirstContactTimeout,
 		ExecutionTimeout:    job.ExecutionTimeout,
@@ -64,6 +66,8 @@ func (m *master) ticket(launch core.Launch, tokensVersion int) api.Ticket {
 func (m *master) stop(ctx context.Context, c core.Container) {
 	if err := m.callNode(ctx, stopLimit, func(ctx context.Context) error { return m.cluster.Stop(ctx, c) }); err != nil {
 		slog.Warn("the node did not stop a container", "container", c.ID, "error", err)
+	} else {
+		m.post(ctx, core.Gone{Container: c.ID})
 	}
 	select {
 	case m.allocator.stopped <- c:

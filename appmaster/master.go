@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,10 +41,14 @@ type master struct {
 	endpoint Endpoint
 	tokens   *tokenKeeper
 	redact   func(string) string
+	// succeeds says that the job has had an earlier master.
+	succeeds bool
 
 	events     chan core.Event
 	machine    *core.Machine
 	allocator  *allocator
+	saver      *saver
+	scaling    sync.Mutex
 	executors  executors
 	feed       *feed
 	chronicle  chronicle
@@ -71,7 +76,8 @@ func ReadPlan(path string) (api.Plan, error) {
 // Run runs a job to its end. A job that fails is no error: that goes to the cluster and to history.
 // credentials are those of the master's container.
 func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoopauth.Credentials) error {
-	tokens, err := newTokenKeeper(plan, credentials)
+	self := cluster.Self()
+	tokens, err := newTokenKeeper(plan, credentials, self.Attempt)
 	if err != nil {
 		return err
 	}
@@ -82,7 +88,9 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 		tokens:    tokens,
 		redact:    plan.Job.Redactor(append(store.KeyTexts(credentials), link.Secret(plan.Secret).TaskToken())...),
 		events:    make(chan core.Event, eventBacklog),
+		succeeds:  self.Attempt > 1,
 		allocator: newAllocator(cluster),
+		saver:     newSaver(),
 		feed:      newFeed(plan.Attached),
 		began:     time.Now(),
 		nodeCalls: make(chan struct{}, maxNodeCalls),
@@ -109,11 +117,11 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 	if unreachable != nil {
 		return m.finish(ctx, api.Result{State: api.StateFailed, Reason: "the application master cannot listen: " + unreachable.Error()}, stores)
 	}
-	result, err := m.loop(running)
+	result, err := m.govern(running, stores)
 	ended()
 	m.allocator.wait()
 	if err != nil {
-		return err
+		return err // a verdict of ours would contradict the cluster's, or a successor's
 	}
 	return m.finish(ctx, result, stores)
 }
@@ -167,76 +175,6 @@ func (m *master) address() string {
 	return net.JoinHostPort(m.endpoint.Host, strconv.Itoa(m.endpoint.Port))
 }
 
-func (m *master) loop(ctx context.Context) (api.Result, error) {
-	m.machine = core.New(m.plan.Job, time.Now())
-	step := func(e core.Event) { m.machine.Step(time.Now(), e) }
-	for {
-		ready := m.machine.Ready()
-		m.act(ctx, ready)
-		if ready.Result != nil {
-			return *ready.Result, nil
-		}
-		select {
-		case e := <-m.events:
-			step(e)
-		case a := <-m.allocator.answers:
-			events := m.allocator.accept(a)
-			if errors.Is(a.err, ErrDismissed) {
-				return api.Result{}, a.err // a verdict of ours would contradict the cluster's in the history
-			}
-			for _, e := range events {
-				step(e)
-			}
-		case c := <-m.allocator.stopped:
-			m.allocator.release = append(m.allocator.release, c)
-		case <-alarm(m.allocator.poll(ctx, ready.Demand)):
-		case <-alarm(ready.WakeAt):
-			// Reports go first, or a master that has stalled would declare everyone dead.
-			for range len(m.events) {
-				step(<-m.events)
-			}
-			step(core.Tick{})
-		case <-ctx.Done():
-			return api.Result{}, ctx.Err()
-		}
-	}
-}
-
-// alarm never rings for the zero time.
-func alarm(at time.Time) <-chan time.Time {
-	if at.IsZero() {
-		return nil
-	}
-	return time.After(time.Until(at))
-}
-
-func (m *master) act(ctx context.Context, ready core.Ready) {
-	for _, launch := range ready.Start {
-		m.executors.add(launch)
-		go m.start(ctx, launch)
-	}
-	for _, order := range ready.Orders {
-		m.executors.get(order.Container).order.Set(order)
-	}
-	for _, c := range ready.Stop {
-		go m.stop(ctx, c)
-	}
-	m.allocator.release = append(m.allocator.release, ready.Release...)
-	m.plotter.flush(ready.Records)
-	m.chronicle.record(ready.Records...)
-	for _, text := range ready.Notes {
-		m.note(text)
-	}
-}
-
-// post hands an event to the loop, unless the job has ended.
-func (m *master) post(ctx context.Context, e core.Event) {
-	select {
-	case m.events <- e:
-	case <-ctx.Done():
-	}
-}
-
 func (m *master) note(text string) {
 	text = m.redact(text)
 	slog.Info(text)
@@ -248,7 +186,26 @@ func (m *master) note(text string) {
 func (m *master) finish(ctx context.Context, result api.Result, stores *store.Stores) error {
 	slog.Info("job ended", "state", result.State, "reason", result.Reason)
 	result.History = m.recorder.close(result)
-	// The job's end must not wait for a NameNode that is down.
+	if !m.replaceable() {
+		m.unstage(stores)
+	}
+	finishing, cancel := context.WithTimeout(ctx, finishLimit)
+	defer cancel()
+	diagnostics := api.JoinDiagnostics(result.Summary(), result.History)
+	if err := m.cluster.Finish(finishing, result.State, diagnostics); err != nil {
+		return fmt.Errorf("report the job's end: %w", err)
+	}
+	// Until the cluster knew of the end, it might have started another master, which needs these files.
+	if m.replaceable() {
+		m.unstage(stores)
+	}
+	m.chronicle.Update(func(a *annals) { a.result = &result })
+	m.feed.end(ctx, result, m.plan.Job.ClientWait)
+	return nil
+}
+
+// unstage does not hold up the job's end for a NameNode that is down.
+func (m *master) unstage(stores *store.Stores) {
 	defer time.AfterFunc(cleanUpLimit, func() { _ = stores.Close() }).Stop()
 	staged, err := stores.Resolve(m.plan.Staged())
 	if err == nil {
@@ -257,13 +214,4 @@ func (m *master) finish(ctx context.Context, result api.Result, stores *store.St
 	if err != nil {
 		slog.Warn("cannot remove the job's staged plan", "error", err)
 	}
-	finishing, cancel := context.WithTimeout(ctx, finishLimit)
-	defer cancel()
-	diagnostics := api.JoinDiagnostics(result.Summary(), result.History)
-	if err := m.cluster.Finish(finishing, result.State, diagnostics); err != nil {
-		return fmt.Errorf("report the job's end: %w", err)
-	}
-	m.chronicle.Update(func(a *annals) { a.result = &result })
-	m.feed.end(ctx, result, m.plan.Job.ClientWait)
-	return nil
 }

@@ -13,7 +13,7 @@ func (m *master) nextOrders(ctx context.Context, e *executor, after, called int)
 	for {
 		current, reordered := e.order.Get()
 		pending, rung := e.calls.Get()
-		orders := api.Orders{Order: api.Order{Epoch: current.Epoch, Action: current.Action}}
+		orders := api.Orders{Order: current.Order}
 		for _, c := range pending.waiting {
 			if c.ID > called {
 				orders.Calls = append(orders.Calls, c.Call)
@@ -37,13 +37,14 @@ func (m *master) nextOrders(ctx context.Context, e *executor, after, called int)
 // orderToRun builds the environment here, off the event loop, since that can be large.
 func (m *master) orderToRun(ctx context.Context, e *executor, order core.Order) api.Order {
 	job := m.plan.Job
-	task := framework.Task{TaskID: e.Task, Start: order.Start, JobID: m.plan.ID, MasterHost: m.endpoint.Host, MasterPort: m.endpoint.Port, Token: m.secret.TaskToken()}
+	task := framework.Task{TaskID: order.Task, Start: order.Start, JobID: m.plan.ID, MasterHost: m.endpoint.Host, MasterPort: m.endpoint.Port, Token: m.secret.TaskToken()}
 	if framework.NeedsRendezvous(job) {
 		var err error
-		if task.RendezvousPort, err = m.rendezvous.open(round{order.Epoch, job.Role(e.Task.Role).Stage}); err != nil {
+		if task.RendezvousPort, err = m.rendezvous.open(round{order.Epoch, job.Role(order.Task.Role).Stage}); err != nil {
 			m.post(ctx, core.StartFailed{Container: e.Container, Error: "the application master cannot open the rendezvous port: " + err.Error()})
-			return api.Order{Epoch: order.Epoch}
+			return api.Order{}
 		}
 	}
-	return api.Order{Epoch: order.Epoch, Action: api.Run, Processes: framework.Processes(job, task)}
+	order.Processes = framework.Processes(job, task)
+	return order.Order
 }

@@ -45,7 +45,7 @@ func (m *master) routes(running context.Context) http.Handler {
 		if exit := report.Exit; exit != nil {
 			// Secrets go first: once cut, one is no longer recognised.
 			exit.Stderr, exit.Error = excerpt(m.redact(exit.Stderr), m.plan.Job.StderrLines), m.redact(exit.Error)
-			exit.SaveError = m.redact(exit.SaveError)
+			exit.SaveError, exit.Stack = m.redact(exit.SaveError), m.redact(exit.Stack)
 		}
 		m.observe(e, report)
 		m.post(running, core.Reported{Container: e.Container, Report: report})
@@ -59,7 +59,7 @@ func (m *master) routes(running context.Context) http.Handler {
 		return m.nextOrders(r.Context(), e, number(r, "after"), number(r, "called"))
 	})
 	handle(mux, api.RouteOutput, m.asExecutor, func(r *http.Request, e *executor, output api.Output) any {
-		return api.Receipt{Watched: m.feed.offer(r.Context(), e, output)}
+		return api.Receipt{Watched: e.placed.Load() != nil && m.feed.offer(r.Context(), e, output)}
 	})
 	handle(mux, api.RouteFeed, m.asOwner, func(r *http.Request, _, _ struct{}) any {
 		return m.feed.read(r.Context(), int64(number(r, "after")))
@@ -74,6 +74,7 @@ func (m *master) routes(running context.Context) http.Handler {
 		return journal
 	})
 	handle(mux, api.RouteTasks, m.asOwner, func(*http.Request, struct{}, struct{}) any { return m.executors.liveTasks() })
+	mux.HandleFunc(api.RouteScale, func(w http.ResponseWriter, r *http.Request) { m.scale(running, w, r) })
 	mux.HandleFunc(api.RouteSession, m.relaySession)
 	mux.HandleFunc(api.RouteAnswer, m.takeAnswer)
 	return mux
@@ -81,8 +82,11 @@ func (m *master) routes(running context.Context) http.Handler {
 
 // observe keeps what a report tells those who watch.
 func (m *master) observe(e *executor, report api.Report) {
+	if e.placed.Load() == nil {
+		return
+	}
 	if !e.heard.Swap(true) {
-		m.chronicle.Update(func(a *annals) { a.executors = append(a.executors, e.Placement) })
+		m.chronicle.Update(func(a *annals) { a.executors = append(a.executors, e.placement()) })
 	}
 	if report.Unsent > 0 && !e.left.Swap(true) {
 		m.feed.noteUnsent(e, report.Unsent)
@@ -93,7 +97,7 @@ func (m *master) observe(e *executor, report api.Report) {
 		e.reading.Store(report.Reading)
 	}
 	if report.Reading != nil {
-		m.plotter.add(e.Task, report.Reading.Sample, time.Now())
+		m.plotter.add(e.task(), report.Reading.Sample, time.Now())
 	}
 }
 
@@ -129,6 +133,9 @@ func (m *master) asOwner(r *http.Request) (struct{}, bool) {
 
 func (m *master) asExecutor(r *http.Request) (*executor, bool) {
 	caller, genuine := m.secret.Caller(r)
+	if genuine && caller != link.Owner && m.succeeds {
+		return m.executors.admit(caller), true // an earlier master started it
+	}
 	e := m.executors.get(caller)
 	return e, genuine && e != nil
 }

@@ -88,9 +88,9 @@ func (m *master) find(ctx context.Context, session api.Session) (*executor, erro
 	case e.live():
 		return e, nil
 	case e.dismissed():
-		return nil, link.Ended(e.Task.String() + " has ended, and its container is gone; tony logs shows its output")
+		return nil, link.Ended(e.task().String() + " has ended, and its container is gone; tony logs shows its output")
 	default:
-		return nil, fmt.Errorf("%s is still starting, on %s; try again in a moment", e.Task, e.Host)
+		return nil, fmt.Errorf("%s is still starting, on %s; try again in a moment", e.task(), e.placement().Host)
 	}
 }
 
@@ -121,7 +121,7 @@ func (m *master) connect(ctx context.Context, session api.Session) (net.Conn, er
 	case conn := <-answered:
 		return conn, nil
 	case <-ctx.Done():
-		return nil, fmt.Errorf("%s did not answer; it may have just ended, or %s may be in trouble", e.Task, e.Host)
+		return nil, fmt.Errorf("%s did not answer; it may have just ended, or %s may be in trouble", e.task(), e.placement().Host)
 	}
 }
 

@@ -28,6 +28,8 @@ type tokenKeeper struct {
 	current watch.Value[tokenSet]
 	// issued lists the tokens that are the master's to renew.
 	issued []hadoopauth.Token
+	// firstVersion is above any that an earlier master has given the executors.
+	firstVersion int
 }
 
 type tokenSet struct {
@@ -35,8 +37,8 @@ type tokenSet struct {
 	version int
 }
 
-func newTokenKeeper(plan api.Plan, own hadoopauth.Credentials) (_ *tokenKeeper, err error) {
-	k, shared := &tokenKeeper{plan: plan}, own.Shareable()
+func newTokenKeeper(plan api.Plan, own hadoopauth.Credentials, attempt int) (_ *tokenKeeper, err error) {
+	k, shared := &tokenKeeper{plan: plan, firstVersion: (attempt - 1) << 32}, own.Shareable()
 	delete(shared.Secrets, api.KeytabAlias)
 	k.current.Set(tokenSet{Credentials: shared})
 	if data := own.Secrets[api.KeytabAlias]; data != nil {
@@ -74,7 +76,11 @@ func (k *tokenKeeper) run(ctx context.Context, warn func(string)) {
 		return
 	}
 	first := min(firstRefresh, time.Until(end)/2)
-	for pause, failing := first, false; watch.Sleep(ctx, max(pause, time.Second)) == nil; {
+	pause := first
+	if k.firstVersion > 0 {
+		first, pause = max(first, time.Minute), 0 // YARN gives every master the tokens of the submission, however old
+	}
+	for failing := false; watch.Sleep(ctx, max(pause, time.Second)) == nil; {
 		due, err := k.refresh()
 		if pause = time.Until(due); err != nil && (due.IsZero() || pause > first/6) {
 			pause = first / 6
@@ -97,7 +103,7 @@ func (k *tokenKeeper) refresh() (due time.Time, failures error) {
 		failures = errors.Join(failures, err)
 	}
 	old := k.get()
-	next := tokenSet{old.Clone(), old.version + 1}
+	next := tokenSet{old.Clone(), max(old.version, k.firstVersion) + 1}
 	var err error
 	if k.issued, due, err = stores.Refresh(next.Credentials, k.issued); !bytes.Equal(next.Marshal(), old.Marshal()) {
 		slog.Info("replaced the tokens", "end", next.End())

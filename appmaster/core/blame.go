@@ -15,6 +15,7 @@ const blameWindow = 10 * time.Second
 // ranked by what they look like, and only then by time.
 const (
 	rankPortLost = iota
+	rankLostBefore
 	rankOwnFault
 	rankDiedSilently
 	rankRaisedThenStopped
@@ -26,7 +27,10 @@ type suspect struct {
 	failure *api.Failure
 	// at is when the task is known to have died, and noticed when its failure was settled.
 	at, noticed time.Time
-	rank        int
+	// since is when it was last known to be well.
+	since time.Time
+	rank  int
+	cause api.RestartCause
 }
 
 func (c *container) failure(why explanation) *api.Failure {
@@ -37,31 +41,36 @@ func (c *container) failure(why explanation) *api.Failure {
 	return f
 }
 
-func (m *Machine) suspectFailed(c *container, failure *api.Failure, portLost bool) {
-	s := suspect{failure: failure, at: m.now, noticed: m.now, rank: rankOwnFault}
+func (m *Machine) suspectOf(c *container, why explanation, cause api.RestartCause) suspect {
+	s := suspect{failure: c.failure(why), at: m.now, noticed: m.now, since: m.now, rank: rankOwnFault, cause: cause}
 	switch {
-	case portLost:
+	case cause == api.ByLostPort:
 		s.rank = rankPortLost
 	case !c.interrupted.IsZero():
-		s.at = c.interrupted
+		s.at, s.since = c.interrupted, c.interrupted
 	case c.exit == nil:
-		s.rank = rankDiedSilently
+		s.rank, s.since = rankDiedSilently, cmp.Or(c.heard, m.now)
 	case c.exit.LostPeer() || (c.exit.Stopped && c.exit.SaveError != ""):
 		s.rank = rankVictim
 	}
-	m.suspects = append(m.suspects, s)
+	// Not every victim says that it lost a peer. So a container that was lost before the crash gets
+	// the blame, if that buys a restart: a crash of the job's own will come again.
+	if isFault(cause) && m.hasFaultRetry() && (m.state < stopping || !s.since.After(m.ending.Since)) {
+		s.rank = rankLostBefore
+	}
+	return s
 }
 
 // suspectStopped catches a task that had crashed, but was slower to exit than its victim.
 func (m *Machine) suspectStopped(c *container, exit api.Exit) {
 	if exit.Raised() {
 		why := explanation{"the command raised an error, and was stopped while it was exiting", readStderr}
-		m.suspects = append(m.suspects, suspect{c.failure(why), m.now, m.now, rankRaisedThenStopped})
+		m.suspects = append(m.suspects, suspect{c.failure(why), m.now, m.now, m.now, rankRaisedThenStopped, api.ByFailure})
 	}
 }
 
 func (m *Machine) blame() (suspect, bool) {
-	near := slices.DeleteFunc(slices.Clone(m.suspects), func(s suspect) bool { return s.noticed.Before(m.blameAround.Add(-blameWindow)) })
+	near := slices.DeleteFunc(slices.Clone(m.suspects), func(s suspect) bool { return s.noticed.Before(m.ending.Since.Add(-blameWindow)) })
 	if len(near) == 0 {
 		return suspect{}, false
 	}

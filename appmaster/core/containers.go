@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"tony/conf"
@@ -13,24 +12,29 @@ import (
 // container is one that was started, and is not yet known to be gone.
 type container struct {
 	Container
-	// task is whom it was started for. It stays set after the task has let go of it.
+	// task is whom it serves. It stays set after the task has let go of it.
 	task   *task
 	epoch  int
 	action api.Action
+	// awaits numbers the save that its order waits for, or is 0 if that has gone out.
+	awaits int
+	// running is set from the order to run until the command is known to be gone.
+	running bool
 
 	// What its executor has reported in this epoch.
-	heard  bool
-	phase  api.Phase
-	ports  api.Ports
-	exit   *api.Exit
-	usage  *api.Usage
-	note   string
-	saving bool
-	// interrupted is when the executor said that something outside had signalled it.
-	interrupted time.Time
+	phase    api.Phase
+	ports    api.Ports
+	exit     *api.Exit
+	usage    *api.Usage
+	activity int64
+	note     string
+	saving   bool
+	// heard is when it last reported, and interrupted when it said that something outside had signalled it.
+	heard, interrupted time.Time
 
-	discarded bool
-	expected  bool
+	discarded, expected bool
+	// preempted says that it goes back after its command, and warned that the job could only say so.
+	preempted, warned bool
 	// silence waits for the next heartbeat; progress for registration, departure or death.
 	silence, progress timer
 }
@@ -56,9 +60,10 @@ func (e Allocated) apply(m *Machine) {
 	}
 	t := r.unplaced[0]
 	r.unplaced = r.unplaced[1:]
-	t.container = &container{Container: granted, task: t, epoch: m.epoch}
+	t.container = &container{Container: granted, task: t, epoch: t.epoch}
 	m.containers[granted.ID] = t.container
-	m.ready.Start = append(m.ready.Start, Launch{granted, t.id, m.epoch})
+	m.ready.Start = append(m.ready.Start, Launch{granted, t.id, t.epoch})
+	m.arrivals.last, m.hosts.relentAt = m.now, never
 	m.placed(t.container)
 }
 
@@ -69,10 +74,18 @@ func (m *Machine) placed(c *container) {
 
 func (e Reported) apply(m *Machine) {
 	c, r := m.containers[e.Container], e.Report
-	if c == nil || c.discarded {
+	m.heedGhost(e.Container, r)
+	if c == nil {
+		m.turnAway(e.Container)
 		return
 	}
-	c.heard = true
+	if r.Epoch == c.epoch && r.Phase >= api.Exited {
+		c.running = false
+	}
+	if c.discarded {
+		return
+	}
+	c.heard = m.now
 	m.deadlines.heartbeat.start(&c.silence, c, m.now)
 	m.heedUpload(c, r)
 	if r.Phase == api.Left && c.action == api.Leave {
@@ -83,11 +96,18 @@ func (e Reported) apply(m *Machine) {
 		c.interrupted = m.now
 		m.expect(c)
 	}
-	if r.Reading != nil && r.Epoch == c.epoch && c.exit == nil {
-		c.usage = &r.Reading.Usage // all that is known, should the executor die with its task
+	if r.Epoch > c.epoch && c.action != api.Leave {
+		m.loseAndDiscard(c, explanation{"the task followed a master that had been replaced", "submit again"})
+		return
 	}
 	// The fence: nothing from another epoch counts, nor a report that was overtaken.
-	if r.Epoch != c.epoch || r.Phase <= c.phase {
+	if r.Epoch != c.epoch {
+		return
+	}
+	if m.heedActivity(c, r); r.Reading != nil && c.exit == nil {
+		c.usage = &r.Reading.Usage // all that is known, should the executor die with its task
+	}
+	if r.Phase <= c.phase {
 		return
 	}
 	c.phase, c.ports, c.exit = r.Phase, r.Ports, r.Exit
@@ -133,122 +153,44 @@ func (m *Machine) heedUpload(c *container, r api.Report) {
 }
 
 func (m *Machine) exited(c *container, exit api.Exit) {
+	t := c.task
 	switch {
 	case exit.SaveError != "":
 		m.failToSave(c, exit)
-	case exit.Stopped && m.state == stopping && !exit.PortLost:
+	case exit.Stopped && m.state == stopping && !exit.PortLost && !t.spare:
 		m.suspectStopped(c, exit)
-		m.end(c.task, api.StateFinished, exit.Code)
+		m.keepStack(c, exit)
+		m.end(t, api.StateFinished, exit.Code)
 	case exit.Code == 0 && !exit.Stopped && !exit.TimedOut:
-		if c.task.role.Stage == conf.Preprocessing {
+		if t.role.Stage == conf.Preprocessing {
 			m.modelParams = exit.ModelParams
 		}
-		m.end(c.task, api.StateSucceeded, 0)
+		m.end(t, api.StateSucceeded, 0)
 	default:
-		m.fail(c, exit.Code, commandFailure(exit, m.job, c.task.role.Role))
+		m.commandFailed(c, exit)
 	}
 	// While the job goes on, a finished task should not keep its GPUs.
-	if m.state < stopping {
+	if t.container == c && (c.preempted || (t.ended && m.state < stopping)) {
 		m.dismiss(c)
 	}
 }
 
-func (e Completed) apply(m *Machine) {
-	c := m.containers[e.Container]
-	if c == nil {
-		return
+func (m *Machine) commandFailed(c *container, exit api.Exit) {
+	why, cause := commandFailure(exit, m.job, c.task.role.Role), api.ByFailure
+	switch {
+	case c.preempted:
+		why, cause = preemption, api.ByPreemption
+		m.dismiss(c)
+	case exit.PortLost:
+		cause = api.ByLostPort
+	case exit.Stopped:
+		cause = api.ByFault
+	case exit.BrokenDevice():
+		cause = api.ByFault
+		m.strike(c.Host, true)
+		m.dismiss(c)
 	}
-	if c.live() {
-		m.lose(c, containerFailure(e, c.task.role.Role))
-	}
-	m.forget(c)
-}
-
-// maxVoidGrants ends the asking if a node goes on refusing.
-const maxVoidGrants = 3
-
-func (e StartFailed) apply(m *Machine) {
-	switch c := m.containers[e.Container]; {
-	case c == nil:
-	case e.Void && c.live() && !c.heard && m.state < stopping && c.task.voidGrants < maxVoidGrants:
-		t, r := c.task, c.task.role
-		t.voidGrants++
-		m.forget(c)
-		m.ready.Release = append(m.ready.Release, c.Container)
-		at, _ := slices.BinarySearchFunc(r.unplaced, t.id.Index, func(other *task, index int) int { return other.id.Index - index })
-		r.unplaced = slices.Insert(r.unplaced, at, t)
-	default:
-		m.loseAndDiscard(c, explanation{
-			"the node did not start the container: " + e.Error,
-			"submit again; if it happens again on this host, show the message to the cluster's administrator",
-		})
-	}
-}
-
-// lose fails a task whose executor can no longer speak for it.
-func (m *Machine) lose(c *container, why explanation) {
-	c.heard = false
-	m.fail(c, api.NoCode, why)
-}
-
-func (m *Machine) loseAndDiscard(c *container, why explanation) {
-	if c.live() {
-		m.lose(c, why)
-	}
-	m.discard(c)
-}
-
-// order returns a pointer that is good until the next call.
-func (m *Machine) order(c *container, action api.Action) *Order {
-	c.action = action
-	m.ready.Orders = append(m.ready.Orders, Order{Container: c.ID, Epoch: c.epoch, Action: action})
-	return &m.ready.Orders[len(m.ready.Orders)-1]
-}
-
-// dismiss asks a container to leave of its own accord.
-func (m *Machine) dismiss(c *container) {
-	m.detach(c)
-	m.deadlines.departure.start(&c.progress, c, m.now)
-}
-
-// discard has a container killed.
-func (m *Machine) discard(c *container) {
-	if c.discarded {
-		return
-	}
-	if c.discarded = true; c.saving {
-		m.note(fmt.Sprintf("warning: %s was killed before all its results were uploaded", c.task.id))
-	}
-	m.detach(c)
-	m.expect(c)
-	c.silence.stop()
-	m.deadlines.death.start(&c.progress, c, m.now)
-	m.ready.Stop = append(m.ready.Stop, c.Container)
-}
-
-// detach parts a container from its task. Should its executor still ask, it is told to leave.
-func (m *Machine) detach(c *container) {
-	if c.task.container == c {
-		c.task.container = nil
-		m.order(c, api.Leave)
-	}
-}
-
-func (m *Machine) expect(c *container) {
-	if !c.expected {
-		c.expected = true
-		m.expected++
-	}
-}
-
-func (m *Machine) forget(c *container) {
-	m.detach(c)
-	c.silence.stop()
-	c.progress.stop()
-	if c.expected {
-		m.expected--
-	}
-	delete(m.containers, c.ID)
+	m.fail(c, exit.Code, why, cause)
 }
 
 func shortGrant(r conf.Role, granted Container) *api.Failure {

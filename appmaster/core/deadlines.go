@@ -37,8 +37,20 @@ func (d *deadlines) queues() []*queue {
 	return []*queue{&d.registration, &d.heartbeat, &d.departure, &d.death}
 }
 
-func (d *deadlines) next() (earliest time.Time) {
-	candidates := []time.Time{d.job, d.state, d.reminder}
+func (m *Machine) nextDeadline() (earliest time.Time) {
+	d := &m.deadlines
+	candidates := []time.Time{m.saving.due}
+	if m.takeover != nil {
+		candidates = append(candidates, m.takeover.due())
+	} else {
+		candidates = append(candidates, d.job, d.state, d.reminder, m.hangDue(), m.fenceDue(), m.hosts.relentAt)
+		// These open a gate, which another may still keep shut.
+		for _, t := range []time.Time{m.incidents.resumeAt, m.resizeDue()} {
+			if t.After(m.now) {
+				candidates = append(candidates, t)
+			}
+		}
+	}
 	for _, dependency := range d.dependencies {
 		candidates = append(candidates, dependency.due)
 	}
@@ -91,30 +103,42 @@ func (t *timer) stop() {
 	}
 }
 
-func (m *Machine) setUpDeadlines() {
+func (m *Machine) setUpDeadlines(began time.Time) {
 	job := m.job
 	m.deadlines = deadlines{
-		job: after(m.now, job.Timeout),
+		job: after(began, job.Timeout),
 		registration: queue{limit: job.RegistrationTimeout, expire: func(c *container) {
 			m.loseAndDiscard(c, explanation{
 				fmt.Sprintf("the task did not register within %s of getting its container", job.RegistrationTimeout),
 				"raise tony.container.registration.timeout if its files are large, and check that the node can reach the application master",
 			})
 		}},
-		heartbeat: queue{limit: job.HeartbeatDeadline, expire: func(c *container) {
-			m.loseAndDiscard(c, explanation{
-				fmt.Sprintf("the task missed its heartbeats for %s", job.HeartbeatDeadline),
-				"check whether the host is frozen, swapping or cut off; tony.task.max-missed-heartbeats sets the patience",
-			})
-		}},
+		heartbeat: queue{limit: job.HeartbeatDeadline, expire: func(c *container) { m.loseAndDiscard(c, silence(job.HeartbeatDeadline)) }},
 		departure: queue{limit: api.DrainLimit + stopMargin, expire: m.discard},
 		death:     queue{limit: deathLimit, expire: m.forget},
 	}
 }
 
+func silence(length time.Duration) explanation {
+	return explanation{
+		fmt.Sprintf("the task missed its heartbeats for %s", length),
+		"check whether the host is frozen, swapping or cut off; tony.task.max-missed-heartbeats sets the patience",
+	}
+}
+
+func (Stalled) apply(m *Machine) {
+	q := &m.deadlines.heartbeat
+	for range q.timers.Len() {
+		q.start(q.first(), q.first().container, m.now)
+	}
+	if m.pulse.last = m.now; m.state == stopping {
+		m.deadlines.state = m.now.Add(m.job.StopGrace + stopMargin)
+	}
+}
+
 func (Tick) apply(m *Machine) {
-	d := &m.deadlines
-	passed := func(t time.Time) bool { return !t.IsZero() && !t.After(m.now) }
+	d, passed := &m.deadlines, m.passed
+	m.heedSlowSave()
 	if passed(d.job) {
 		d.job = never
 		Kill{api.TimeoutReason(m.job.Timeout)}.apply(m)
@@ -130,6 +154,9 @@ func (Tick) apply(m *Machine) {
 			d.dependencies[i].due = never
 			m.dependencyExpired(m.job.Dependencies[i])
 		}
+	}
+	if passed(m.hangDue()) {
+		m.hung()
 	}
 	if passed(d.state) {
 		d.state = never
@@ -151,7 +178,7 @@ func (m *Machine) stateExpired() {
 		return
 	}
 	for _, t := range m.tasks {
-		if !t.ended {
+		if !t.ended && !t.spare {
 			m.abandon(t)
 		}
 	}

@@ -1,32 +1,42 @@
 package core
 
 import (
+	"slices"
+	"strings"
+
 	"tony/conf"
 	"tony/internal/api"
 	"tony/internal/framework"
 )
 
-// invariants follows a job from the outside, by its events and decisions alone.
+// invariants holds the masters' decisions against what is true in the world, after every step.
 type invariants struct {
-	w     *world
-	epoch int
+	w *world
 	// unanswered holds grants that have been neither started nor released.
 	unanswered map[string]bool
-	// open holds started containers that are neither known to be gone nor ordered killed.
+	// open holds this master's containers that are neither known to be gone nor ordered killed.
 	open       map[string]bool
-	registered map[string]int
+	registered map[string]api.Report
 	versions   map[string]int
-	statuses   map[api.TaskID]string
-	placed     map[string]int
-	commands   map[api.TaskID]*simContainer
-	fatal      bool
+	// succeeded has the epoch of each task's latest command, if that succeeded.
+	succeeded map[api.TaskID]int
+	// stories has the kind of each task's latest record.
+	stories  map[api.TaskID]api.RecordKind
+	restarts int
+	// forgetful says that a checkpoint has been lost, and with it some of what was promised.
+	forgetful bool
 }
 
 func newInvariants(w *world) invariants {
-	return invariants{
-		w: w, unanswered: map[string]bool{}, open: map[string]bool{}, registered: map[string]int{}, versions: map[string]int{},
-		statuses: map[api.TaskID]string{}, placed: map[string]int{}, commands: map[api.TaskID]*simContainer{},
-	}
+	v := invariants{w: w, versions: map[string]int{}, succeeded: map[api.TaskID]int{}, unanswered: map[string]bool{}}
+	v.newMaster()
+	return v
+}
+
+func (v *invariants) newMaster() {
+	v.open, v.registered, v.stories, v.restarts = map[string]bool{}, map[string]api.Report{}, map[api.TaskID]api.RecordKind{}, 0
+	clear(v.versions)
+	clear(v.unanswered)
 }
 
 func (v *invariants) require(holds bool, format string, args ...any) {
@@ -40,11 +50,13 @@ func (v *invariants) saw(e Event) {
 	switch e := e.(type) {
 	case Allocated:
 		v.unanswered[e.Container.ID] = true
+	case Inherited:
+		v.open[e.Container.ID] = true
 	case Completed:
 		delete(v.open, e.Container)
 	case Reported:
-		if e.Report.Phase == api.Registered {
-			v.registered[e.Container] = max(v.registered[e.Container], e.Report.Epoch+1)
+		if e.Report.Phase == api.Registered && e.Report.Epoch >= v.registered[e.Container].Epoch {
+			v.registered[e.Container] = e.Report
 		}
 		if e.Report.Phase == api.Left {
 			delete(v.open, e.Container)
@@ -53,75 +65,105 @@ func (v *invariants) saw(e Event) {
 }
 
 func (v *invariants) decided(r Ready) {
+	w := v.w
 	for _, l := range r.Start {
 		v.require(v.unanswered[l.Container.ID], "%s is started twice", l.Container.ID)
 		delete(v.unanswered, l.Container.ID)
 		v.open[l.Container.ID] = true
 	}
-	for _, c := range r.Release {
-		if delete(v.unanswered, c.ID); v.open[c.ID] { // its grant was void
-			delete(v.open, c.ID)
-			v.placed[c.Role]--
-		}
-	}
-	for _, c := range r.Stop {
+	for _, c := range slices.Concat(r.Release, r.Stop) {
+		delete(v.unanswered, c.ID)
 		delete(v.open, c.ID)
 	}
-	v.require(len(v.unanswered) == 0, "grants are neither used nor released: %v", v.unanswered)
+	if len(v.unanswered) > 0 {
+		v.require(false, "grants are neither used nor released: %v", v.unanswered)
+	}
 	for _, record := range r.Records {
 		v.recorded(record)
 	}
 	for _, o := range r.Orders {
-		version := api.Order{Epoch: o.Epoch, Action: o.Action}.Version()
-		v.require(version > v.versions[o.Container], "the order of %s goes back, or is repeated", o.Container)
-		v.versions[o.Container] = version
-		if o.Action == api.Run {
-			leader := framework.Leader(v.w.job, v.w.job.Role(v.w.nodes[o.Container].task.Role).Stage)
-			v.require(leader == "" || len(o.Gang[leader]) > 0, "%s runs without its leader's address", o.Container)
-			v.require(v.registered[o.Container] == o.Epoch+1, "%s runs without having registered in epoch %d", o.Container, o.Epoch)
+		v.ordered(o)
+	}
+	for i, role := range w.job.Roles {
+		if r.Demand.Missing[i] > 0 {
+			v.require(v.succeededBefore(role.Stage), "%s is asked for before the earlier stages have succeeded", role.Name)
 		}
 	}
-	for i, role := range v.w.job.Roles {
-		missing := r.Demand.Missing[i]
-		v.require(missing == 0 || missing+v.placed[role.Name] == role.Instances, "%s has %d and wants %d more", role.Name, v.placed[role.Name], missing)
-		v.require(missing == 0 || v.succeededBefore(role.Stage), "%s is asked for before the earlier stages have succeeded", role.Name)
-		v.require(missing == 0 || !v.fatal, "containers are wanted after the chief has failed")
+	v.require(r.WakeAt.IsZero() || !r.WakeAt.Before(w.now) || w.count(masterStalls, masterDies, masterDiesDamaged) > 0, "a deadline has passed unheeded")
+	if len(w.m.tasks) < 100 {
+		v.recount(w.m)
 	}
-	v.require(r.WakeAt.IsZero() || !r.WakeAt.Before(v.w.now), "a deadline has passed unheeded")
 	if r.Result != nil {
 		v.ended(*r.Result)
 	}
 }
 
-func (v *invariants) recorded(r api.Record) {
-	job := v.w.job
-	switch r.Kind {
-	case api.TaskPlaced:
-		v.placed[r.Task.Role]++
-	case api.GangStarted:
-		for _, role := range job.Roles {
-			due := v.succeededBefore(role.Stage)
-			v.require(!due || v.placed[role.Name] == role.Instances, "the barrier opens with %d of %s", v.placed[role.Name], role.Name)
-			v.require(due || v.placed[role.Name] == 0, "%s is placed before its stage", role.Name)
+// ordered checks that whatever a successor would need is saved first.
+func (v *invariants) ordered(o Order) {
+	w, saved, c := v.w, v.w.latest(), v.w.byID[o.Container]
+	v.require(o.Version() >= v.versions[o.Container], "the order of %s goes back", o.Container)
+	v.versions[o.Container] = o.Version()
+	switch o.Action {
+	case api.Prepare:
+		v.require(o.Epoch <= max(saved.Epoch, saved.Renewed[o.Task.String()]) || w.m.task(o.Task) == nil, "%s prepares for epoch %d, which is not saved", o.Task, o.Epoch)
+	case api.Run:
+		role := w.job.Role(o.Task.Role)
+		known := saved.Allows(o.Task, o.Epoch) && o.Epoch == max(saved.Epoch, saved.Renewed[o.Task.String()]) && int(role.Stage) <= saved.Stage
+		v.require(known && (role.MinInstances == 0 || saved.Sizes[role.Name] == len(o.Gang[role.Name])), "%s runs in epoch %d, which is not saved", o.Task, o.Epoch)
+		last := v.registered[o.Container]
+		v.require(last.Epoch == o.Epoch && last.Task == o.Task && last.Ports == o.Self.Ports, "%s runs without having registered in epoch %d", o.Task, o.Epoch)
+		leader := framework.Leader(w.job, role.Stage)
+		v.require(leader == "" || (len(o.Gang[leader]) > 0 && o.Gang[leader][0].Ports.Task > 0), "%s runs without its leader's address", o.Task)
+		v.require(w.job.FCFS || (len(o.Gang[role.Name]) >= role.MinInstances && o.Gang[role.Name][o.Task.Index] == o.Self), "%s is not in its own gang", o.Task)
+		v.require(v.succeededBefore(role.Stage), "%s runs before the earlier stages have succeeded", o.Task)
+	case api.Leave:
+		own := w.m.containers[o.Container]
+		if own != nil && !own.discarded && own.task.ended && own.task.outcome.Status == api.StateSucceeded && own.task.outcome.Container == c.ID && !w.m.saving.slow {
+			v.require(!saved.Allows(own.task.id, own.epoch), "%s leaves before its success is saved", own.task.id)
 		}
-		v.require(!v.fatal, "the barrier opens after the chief has failed")
+	}
+}
+
+func (v *invariants) saving(c api.Checkpoint) {
+	job, spent, before := v.w.job, c.Ledger.Training, v.w.latest().Ledger.Training
+	v.require(spent.Failures <= job.Retries && spent.Faults <= job.FaultRetries && c.Ledger.Ports <= maxPortRetries, "a budget is overdrawn: %+v", spent)
+	v.require(spent.Failures >= before.Failures && spent.Faults >= before.Faults, "a budget is refilled: %+v after %+v", spent, before)
+	if job.FaultRetries > spent.Faults && v.w.count(refusal) < maxLaunches {
+		v.require(spent.Failures <= v.w.count(crash, memoryKill, hang, portTaken), "the user pays for a fault")
+	}
+}
+
+// recorded follows each task's story, which a new master retells from any point.
+func (v *invariants) recorded(r api.Record) {
+	last, retold := v.stories[r.Task], v.w.master > 1
+	switch r.Kind {
+	case api.TaskRunning:
+		v.require(last == api.TaskPlaced, "%s runs after %q", r.Task, last)
 	case api.TaskEnded:
-		v.require(v.statuses[r.Task] == "", "%s ends twice", r.Task)
-		v.statuses[r.Task] = r.Status
-		v.fatal = v.fatal || (r.Status == api.StateFailed && job.IsChief(r.Task.Role, r.Task.Index))
-	case api.GangReset:
-		v.require(len(v.statuses) == job.TaskCount(), "a new epoch begins before every task has ended")
-		v.require(r.Epoch == v.epoch+1 && r.Epoch <= maxPortRetries+job.Retries, "epoch %d follows %d", r.Epoch, v.epoch)
-		v.epoch, v.fatal = r.Epoch, false
-		clear(v.statuses)
-		clear(v.placed)
+		v.require(last != api.TaskEnded || r.Container == "" || retold, "%s ends twice", r.Task)
+	case api.GangReset, api.TaskReset:
+		v.require(r.Epoch == v.restarts+1 || (retold && v.restarts == 0), "restart %d follows %d", r.Epoch, v.restarts)
+		v.require(r.Cause != "" && r.Reason != "" && (r.Failure != nil || r.Cause == api.ByResize) && !r.Since.After(r.Time), "a restart is not explained: %+v", r)
+		v.blamed(r.Failure)
+		if v.restarts = r.Epoch; r.Kind == api.GangReset {
+			clear(v.stories)
+		}
+	}
+	if r.Kind != api.RoleResized {
+		v.stories[r.Task] = r.Kind
+	}
+}
+
+func (v *invariants) blamed(f *api.Failure) {
+	if f != nil && strings.Contains(f.Stderr, victimsWords) && !strings.Contains(f.Cause, "preempted") {
+		v.require(v.forgetful || v.w.job.OnWorkerFailure != conf.Fail, "a victim, %s, is blamed: %s", f.Task, f.Cause)
 	}
 }
 
 func (v *invariants) succeededBefore(stage conf.Stage) bool {
 	for _, role := range v.w.job.Roles {
 		for index := 0; index < role.Instances && role.Stage < stage && role.Kind == conf.Tracked; index++ {
-			if v.statuses[api.TaskID{Role: role.Name, Index: index}] != api.StateSucceeded {
+			if _, ok := v.succeeded[api.TaskID{Role: role.Name, Index: index}]; !ok {
 				return false
 			}
 		}
@@ -129,30 +171,89 @@ func (v *invariants) succeededBefore(stage conf.Stage) bool {
 	return true
 }
 
+// commandStarts is the fence, seen from the nodes.
 func (v *invariants) commandStarts(c *simContainer) {
-	if old := v.commands[c.task]; old != nil && old != c {
-		v.require(old.gone || old.report.Phase >= api.Exited, "two copies of %s run at once", c.task)
+	w, task := v.w, c.report.Task
+	v.require(w.commands[task] == nil, "two copies of %s run at once", task)
+	if len(w.commands) < 100 {
+		for other, old := range w.commands {
+			// An order to run that was overtaken by a restart starts nothing beside the new epoch, so this goes one way.
+			v.require(old.report.Epoch >= v.gangOf(c.report.Epoch), "%s starts while %s of an earlier epoch runs", task, other)
+		}
 	}
-	v.commands[c.task] = c
+	if epoch, done := v.succeeded[task]; done && !v.forgetful && w.count(nodeDies, executorDies, cutOff, cutFromMaster, freeze, managerDies, preempted, memoryKill, lapse) == 0 {
+		v.require(v.gangOf(c.report.Epoch) > epoch, "%s has succeeded, and runs again without a restart", task)
+	}
+	delete(v.succeeded, task)
+}
+
+// gangOf returns the epoch of the gang to which a task's belongs.
+func (v *invariants) gangOf(epoch int) int {
+	for _, c := range slices.Backward(v.w.saved) {
+		if c.Epoch <= epoch {
+			return c.Epoch
+		}
+	}
+	return 0
+}
+
+func (v *invariants) commandEnds(c *simContainer, exit api.Exit) {
+	if exit.Code == 0 {
+		v.succeeded[c.report.Task] = c.report.Epoch
+	}
+}
+
+// recount checks the counters that spare events a scan.
+func (v *invariants) recount(m *Machine) {
+	want, one := counts{remarks: m.counts.remarks}, func(b bool) int {
+		if b {
+			return 1
+		}
+		return 0
+	}
+	for _, r := range m.roles {
+		want.unsized += one(r.MinInstances > 0 && r.Instances == 0)
+		registered, wanting := 0, 0
+		for i, t := range r.tasks {
+			v.require(t.spare == (i >= r.Instances) && (t.container == nil || t.container.task == t), "%s is out of place", t.id)
+			registered, wanting = registered+one(t.registered), wanting+one(t.opened && !t.ended && t.container == nil)
+			if tracked := r.Kind == conf.Tracked; !t.spare {
+				want.members, want.opened, want.registered, want.ended = want.members+1, want.opened+one(t.opened), want.registered+one(t.registered), want.ended+one(t.ended)
+				want.tracked, want.trackedEnded = want.tracked+one(tracked), want.trackedEnded+one(tracked && t.ended)
+				want.awaited += one(tracked && t.opened) - one(tracked && t.ended)
+				want.working += one(tracked && t.started && !t.ended)
+				want.trackedFailed += one(tracked && t.ended && t.outcome.Status == api.StateFailed)
+				want.trackedSucceeded += one(tracked && t.ended && t.outcome.Status == api.StateSucceeded)
+			}
+		}
+		v.require(registered == r.registered, "%s counts %d registered, and has %d", r.Name, r.registered, registered)
+		v.require(m.takeover != nil || len(r.unplaced) == wanting*one(m.state < stopping), "%s asks for %d containers, and lacks %d", r.Name, len(r.unplaced), wanting)
+	}
+	if want != m.counts {
+		v.require(false, "the counters say %+v, and the tasks %+v", m.counts, want)
+	}
 }
 
 func (v *invariants) ended(result api.Result) {
 	w := v.w
 	v.require(len(v.open) == 0, "the job ends with containers left: %v", v.open)
-	v.require(len(v.statuses) == w.job.TaskCount(), "the job ends with %d task results", len(v.statuses))
+	own, others := w.count(crash, memoryKill, hang, portTaken), w.count(refusal, lapse, freeze, executorDies, nodeDies, managerDies, cutOff, cutFromMaster, preempted)
+	v.blamed(result.Failure)
 	switch result.State {
 	case api.StateSucceeded:
-		v.require(!v.fatal, "the job succeeds although its chief failed")
-		for task, status := range v.statuses {
-			if w.job.Role(task.Role).Kind == conf.Tracked && status != api.StateSucceeded {
-				v.require(status == api.StateFailed && w.job.OnWorkerFailure == conf.Tolerate, "the job succeeds with %s %s", task, status)
-				v.require(result.Reason != "" && result.Failure != nil, "the job succeeds with no word of %s", task)
+		for _, t := range w.m.tasks {
+			_, done := v.succeeded[t.id]
+			if t.role.Kind == conf.Tracked && !t.spare && !done && !w.job.EndsWithChief() {
+				v.require(w.job.OnWorkerFailure == conf.Tolerate && !w.job.IsChief(t.id.Role, t.id.Index), "the job succeeds without %s", t.id)
+				v.require(result.Reason != "" && result.Failure != nil, "the job succeeds with no word of %s", t.id)
+				v.require(own > 0 || w.job.FaultRetries == 0, "%s is given up for a fault", t.id)
 			}
 		}
 	case api.StateFailed:
-		v.require(w.faults > w.job.Retries, "the job fails after %d faults: %s", w.faults, result.Summary())
+		spent := w.job.FaultRetries <= w.latest().Ledger.Training.Faults && others+w.count(masterDies, masterDiesDamaged) > 0
+		v.require(own > w.job.Retries || spent || others >= maxLaunches, "the job fails with budget left: %s", result.Summary())
 		v.require(result.Failure != nil && result.Failure.Cause != "" && result.Failure.Remedy != "", "the job fails without a cause and a remedy")
 	default:
-		v.require(result.State == api.StateKilled && w.killSent, "the job ends %q", result.State)
+		v.require(result.State == api.StateKilled && w.struck[ownerKill] > 0, "the job ends %q", result.State)
 	}
 }

@@ -38,6 +38,25 @@ type Completed struct {
 	Diagnostics string
 }
 
+// Gone says that a node has confirmed the end of a container's process. Completed alone does not:
+// the ResourceManager also says that of containers whose node it cannot reach.
+type Gone struct{ Container string }
+
+// Inherited says that the cluster holds a container that an earlier master was granted.
+type Inherited struct{ Container Container }
+
+// Preempting says that the cluster will soon take containers back.
+type Preempting struct{ Containers []string }
+
+// Scale sets an elastic role's target.
+type Scale api.Scale
+
+// Saved says that the latest Ready.Save is safe.
+type Saved struct{}
+
+// Stalled says that the master itself has not run for a while, so that silence proves nothing.
+type Stalled struct{}
+
 // Reported carries an executor's state.
 type Reported struct {
 	Container string
@@ -56,10 +75,12 @@ type Tick struct{}
 // Ready is the work that the events since the last Ready have caused.
 type Ready struct {
 	Demand Demand
-	// Start comes before Orders. A started container's first order is to prepare for its epoch.
-	Start  []Launch
-	Orders []Order
-	// Stop lists containers to kill and give back. Release lists those that were never started.
+	// Save must be answered with Saved, and there is no other until then. Whatever depends on it is held back.
+	Save *api.Checkpoint
+	// Start and Adopt come before Orders. Their containers' first order is to prepare for their epoch.
+	Start, Adopt []Launch
+	Orders       []Order
+	// Stop lists containers to kill and give back, and to answer with Gone. Release lists those that were never started.
 	Stop    []Container
 	Release []Container
 	Records []api.Record
@@ -94,8 +115,7 @@ type Launch struct {
 // Order replaces a container's order.
 type Order struct {
 	Container string
-	Epoch     int
-	Action    api.Action
+	api.Order
 	// Start is set with the action Run.
 	framework.Start
 }

@@ -3,6 +3,7 @@
 package core
 
 import (
+	"slices"
 	"time"
 
 	"tony/conf"
@@ -27,116 +28,173 @@ type Machine struct {
 	now   time.Time
 	ready Ready
 
-	state      state
-	stage      conf.Stage
-	stagesLeft []conf.Stage
-	// An epoch follows a lost port, at no cost, or a failure, which also counts as an attempt.
-	epoch, attempt int
-	portRetries    int
-	lastEpoch      bool
-	killedAt       time.Time
-	modelParams    *string
-	// verdict is set from stopping on. Its cause is sought among the failures near blameAround.
-	verdict     api.Result
-	blameAround time.Time
+	state state
+	// stages lists all of the job's in order, and stage is the latest that has been opened.
+	stages []conf.Stage
+	stage  conf.Stage
+	// epoch is the gang's, and issued the latest that the gang or any task was given.
+	epoch, issued int
+	ledger        api.Ledger
+	// ending is set from stopping on.
+	ending      api.Ending
+	killedAt    time.Time
+	modelParams *string
 
 	roles       []*role
 	rolesByName map[string]*role
 	tasks       []*task
 	containers  map[string]*container
 	counts      counts
-	suspects    []suspect
+	// loners are registered tasks that start without the barrier.
+	loners   []*task
+	suspects []suspect
 	// expected counts the containers whose end the cluster is about to report.
 	expected int
 
 	deadlines deadlines
+	saving    saving
+	fence     fence
+	incidents incidents
+	hosts     hosts
+	arrivals  arrivals
+	pulse     pulse
+	// takeover is set while a new master finds out what its predecessor left.
+	takeover *takeover
+	// turnedAway is nil for the first master, which knows every container.
+	turnedAway map[string]bool
 }
 
-// counts spares events a scan of all tasks. It holds for one epoch.
+// counts spares events a scan of all tasks. It holds for one epoch, and leaves out spare tasks.
 type counts struct {
+	members int
 	// opened counts the tasks of the stages so far, and awaited the tracked ones among them that have not ended.
-	opened        int
-	awaited       int
-	registered    int
-	ended         int
-	tracked       int
-	trackedEnded  int
-	trackedFailed int
-	remarks       int
+	opened     int
+	awaited    int
+	registered int
+	ended      int
+	// working counts the tracked tasks whose commands are running.
+	working          int
+	tracked          int
+	trackedEnded     int
+	trackedFailed    int
+	trackedSucceeded int
+	// unsized counts the elastic roles that have no members yet.
+	unsized int
+	remarks int
 }
 
 type role struct {
+	// Instances counts the members. An elastic role's other tasks are spare.
 	conf.Role
-	tasks []*task
+	// target is how many tasks the role should have.
+	target int
+	tasks  []*task
 	// unplaced holds the tasks that want a container, in index order.
 	unplaced []*task
 	// followers holds, under FCFS, the tasks that wait for this role's first to register.
-	followers      []*task
-	started, ended int
+	followers                  []*task
+	registered, started, ended int
 }
 
 type task struct {
-	// voidGrants counts the containers that it was given and that no node would start.
-	voidGrants int
-
 	id        api.TaskID
 	role      *role
 	container *container
-	// member is set once the task has registered, and outlasts its container.
-	member         *framework.Member
-	started, ended bool
+	// epoch is the gang's, or a later one. No two containers ever serve one task in one epoch.
+	epoch int
+	// member is where the task last registered. It outlasts the container.
+	member                             *framework.Member
+	opened, registered, started, ended bool
+	// spare marks a task of an elastic role that only stands by.
+	spare bool
+	// rejoining marks one that has been reset alone, and keepPorts one that needs its old address for that.
+	rejoining, keepPorts bool
+	// outcome is the record of its end. retired says that the job went on after that.
+	outcome api.Record
+	retired bool
+
+	// These count its containers since its last command: those that no node would honour, and those that failed.
+	voidGrants, launchFaults int
+	// incident is the latest that it had a part in.
+	incident int
 }
 
 // New returns a job that has just begun.
 func New(job conf.Job, now time.Time) *Machine {
-	m := &Machine{job: job, now: now, portRetries: maxPortRetries, rolesByName: map[string]*role{}, containers: map[string]*container{}}
+	m := newMachine(job, now, now)
+	m.beginEpoch(m.stages[0])
+	return m
+}
+
+func newMachine(job conf.Job, began, now time.Time) *Machine {
+	m := &Machine{job: job, now: now, rolesByName: map[string]*role{}, containers: map[string]*container{}}
+	m.fence.ghosts, m.ledger.Strikes, m.hosts.struck, m.arrivals.last = map[string]int{}, map[string]int{}, map[string]time.Time{}, now
 	for _, spec := range job.Roles {
-		r := &role{Role: spec}
-		m.roles = append(m.roles, r)
-		m.rolesByName[r.Name] = r
-		for index := range r.Instances {
-			r.tasks = append(r.tasks, &task{id: api.TaskID{Role: r.Name, Index: index}, role: r})
-		}
-		m.tasks = append(m.tasks, r.tasks...)
+		r := &role{Role: spec, target: spec.Instances}
+		m.roles, m.rolesByName[r.Name], m.stages = append(m.roles, r), r, append(m.stages, r.Stage)
 	}
-	m.setUpDeadlines()
-	m.beginEpoch()
+	slices.Sort(m.stages)
+	m.stages = slices.Compact(m.stages)
+	m.setUpDeadlines(began)
 	return m
 }
 
 // Step applies an event that happened at now.
 func (m *Machine) Step(now time.Time, e Event) {
 	m.now = now
-	e.apply(m)
-	// A new epoch waits for the containers that are being killed, or two copies of a task could run.
-	if m.state == stopping && m.counts.ended == len(m.tasks) && (m.expected == 0 || !m.willRestart()) {
+	if m.takeover == nil {
+		e.apply(m)
+	} else if m.takeover.hear(m, e); !m.passed(m.takeover.due()) {
+		return
+	} else {
+		m.takeOver()
+	}
+	if m.state == stopping && m.counts.ended == m.counts.members {
 		m.conclude()
 	}
+	m.expireGhosts()
 	if m.advance(); m.state < stopping {
 		m.armDependencies()
 	}
+	m.relent()
 }
 
 // Ready returns the work that is due, once.
 func (m *Machine) Ready() Ready {
+	m.save()
 	ready := m.ready
-	m.ready = Ready{}
-	ready.Demand = Demand{Urgent: m.expected > 0, Progress: float32(m.counts.trackedEnded) / float32(max(1, m.counts.tracked))}
-	for _, r := range m.roles {
-		ready.Demand.Missing = append(ready.Demand.Missing, len(r.unplaced))
-		ready.Demand.Urgent = ready.Demand.Urgent || len(r.unplaced) > 0
+	if m.ready = (Ready{}); m.saving.done < m.saving.reset && m.state < leaving {
+		m.ready.Records, ready.Records = ready.Records, nil // history must not run ahead of what a successor would know
 	}
-	if m.state == leaving && len(m.containers) == 0 {
-		ready.Result = new(m.verdict)
+	ready.Demand = m.demand()
+	if m.state == leaving && len(m.containers) == 0 && m.saved() {
+		ready.Result = new(m.ending.Verdict)
 	} else {
-		ready.WakeAt = m.deadlines.next()
+		ready.WakeAt = m.nextDeadline()
 	}
 	return ready
 }
 
-func (m *Machine) record(r api.Record) {
-	r.Time, r.Epoch = m.now, m.epoch
+func (m *Machine) demand() Demand {
+	d := Demand{Avoid: m.hosts.avoided, Urgent: m.expected > 0, Progress: float32(m.counts.trackedEnded) / float32(max(1, m.counts.tracked))}
+	for _, r := range m.roles {
+		missing := len(r.unplaced)
+		if m.backingOff() {
+			missing = 0
+		}
+		d.Missing, d.Urgent = append(d.Missing, missing), d.Urgent || missing > 0
+	}
+	return d
+}
+
+func (m *Machine) passed(t time.Time) bool { return !t.IsZero() && !t.After(m.now) }
+
+func (m *Machine) lastStage() bool { return m.stage == m.stages[len(m.stages)-1] }
+
+func (m *Machine) record(r api.Record) api.Record {
+	r.Time, r.Epoch = m.now, m.ledger.Restarts
 	m.ready.Records = append(m.ready.Records, r)
+	return r
 }
 
 func (m *Machine) note(text string) { m.ready.Notes = append(m.ready.Notes, text) }

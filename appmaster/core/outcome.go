@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -14,14 +15,14 @@ var failureRules = []struct {
 	// reason is empty if the job goes on.
 	reason string
 }{
-	{func(_ *Machine, t *task) bool { return !t.started }, "%s failed before the job could start"},
+	{func(_ *Machine, t *task) bool { return !t.started && !t.rejoining }, "%s failed before the job could start"},
 	{func(_ *Machine, t *task) bool { return t.role.Stage == conf.Preprocessing }, "preprocessing, in %s, failed"},
 	{func(_ *Machine, t *task) bool { return t.role.Name == conf.MasterRole }, "the job's one task, %s, failed"},
 	{func(m *Machine, t *task) bool { return m.job.IsChief(t.id.Role, t.id.Index) }, "the chief, %s, failed"},
 	{func(_ *Machine, t *task) bool { return t.role.StopOnFailure }, "%s failed, and its role is in tony.application.stop-on-failure-jobtypes"},
 	{func(_ *Machine, t *task) bool { return t.role.Kind == conf.Sidecar }, ""},
 	{func(_ *Machine, t *task) bool { return t.role.Kind == conf.Untracked }, "the untracked task %s failed"},
-	{func(m *Machine, _ *task) bool { return len(m.stagesLeft) > 0 }, "%s failed, and the training stage depends on it"},
+	{func(m *Machine, _ *task) bool { return !m.lastStage() }, "%s failed, and the training stage depends on it"},
 	{func(m *Machine, _ *task) bool { return m.job.OnWorkerFailure == conf.Fail }, "%s failed"},
 }
 
@@ -38,21 +39,42 @@ func (m *Machine) fatalReason(t *task) string {
 	return ""
 }
 
-func (m *Machine) fail(c *container, code int, why explanation) {
-	t, failure := c.task, c.failure(why)
-	portLost := c.exit != nil && c.exit.PortLost
+// fail deals with a task's failure as lightly as the budgets allow: another container, another
+// run of that task, or else the end of the epoch. A container that is unfit has been detached.
+func (m *Machine) fail(c *container, code int, why explanation, cause api.RestartCause) {
+	t := c.task
+	s := m.suspectOf(c, why, cause)
+	if t.spare {
+		m.failSpare(c, s)
+		return
+	}
+	if m.state < stopping && isFault(cause) && !t.started {
+		if m.replace(c, s) {
+			return
+		}
+		s.cause = api.ByFailure // a new gang would meet the same
+	}
 	reason := m.fatalReason(t)
-	if reason == "" && portLost && m.portRetries > 0 && t.role.Kind != conf.Sidecar {
-		reason = t.id.String() + " lost its port"
+	if m.state < stopping && reason == "" && m.restartAlone(c, code, s) {
+		return
+	}
+	if t.role.Kind != conf.Sidecar && reason == "" {
+		// What the job would put up with is still mended, if that is at no cost to the user.
+		if cause == api.ByLostPort && m.ledger.Ports < maxPortRetries {
+			reason = t.id.String() + " lost its port"
+		} else if isFault(s.cause) && m.hasFaultRetry() {
+			reason = t.id.String() + " was lost"
+		}
 	}
 	if t.role.Kind != conf.Sidecar || reason != "" {
-		m.suspectFailed(c, failure, portLost)
+		m.suspects = append(m.suspects, s)
 	}
-	m.settle(t, api.StateFailed, code, failure)
+	m.settle(t, c.endRecord(api.StateFailed, code, s.failure))
 	switch {
 	case reason != "":
 		m.stop(api.Result{State: api.StateFailed, Reason: reason})
 	case m.state < stopping:
+		t.retired = true
 		m.note(fmt.Sprintf("warning: %s failed on %s: %s", t.id, c.Host, why.cause))
 		m.stopIfDone()
 	}
@@ -61,47 +83,60 @@ func (m *Machine) fail(c *container, code int, why explanation) {
 // failToSave also takes back a success, since a server that is stopped at the end may hold the model.
 func (m *Machine) failToSave(c *container, exit api.Exit) {
 	why := explanation{"its results could not be uploaded: " + exit.SaveError, "check that you may write to tony.application.output, that it has room, and that no older file is in the way"}
-	if m.state == stopping && m.verdict.State == api.StateSucceeded && c.task.role.Kind != conf.Sidecar {
-		m.verdict = api.Result{State: api.StateFailed, Reason: "the results of " + c.task.id.String() + " are lost", Failure: c.failure(why)}
+	if m.state == stopping && m.ending.Verdict.State == api.StateSucceeded && c.task.role.Kind != conf.Sidecar {
+		m.ending.Verdict = api.Result{State: api.StateFailed, Reason: "the results of " + c.task.id.String() + " are lost", Failure: c.failure(why)}
 	}
-	m.fail(c, exit.Code, why)
+	m.fail(c, exit.Code, why, api.ByFailure)
 }
 
 // end gives a task a status other than FAILED.
 func (m *Machine) end(t *task, status string, code int) {
-	m.settle(t, status, code, nil)
+	c := cmp.Or(t.container, &container{task: t})
+	m.settle(t, c.endRecord(status, code, nil))
 	if m.stopIfDone(); m.state >= stopping || !m.job.IsChief(t.id.Role, t.id.Index) {
 		return
 	}
 	switch lastChief := t.id.Role != "chief" || t.role.ended == t.role.Instances; {
 	case m.job.EndsWithChief():
 		m.giveVerdict()
-	case lastChief && m.state == running && len(m.stagesLeft) == 0:
+	case lastChief && m.state == running && m.lastStage():
 		m.remind(stragglerPause, time.Minute)
 	}
 }
 
-func (m *Machine) settle(t *task, status string, code int, failure *api.Failure) {
-	t.ended = true
+func (c *container) endRecord(status string, code int, failure *api.Failure) api.Record {
+	return api.Record{Kind: api.TaskEnded, Task: c.task.id, Host: c.Host, Container: c.ID, Status: status, ExitCode: code, Failure: failure, Usage: c.usage}
+}
+
+func (m *Machine) settle(t *task, end api.Record) {
+	if m.tally(t, m.record(end)); m.state < stopping || end.Status == api.StateSucceeded {
+		m.changed()
+	}
+}
+
+// tally counts a task as ended.
+func (m *Machine) tally(t *task, end api.Record) {
+	t.ended, t.outcome = true, end
 	t.role.ended++
-	m.counts.ended++
-	if t.role.Kind == conf.Tracked {
-		m.counts.awaited--
-		m.counts.trackedEnded++
-		if failure != nil {
-			m.counts.trackedFailed++
-		}
+	if m.counts.ended++; t.role.Kind != conf.Tracked {
+		return
 	}
-	r := api.Record{Kind: api.TaskEnded, Task: t.id, Status: status, ExitCode: code, Failure: failure}
-	if c := t.container; c != nil {
-		r.Host, r.Container, r.Usage = c.Host, c.ID, c.usage
+	m.counts.awaited--
+	m.counts.trackedEnded++
+	if t.started {
+		m.counts.working--
 	}
-	m.record(r)
+	switch end.Status {
+	case api.StateFailed:
+		m.counts.trackedFailed++
+	case api.StateSucceeded:
+		m.counts.trackedSucceeded++
+	}
 }
 
 // stopIfDone gives the verdict once every tracked task has ended.
 func (m *Machine) stopIfDone() {
-	if m.counts.trackedEnded == m.counts.tracked {
+	if m.counts.trackedEnded == m.counts.tracked && m.counts.unsized == 0 {
 		m.giveVerdict()
 	}
 }
@@ -126,6 +161,6 @@ func (m *Machine) giveVerdict() {
 func (m *Machine) stopOnTally(state, reason string) {
 	if m.state < stopping {
 		m.stop(api.Result{State: state, Reason: reason})
-		m.blameAround = m.suspects[0].noticed
+		m.ending.Since = m.suspects[0].noticed
 	}
 }

@@ -10,111 +10,235 @@ import (
 	"tony/internal/framework"
 )
 
-// beginEpoch starts the job afresh, from its first stage, in the containers that it already holds.
-func (m *Machine) beginEpoch() {
-	m.counts, m.suspects, m.verdict, m.modelParams = counts{tracked: m.job.TrackedCount()}, nil, api.Result{}, nil
-	m.stagesLeft, m.deadlines.dependencies = nil, make([]dependency, len(m.job.Dependencies))
-	for i, r := range m.roles {
-		*r = role{Role: m.job.Roles[i], tasks: r.tasks}
-		m.stagesLeft = append(m.stagesLeft, r.Stage)
-	}
-	slices.Sort(m.stagesLeft)
-	m.stagesLeft = slices.Compact(m.stagesLeft)
+// beginEpoch starts the job again from a stage, in the containers that it already holds.
+func (m *Machine) beginEpoch(from conf.Stage) {
+	var kept []*task
 	for _, t := range m.tasks {
-		t.started, t.ended, t.member = false, false, nil
-		if t.container != nil && t.role.Stage != m.stagesLeft[0] {
-			m.dismiss(t.container) // it would keep its GPUs idle through the earlier stages
+		keeps := t.role.Stage < from && t.ended && t.outcome.Status == api.StateSucceeded
+		if keeps {
+			kept = append(kept, t)
+		}
+		if c := t.container; c != nil && (keeps || c.preempted || t.role.Stage > from) {
+			m.sendAway(c) // one of a later stage would keep its GPUs idle through the earlier ones
 		}
 	}
-	m.openStage()
+	if from == m.stages[0] {
+		m.modelParams = nil
+	}
+	m.layOut()
+	for _, t := range kept {
+		m.keepFinished(t, t.outcome)
+	}
+	m.openStage(from)
 }
 
-// openStage asks for the next stage's containers.
-func (m *Machine) openStage() {
-	m.state, m.stage, m.stagesLeft = gathering, m.stagesLeft[0], m.stagesLeft[1:]
-	for _, t := range m.tasks {
-		if t.role.Stage != m.stage {
-			continue
+// layOut leaves every task new, with the container that it has.
+func (m *Machine) layOut() {
+	m.counts, m.suspects, m.loners, m.ending, m.pulse = counts{}, nil, nil, api.Ending{}, pulse{}
+	m.deadlines.dependencies = make([]dependency, len(m.job.Dependencies))
+	for i, r := range m.roles {
+		if *r = (role{Role: m.job.Roles[i], target: r.target, tasks: r.tasks}); r.MinInstances > 0 {
+			r.Instances = 0
+			m.counts.unsized++
 		}
-		if m.counts.opened++; t.role.Kind == conf.Tracked {
-			m.counts.awaited++
+		for _, t := range r.tasks {
+			t.opened = false
 		}
-		if c := t.container; c != nil {
-			c.epoch, c.phase, c.exit, c.usage = m.epoch, api.Preparing, nil, nil
-			m.order(c, api.Prepare)
-			m.placed(c)
-		} else {
-			t.role.unplaced = append(t.role.unplaced, t)
+		m.fitTarget(r)
+		for _, t := range r.tasks {
+			t.registered, t.started, t.ended, t.rejoining, t.keepPorts, t.retired = false, false, false, false, false, false
+			t.epoch, t.spare = m.epoch, r.MinInstances > 0
+		}
+		if m.counts.members += r.Instances; r.Kind == conf.Tracked {
+			m.counts.tracked += r.Instances
 		}
 	}
-	m.deadlines.state = after(m.now, m.job.AllocationTimeout)
+}
+
+// keepFinished carries a result over from an earlier epoch or master.
+func (m *Machine) keepFinished(t *task, end api.Record) {
+	m.countRegistered(t, true)
+	m.countStarted(t)
+	m.tally(t, end)
+	t.retired = true
+}
+
+// openStage asks for the containers of all stages up to one.
+func (m *Machine) openStage(stage conf.Stage) {
+	for _, t := range m.open(stage) {
+		m.recruit(t)
+	}
+	m.deadlines.state, m.arrivals.gatheringSince = after(m.now, m.job.AllocationTimeout), m.now
 	m.remind(firstReminder, firstReminder)
+}
+
+// open returns the tasks that have yet to run.
+func (m *Machine) open(stage conf.Stage) (due []*task) {
+	m.state, m.stage = gathering, stage
+	for _, t := range m.tasks {
+		if t.opened || t.role.Stage > stage {
+			continue
+		}
+		if t.opened = true; !t.ended {
+			due = append(due, t)
+		}
+		if !t.spare {
+			if m.counts.opened++; t.role.Kind == conf.Tracked {
+				m.counts.awaited++
+			}
+		}
+	}
+	return due
+}
+
+// recruit prepares a task's container for the task's epoch, or asks for one.
+func (m *Machine) recruit(t *task) {
+	if c := t.container; c != nil {
+		c.task, c.epoch, c.phase, c.exit, c.usage, c.running = t, t.epoch, api.Preparing, nil, nil, false
+		m.orderOnceSaved(c, api.Prepare)
+		m.placed(c)
+	} else if at, asked := t.role.placeInLine(t); !asked {
+		t.role.unplaced = slices.Insert(t.role.unplaced, at, t)
+	}
+}
+
+func (r *role) placeInLine(t *task) (int, bool) {
+	return slices.BinarySearchFunc(r.unplaced, t.id.Index, func(other *task, index int) int { return other.id.Index - index })
+}
+
+// renew gives one task a new epoch, in which it has yet to register.
+func (m *Machine) renew(t *task) {
+	m.issued++
+	t.epoch = m.issued
+	m.mustSave()
+	m.countRegistered(t, false)
+	if at, asked := t.role.placeInLine(t); asked {
+		t.role.unplaced = slices.Delete(t.role.unplaced, at, at+1)
+	}
+	m.recruit(t)
+}
+
+// mayStart is the gate before every command.
+func (m *Machine) mayStart() bool {
+	return m.state < stopping && m.saved() && len(m.fence.ghosts) == 0 && !m.backingOff()
 }
 
 // advance opens the barrier, and then the next stage, as far as the tasks allow.
 func (m *Machine) advance() {
-	if m.state == gathering && m.counts.registered == m.counts.opened {
+	if m.mayStart() && m.passed(m.resizeDue()) {
+		m.resize()
+	}
+	if m.mayStart() {
+		m.startLoners()
+	}
+	sized := m.counts.unsized == 0 || !m.lastStage()
+	if m.state == gathering && m.counts.registered == m.counts.opened && sized && m.mayStart() {
 		m.state, m.deadlines.state, m.deadlines.reminder = running, never, never
-		if !m.job.FCFS {
+		if m.arrivals.runningSince = m.now; !m.job.FCFS {
 			m.startGang()
 		}
 	}
-	if (m.state == running || (m.state == gathering && m.job.FCFS)) && m.counts.awaited == 0 && len(m.stagesLeft) > 0 {
-		m.openStage()
+	if (m.state == running || (m.state == gathering && m.job.FCFS)) && m.counts.awaited == 0 && !m.lastStage() {
+		m.mustSave()
+		m.openStage(m.stages[slices.Index(m.stages, m.stage)+1])
 	}
 }
 
+func (m *Machine) countRegistered(t *task, registered bool) {
+	if t.registered == registered {
+		return
+	}
+	step := map[bool]int{true: 1, false: -1}[registered]
+	t.registered, t.role.registered = registered, t.role.registered+step
+	if !t.spare {
+		m.counts.registered += step
+	}
+}
+
+func memberAt(host string, ports api.Ports) *framework.Member {
+	return &framework.Member{Host: cmp.Or(ports.Address, host), Ports: ports}
+}
+
 func (m *Machine) registered(t *task) {
-	m.counts.registered++
-	t.member = &framework.Member{Host: cmp.Or(t.container.ports.Address, t.container.Host), Ports: t.container.ports}
-	if !m.job.FCFS || m.state >= stopping {
+	m.countRegistered(t, true)
+	if t.member = memberAt(t.container.Host, t.container.ports); t.started || (!m.job.FCFS && !t.rejoining) {
 		return
 	}
 	leader := m.rolesByName[framework.Leader(m.job, t.role.Stage)]
 	if leader == nil {
-		m.startAlone(t, nil)
+		m.loners = append(m.loners, t)
 	} else {
 		leader.followers = append(leader.followers, t)
 	}
 	for _, r := range []*role{leader, t.role} {
-		if r != nil && r.tasks[0].member != nil {
-			for _, follower := range r.followers {
-				m.startAlone(follower, framework.Gang{r.Name: {*r.tasks[0].member}})
-			}
-			r.followers = nil
+		if r != nil && r.tasks[0].registered {
+			m.loners, r.followers = append(m.loners, r.followers...), nil
 		}
 	}
 }
 
-func (m *Machine) startAlone(t *task, gang framework.Gang) {
-	m.start(t, gang)
-	m.record(api.Record{Kind: api.TaskRunning, Task: t.id})
+func (m *Machine) startLoners() {
+	loners, gangs := m.loners, map[conf.Stage]framework.Gang{}
+	m.loners = nil
+	for _, t := range loners {
+		leader := m.rolesByName[framework.Leader(m.job, t.role.Stage)]
+		switch stage := t.role.Stage; {
+		case !t.registered || t.started || t.ended:
+			continue
+		case leader != nil && !leader.tasks[0].registered: // it was lost while the gate was shut
+			leader.followers = append(leader.followers, t)
+			continue
+		case gangs[stage] != nil:
+		case !m.job.FCFS:
+			gangs[stage] = m.gangUpTo(stage)
+		case leader != nil:
+			gangs[stage] = framework.Gang{leader.Name: {*leader.tasks[0].member}}
+		}
+		m.start(t, gangs[t.role.Stage])
+		m.record(api.Record{Kind: api.TaskRunning, Task: t.id})
+	}
+}
+
+func (m *Machine) gangUpTo(stage conf.Stage) framework.Gang {
+	gang := framework.Gang{}
+	for _, t := range m.tasks {
+		if !t.spare && t.role.Stage <= stage {
+			gang[t.id.Role] = append(gang[t.id.Role], *cmp.Or(t.member, &framework.Member{}))
+		}
+	}
+	return gang
 }
 
 // startGang runs when every task up to this stage has registered, so every address is known.
 func (m *Machine) startGang() {
-	gang := framework.Gang{}
+	gang, hosts, count := m.gangUpTo(m.stage), map[string]bool{}, 0
 	for _, t := range m.tasks {
-		if t.member != nil {
-			gang[t.id.Role] = append(gang[t.id.Role], *t.member)
-		}
-	}
-	hosts, count := map[string]bool{}, 0
-	for _, t := range m.tasks {
-		if t.role.Stage == m.stage {
+		if t.opened && !t.started && !t.spare {
 			m.start(t, gang)
 			hosts[t.member.Host], count = true, count+1
 		}
 	}
+	shortfall := m.recordSizes()
 	m.record(api.Record{Kind: api.GangStarted})
 	purpose := map[conf.Stage]string{conf.Preprocessing: " for preprocessing", conf.Preparation: " for the prepare stage"}[m.stage]
-	m.note(fmt.Sprintf("running %s on %s%s", conf.Plural(count, "task"), conf.Plural(len(hosts), "host"), purpose))
+	m.note(fmt.Sprintf("running %s on %s%s%s", conf.Plural(count, "task"), conf.Plural(len(hosts), "host"), purpose, shortfall))
+}
+
+func (m *Machine) countStarted(t *task) {
+	t.started, m.pulse.last = true, m.now
+	if t.role.started++; t.role.Kind == conf.Tracked {
+		m.counts.working++
+	}
 }
 
 func (m *Machine) start(t *task, gang framework.Gang) {
-	t.started = true
-	t.role.started++
-	m.order(t.container, api.Run).Start = framework.Start{Self: *t.member, Gang: gang, Attempt: m.attempt, ModelParams: m.modelParams}
+	m.countStarted(t)
+	t.container.running, t.voidGrants, t.launchFaults = true, 0, 0
+	start := framework.Start{Self: *t.member, Gang: gang, Attempt: m.ledger.Attempts, ModelParams: m.modelParams}
+	if m.ledger.Last != nil {
+		start.Cause = m.ledger.Last.Cause
+	}
+	m.order(t.container, api.Run).Start = start
 	if m.job.IsTensorBoard(t.id.Role) {
 		m.note("TensorBoard: " + t.member.TensorBoardURL())
 		if !m.job.NoForward {

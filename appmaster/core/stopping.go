@@ -8,95 +8,112 @@ import (
 	"tony/internal/api"
 )
 
-// maxPortRetries bounds the restarts that are spent on ports that other programs took.
-const maxPortRetries = 3
-
 // stop withdraws every ask and ends every command. The first verdict sticks.
-func (m *Machine) stop(verdict api.Result) {
+func (m *Machine) stop(verdict api.Result) { m.endEpoch(api.Ending{Verdict: verdict, Since: m.now}) }
+
+func (m *Machine) endEpoch(ending api.Ending) {
 	if m.state >= stopping {
 		return
 	}
 	if left := m.counts.opened - m.counts.ended; left > 0 && (m.state == running || m.job.FCFS) {
-		why := verdict.Reason
-		if verdict.State == api.StateSucceeded {
+		why := ending.Verdict.Reason
+		if ending.Verdict.State == api.StateSucceeded {
 			why = "the tracked tasks are done"
 		}
 		m.note(fmt.Sprintf("%s; stopping %s", why, conf.Plural(left, "task")))
 	}
-	m.state, m.verdict, m.blameAround = stopping, verdict, m.now
+	m.state, m.ending = stopping, ending
 	m.deadlines.state, m.deadlines.reminder = m.now.Add(m.job.StopGrace+stopMargin), never
+	m.revoke()
 	for _, r := range m.roles {
 		r.unplaced = nil
 	}
 	for _, t := range m.tasks {
-		switch c := t.container; {
-		case c != nil && c.heard:
-			m.order(c, api.Stop)
-		case !t.ended:
-			m.abandon(t)
+		switch {
+		case t.ended || t.spare:
+		case !t.started:
+			m.end(t, api.StateFinished, api.NoCode) // its container may yet serve the next epoch
+		case t.container != nil:
+			m.order(t.container, api.Stop).Stacks = ending.Cause == api.ByHang
 		}
 	}
 }
 
-// abandon ends a task whose executor cannot be counted on to confirm it.
+// abandon ends a task whose executor has not confirmed that in time.
 func (m *Machine) abandon(t *task) {
-	m.end(t, api.StateFinished, api.NoCode)
-	if t.container != nil {
-		m.discard(t.container)
+	c := t.container
+	if !c.heard.After(m.ending.Since.Add(m.job.HeartbeatInterval)) {
+		m.strike(c.Host, true)
+		m.suspects = append(m.suspects, m.suspectOf(c, silence(m.now.Sub(c.heard).Round(m.job.HeartbeatInterval)), api.ByFault))
 	}
+	m.end(t, api.StateFinished, api.NoCode)
+	m.discard(c)
 }
 
-// conclude runs when every command is gone: it starts the job again, or sends the containers away.
+// conclude runs when every task has ended: it starts the job again, or sends the containers away.
 func (m *Machine) conclude() {
-	culprit, found := m.blame()
-	// A kill or a clean success has no cause, whatever happened to tasks on their way out.
-	if found && m.verdict.Failure == nil && m.verdict.State != api.StateKilled && m.verdict.Reason != "" {
-		m.verdict.Failure = culprit.failure
+	e := &m.ending
+	if e.Cause != "" && !e.ForGood && m.counts.trackedSucceeded == m.counts.tracked && m.counts.unsized == 0 {
+		*e = api.Ending{Verdict: api.Result{State: api.StateSucceeded}} // the tasks were quicker than the order to stop
 	}
+	if m.nameCulprit(); m.willRestart() {
+		m.restartGang()
+		return
+	}
+	if e.Verdict.State == api.StateFailed && !e.ForGood {
+		m.explainLastAttempt()
+	}
+	m.leave()
+}
+
+// nameCulprit completes the ending. A kill or a clean success has no cause, whatever happened to tasks on their way out.
+func (m *Machine) nameCulprit() {
+	e := &m.ending
+	culprit, found := m.blame()
 	switch {
-	case m.lostPort():
-		m.portRetries--
-		m.restart(culprit.failure.Task + " lost its port to another program; starting again with new ports")
-	case m.willRetry():
-		m.attempt++
-		m.restart(fmt.Sprintf("warning: attempt %d of %d failed, so the job starts again (tony.am.retry-count): %s", m.attempt, m.job.Retries+1, m.verdict.Summary()))
-	default:
-		m.state, m.deadlines.state = leaving, never
-		for _, t := range m.tasks {
-			if t.container != nil {
-				m.dismiss(t.container)
-			}
+	case e.Verdict.Failure != nil || e.Verdict.State == api.StateKilled || e.Verdict.Reason == "" || e.Cause == api.ByResize:
+	case e.Cause == api.ByHang && (!found || culprit.rank > rankLostBefore):
+		e.Verdict.Failure, e.Since = m.explainHang(), m.pulse.stuckSince
+	case found:
+		e.Verdict.Failure, e.Cause, e.Since = culprit.failure, culprit.cause, culprit.since
+	}
+	e.Cause = cmp.Or(e.Cause, api.ByFailure)
+}
+
+func (m *Machine) leave() {
+	m.state, m.deadlines.state, m.ending.Final = leaving, never, true
+	m.mustSave()
+	for _, t := range m.tasks {
+		if c := t.container; c != nil && t.spare {
+			m.standDown(c)
+		} else if c != nil {
+			m.sendAway(c)
 		}
 	}
+	m.sendHeld()
 }
 
-func (m *Machine) restart(note string) {
-	m.epoch++
-	m.record(api.Record{Kind: api.GangReset, Reason: m.verdict.Reason, Failure: m.verdict.Failure})
-	m.note(note)
-	m.beginEpoch()
+// willRestart goes by what is known so far.
+func (m *Machine) willRestart() bool {
+	e := m.ending
+	if m.state != stopping || e.Verdict.State != api.StateFailed || e.ForGood {
+		return false
+	}
+	if culprit, found := m.blame(); found && e.Cause == "" {
+		e.Cause = culprit.cause
+	}
+	return m.budgetFor(e.Cause) != nil
 }
-
-func (m *Machine) mayRestart() bool {
-	return m.state == stopping && m.verdict.State == api.StateFailed && !m.lastEpoch
-}
-
-func (m *Machine) lostPort() bool {
-	culprit, found := m.blame()
-	return m.mayRestart() && found && culprit.rank == rankPortLost && m.portRetries > 0
-}
-
-func (m *Machine) willRetry() bool { return m.mayRestart() && m.attempt < m.job.Retries }
-
-func (m *Machine) willRestart() bool { return m.willRetry() || m.lostPort() }
 
 // stopForGood ends the job for a reason that another try would not cure.
 func (m *Machine) stopForGood(verdict api.Result) {
 	if m.willRestart() {
-		m.verdict = verdict // the job had not really ended
+		m.ending.Verdict, m.ending.Cause = verdict, "" // the job had not really ended
 	}
-	m.lastEpoch = true
-	m.stop(verdict)
+	if m.stop(verdict); m.state == stopping {
+		m.ending.ForGood = true
+		m.mustSave()
+	}
 }
 
 func (e Kill) apply(m *Machine) {

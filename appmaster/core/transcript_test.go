@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -72,6 +73,12 @@ type player struct {
 	wakeAt time.Time
 	demand string
 	epochs map[string]int
+	tasks  map[string]api.TaskID
+	// Saves succeed at once, unless the store is down.
+	storeDown bool
+	unsaved   *api.Checkpoint
+	saved     api.Checkpoint
+	master    int
 	// quiet hides the decisions of routine steps.
 	quiet bool
 }
@@ -94,6 +101,7 @@ func (p *player) play(line string) {
 	has := func(word string) bool { return strings.Contains(line+" ", " "+word+" ") }
 	report := func(id string, r api.Report) {
 		r.Epoch, r.Interrupted, r.Saving = option("epoch", p.epochs[id]), has("interrupted"), has("saving")
+		r.Task, r.Activity = p.tasks[id], int64(option("activity", 0))
 		p.step(Reported{id, r})
 	}
 	switch words[0] {
@@ -107,11 +115,15 @@ func (p *player) play(line string) {
 		report(words[1], api.Report{Phase: api.Registered, Ports: api.Ports{Task: option("port", 1)}})
 	case "heartbeat":
 		report(words[1], api.Report{})
+	case "working":
+		report(words[1], api.Report{Phase: api.Running, Ports: api.Ports{Task: 1}})
 	case "exit":
 		exit := api.Exit{Code: p.number(words[2]), Stopped: has("stopped"), PortLost: has("port-lost"), TimedOut: has("timed-out")}
 		switch {
 		case has("unsaved"):
 			exit.SaveError = text
+		case has("stuck"):
+			exit.Stack = text
 		case has("params"):
 			exit.ModelParams = &text
 		default:
@@ -126,12 +138,39 @@ func (p *player) play(line string) {
 		p.step(Completed{words[1], p.number(words[2]), text})
 	case "start-failed", "void":
 		p.step(StartFailed{words[1], text, words[0] == "void"})
+	case "gone":
+		p.step(Gone{words[1]})
+	case "notice":
+		p.step(Preempting{words[1:]})
+	case "scale":
+		p.step(Scale{words[1], p.number(words[2])})
+	case "stall":
+		p.now = p.now.Add(p.duration(words[1]))
+		p.step(Stalled{})
+	case "store":
+		if p.storeDown = words[1] == "down"; !p.storeDown && p.unsaved != nil {
+			p.finishSave()
+		}
+	case "new-master": // with the containers that the cluster still holds
+		p.master++
+		p.m, p.unsaved = Resume(p.m.job, p.now, Inheritance{Master: p.master, Began: start, Saved: p.saved, Outdated: has("outdated")}), nil
+		p.print(p.m.Ready())
+		for _, id := range slices.DeleteFunc(words[1:], func(word string) bool { return word == "outdated" }) {
+			p.step(Inherited{Container{ID: id, Host: "host-" + id}})
+		}
 	case "kill":
 		p.step(Kill{text})
 	case "cluster-failed":
 		p.step(ClusterFailed{text})
 	case "wait":
-		p.wait(words[1])
+		p.wait(p.duration(words[1]))
+	case "keep-alive": // for a time, in which the named executors go on reporting
+		for range int(p.duration(words[1]) / time.Second) {
+			p.wait(time.Second)
+			for _, id := range words[2:] {
+				report(id, api.Report{})
+			}
+		}
 	default:
 		p.t.Fatalf("unknown event %q", line)
 	}
@@ -148,6 +187,7 @@ func (p *player) number(text string) int {
 // begin can bring the job to where every task runs, in containers c1, c2 and so on.
 func (p *player) begin(settings []string, running bool) {
 	p.now, p.demand, p.epochs, p.quiet = start, "", map[string]int{}, running
+	p.tasks, p.storeDown, p.unsaved, p.saved, p.master = map[string]api.TaskID{}, false, nil, api.Checkpoint{}, 1
 	p.m = New(loadJob(p.t, settings...), p.now)
 	p.print(p.m.Ready())
 	if running {
@@ -159,12 +199,16 @@ func (p *player) begin(settings []string, running bool) {
 	p.quiet = false
 }
 
-// wait ticks only when the machine asked to be woken, so a forgotten WakeAt shows.
-func (p *player) wait(duration string) {
-	d, err := time.ParseDuration(duration)
+func (p *player) duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
 	if err != nil {
 		p.t.Fatal(err)
 	}
+	return d
+}
+
+// wait ticks only when the machine asked to be woken, so a forgotten WakeAt shows.
+func (p *player) wait(d time.Duration) {
 	until := p.now.Add(d)
 	for !p.wakeAt.IsZero() && !p.wakeAt.After(until) {
 		p.now = p.wakeAt
@@ -185,13 +229,16 @@ func (p *player) print(r Ready) {
 		}
 	}
 	p.wakeAt = r.WakeAt
-	if demand := fmt.Sprint(r.Demand.Missing); demand != p.demand {
+	if demand := strings.TrimSuffix(fmt.Sprint(r.Demand.Missing, " not on ", r.Demand.Avoid), " not on []"); demand != p.demand {
 		p.demand = demand
 		say("want %s", demand)
 	}
 	for _, l := range r.Start {
-		p.epochs[l.Container.ID] = l.Epoch
+		p.epochs[l.Container.ID], p.tasks[l.Container.ID] = l.Epoch, l.Task
 		say("start %s in %s", l.Task, l.Container.ID)
+	}
+	for _, l := range r.Adopt {
+		say("adopt %s in %s", l.Task, l.Container.ID)
 	}
 	for _, record := range r.Records {
 		if record.Kind == api.TaskEnded {
@@ -199,8 +246,14 @@ func (p *player) print(r Ready) {
 		}
 	}
 	for _, o := range r.Orders {
-		p.epochs[o.Container] = o.Epoch
-		say("order %s: %s", o.Container, describeOrder(o))
+		text := describeOrder(o)
+		if o.Action != api.Leave {
+			if o.Task != p.tasks[o.Container] {
+				text += " as " + o.Task.String()
+			}
+			p.epochs[o.Container], p.tasks[o.Container] = o.Epoch, o.Task
+		}
+		say("order %s: %s", o.Container, text)
 	}
 	for _, c := range r.Stop {
 		say("stop %s", c.ID)
@@ -214,12 +267,29 @@ func (p *player) print(r Ready) {
 	if r.Result != nil {
 		say("result after %s: %s %s", p.now.Sub(start), r.Result.State, r.Result.Summary())
 	}
+	if r.Save != nil {
+		if p.unsaved = r.Save; !p.storeDown {
+			p.finishSave()
+		}
+	}
+}
+
+func (p *player) finishSave() {
+	p.saved, p.unsaved = *p.unsaved, nil
+	p.saved.Sequence = 1
+	p.step(Saved{})
 }
 
 func describeOrder(o Order) string {
 	text := [...]string{"prepare", "run", "stop", "leave"}[o.Action]
-	if o.Epoch > 0 {
-		text += fmt.Sprintf(" in epoch %d", o.Epoch)
+	if o.Epoch > 0 && o.Action != api.Leave {
+		text += " in epoch " + strings.TrimPrefix(fmt.Sprintf("%d/%d", o.Epoch/epochsPerMaster+1, o.Epoch%epochsPerMaster), "1/")
+	}
+	if o.KeepPorts && o.Action == api.Prepare {
+		text += ", at the same ports"
+	}
+	if o.Stacks {
+		text += ", with stacks"
 	}
 	for _, member := range o.Gang["worker"] {
 		text += fmt.Sprintf(" %s:%d", member.Host, member.Ports.Task)

@@ -28,28 +28,46 @@ func (m *Machine) waitingFor() string {
 		return m.waitingAfterChief()
 	}
 	var parts []string
-	unregistered := m.counts.opened - m.counts.registered
+	unregistered := 0
 	for _, r := range m.roles {
+		if r.Stage <= m.stage {
+			unregistered += r.starting()
+		}
 		if n := len(r.unplaced); n > 0 {
-			part := fmt.Sprintf("%d of %d %s containers (%s each) from queue %s", n, r.Instances, r.Name, r.Size, m.job.Queue)
+			part := fmt.Sprintf("%d of %d %s containers (%s each) from queue %s", n, len(r.tasks), r.Name, r.Size, m.job.Queue)
 			if label := cmp.Or(r.NodeLabel, m.job.NodeLabel); label != "" {
 				part += " on nodes labelled " + label
 			}
 			if r.Placement != nil {
 				part += " that meet the placement-spec"
 			}
-			parts, unregistered = append(parts, part), unregistered-n
+			if r.MinInstances > 0 {
+				part += fmt.Sprintf(" (%d in all will do)", r.MinInstances)
+			}
+			parts = append(parts, part)
 		}
 	}
 	if unregistered > 0 {
 		parts = append(parts, conf.Plural(unregistered, "task")+" to download files and register")
 	}
-	return "waiting for " + strings.Join(parts, ", and for ")
+	if len(m.fence.ghosts) > 0 {
+		parts = append(parts, "any command on a silent node to stop itself")
+	}
+	if m.backingOff() {
+		parts = append(parts, "the end of a pause after repeated faults")
+	}
+	if !m.saved() {
+		parts = append(parts, "the job's state to be saved")
+	}
+	return "waiting for " + cmp.Or(strings.Join(parts, ", and for "), "more containers")
 }
+
+// starting counts the role's containers whose executors have yet to register.
+func (r *role) starting() int { return len(r.tasks) - len(r.unplaced) - r.registered }
 
 // waitingAfterChief names the first task that outlasts the chief, and what bounds the wait.
 func (m *Machine) waitingAfterChief() string {
-	t := m.tasks[slices.IndexFunc(m.tasks, func(t *task) bool { return !t.ended && t.role.Kind == conf.Tracked })]
+	t := m.tasks[slices.IndexFunc(m.tasks, func(t *task) bool { return !t.ended && !t.spare && t.role.Kind == conf.Tracked })]
 	text := "the chief has finished; waiting for " + t.id.String()
 	if others := m.counts.tracked - m.counts.trackedEnded - 1; others > 0 {
 		text += " and " + conf.Plural(others, "other task")
@@ -72,10 +90,13 @@ type dependency struct {
 
 // armDependencies starts each clock whose group has ended, once its role is running.
 func (m *Machine) armDependencies() {
-	unfinished := func(name string) bool { return m.rolesByName[name].ended < m.rolesByName[name].Instances }
+	unfinished := func(name string) bool {
+		r := m.rolesByName[name]
+		return r.ended < max(1, r.Instances) // an elastic role has no instances until it starts
+	}
 	for i, spec := range m.job.Dependencies {
 		d, r := &m.deadlines.dependencies[i], m.rolesByName[spec.Role]
-		if !d.armed && r.started == r.Instances && !slices.ContainsFunc(spec.After, unfinished) {
+		if !d.armed && r.started >= max(1, r.Instances) && !slices.ContainsFunc(spec.After, unfinished) {
 			*d = dependency{true, m.now.Add(spec.Timeout)}
 		}
 	}
@@ -96,6 +117,7 @@ func (m *Machine) dependencyExpired(spec conf.Dependency) {
 		r.Kind = conf.Untracked
 		m.counts.tracked -= left
 		m.counts.awaited -= left
+		m.counts.working -= r.started - r.ended
 		m.note(late + ", so the job no longer waits for it")
 		m.stopIfDone()
 	}

@@ -3,6 +3,7 @@ package core
 import (
 	"container/heap"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -12,50 +13,43 @@ import (
 	"tony/internal/api"
 )
 
-// fault is something that befalls one container.
-type fault int
-
-const (
-	crash      fault = iota // the command exits 1
-	portTaken               // the command finds its port in use
-	freeze                  // the executor goes silent
-	memoryKill              // the node signals the executor, and says why later
-	vanish                  // the container dies without a word
-	ownerKill               // the owner kills the job
-	faultKinds
-)
-
-// world is a model of YARN and the executors around one Machine. Messages are delayed at random,
-// so they overtake each other, and the scheduler sometimes grants too much.
+// world is a model of YARN, the job's folder and the executors around a series of masters. Messages
+// are delayed at random, so they overtake each other, and the scheduler sometimes grants too much.
 type world struct {
-	t       testing.TB
-	rng     *rand.Rand
-	job     conf.Job
-	m       *Machine
-	now     time.Time
-	agenda  agenda
-	wakeAt  time.Time
-	missing []int
-	// refuseStarts is the chance that a node refuses a container.
-	refuseStarts float64
+	t      testing.TB
+	rng    *rand.Rand
+	job    conf.Job
+	now    time.Time
+	agenda agenda
+	// verbose logs every event and decision.
+	verbose bool
 
-	granted  int
-	nodes    map[string]*simContainer
-	byTask   map[api.TaskID]*simContainer
+	// m is nil while there is no master. What was on its way to or from a dead one is lost.
+	m            *Machine
+	master       int
+	wakeAt       time.Time
+	demand       Demand
+	stalledUntil time.Time
+
+	// saved is the job's folder, the newest last.
+	saved                       []api.Checkpoint
+	storeDownUntil, rmDownUntil time.Time
+	// capacity is how many containers the cluster has room for, and refusals the chance that a node refuses one.
+	capacity int
+	refusals float64
+	// held is what the ResourceManager counts as the job's, and news what it has yet to tell a master.
+	held map[string]*simContainer
+	news []Event
+
+	all      []*simContainer
+	byID     map[string]*simContainer
+	commands map[api.TaskID]*simContainer
+	ports    int
+	struck   [faultKinds]int
 	check    invariants
 	result   *api.Result
 	trace    []api.Record
-	faults   int
 	steps    int
-	killSent bool
-}
-
-type simContainer struct {
-	Container
-	task         api.TaskID
-	order        Order
-	report       api.Report
-	gone, frozen bool
 }
 
 type appointment struct {
@@ -74,7 +68,7 @@ func (a *agenda) Swap(i, j int) { a.items[i], a.items[j] = a.items[j], a.items[i
 func (a *agenda) Push(x any)    { a.items = append(a.items, x.(appointment)) }
 
 func (a *agenda) Less(i, j int) bool {
-	x, y := a.items[i], a.items[j]
+	x, y := &a.items[i], &a.items[j]
 	return x.at.Before(y.at) || (x.at.Equal(y.at) && x.seq < y.seq)
 }
 
@@ -86,14 +80,20 @@ func (a *agenda) Pop() any {
 
 func newWorld(t testing.TB, job conf.Job, seed uint64) *world {
 	w := &world{
-		t: t, rng: rand.New(rand.NewPCG(seed, 0)), job: job, now: start,
-		nodes: map[string]*simContainer{}, byTask: map[api.TaskID]*simContainer{},
+		t: t, rng: rand.New(rand.NewPCG(seed, 0)), job: job, now: start, verbose: *replayed >= 0, master: 1, capacity: 1 << 30,
+		held: map[string]*simContainer{}, byID: map[string]*simContainer{}, commands: map[api.TaskID]*simContainer{},
 	}
 	w.check = newInvariants(w)
 	w.m = New(job, start)
 	w.carryOut(w.m.Ready())
-	w.schedulerHeartbeat()
+	w.after(0, w.schedulerHeartbeat)
 	return w
+}
+
+func (w *world) logf(format string, args ...any) {
+	if w.verbose {
+		w.t.Logf("%8.3f %s", w.now.Sub(start).Seconds(), fmt.Sprintf(format, args...))
+	}
 }
 
 func (w *world) after(d time.Duration, run func()) {
@@ -105,156 +105,209 @@ func (w *world) within(d time.Duration, run func()) {
 	w.after(time.Duration(w.rng.Int64N(int64(d))), run)
 }
 
-func (w *world) send(e Event) { w.within(50*time.Millisecond, func() { w.step(e) }) }
+// forMaster is like within, for what does not outlast the current master, and waits while that is stalled.
+func (w *world) forMaster(d time.Duration, run func()) {
+	m := w.m
+	var due func()
+	due = func() {
+		if m != nil && m == w.m && w.stalledUntil.After(w.now) {
+			w.after(w.stalledUntil.Sub(w.now), due)
+		} else if m != nil && m == w.m {
+			run()
+		}
+	}
+	w.within(d, due)
+}
+
+func (w *world) send(e Event) { w.forMaster(50*time.Millisecond, func() { w.step(e) }) }
+
+func (w *world) awake() bool { return w.m != nil && !w.stalledUntil.After(w.now) }
 
 func (w *world) step(e Event) {
-	w.steps++
-	w.m.Step(w.now, e)
+	if w.steps++; w.m == nil {
+		return
+	}
+	if !w.stalledUntil.IsZero() {
+		w.stalledUntil = never
+		w.m.Step(w.now, Stalled{})
+	}
+	if r, ok := e.(Reported); w.verbose && ok {
+		w.logf("%s reports %s epoch %d phase %d %+v", r.Container, r.Report.Task, r.Report.Epoch, r.Report.Phase, r.Report.Exit)
+	} else if w.verbose {
+		w.logf("%T%+[1]v", e)
+	}
 	w.check.saw(e)
+	w.m.Step(w.now, e)
 	w.carryOut(w.m.Ready())
 }
 
+// runToEnd goes on past the result, until whatever was cut off has had time to stop.
 func (w *world) runToEnd() api.Result {
 	for w.result == nil {
 		if w.now.Sub(start) > time.Hour {
 			w.t.Fatal("the job never ends")
 		}
-		if next := w.agenda.items[0]; w.wakeAt.IsZero() || next.at.Before(w.wakeAt) {
-			w.now = heap.Pop(&w.agenda).(appointment).at
-			next.run()
+		if wake := later(w.wakeAt, w.stalledUntil); w.m == nil || w.wakeAt.IsZero() || w.agenda.items[0].at.Before(wake) {
+			w.runNext()
 		} else {
-			w.now = w.wakeAt
+			w.now = later(w.now, wake)
 			w.step(Tick{})
 		}
 	}
+	for until := w.now.Add(w.job.HeartbeatDeadline + killMargin); len(w.commands) > 0 && w.now.Before(until); {
+		w.runNext()
+	}
+	w.check.require(len(w.commands) == 0, "commands outlive the job: %v", slices.Collect(maps.Keys(w.commands)))
 	return *w.result
 }
 
+func (w *world) runNext() {
+	next := heap.Pop(&w.agenda).(appointment)
+	w.now = next.at
+	next.run()
+}
+
 func (w *world) schedulerHeartbeat() {
-	for i, role := range w.job.Roles {
-		if w.missing[i] == 0 {
-			continue
-		}
-		for range w.rng.IntN(w.missing[i] + 2) {
-			w.granted++
-			w.step(Allocated{Container{fmt.Sprint("c", w.granted), fmt.Sprint("host", w.granted%7), role.Name, role.Size}})
+	w.after(time.Second, w.schedulerHeartbeat)
+	if !w.awake() || w.rmDownUntil.After(w.now) {
+		return
+	}
+	for len(w.news) > 0 && w.m != nil {
+		e := w.news[0]
+		w.news = w.news[1:]
+		w.step(e)
+	}
+	for i, missing := range slices.Clone(w.demand.Missing) {
+		for n := min(missing, 1) * w.rng.IntN(missing+2); n > 0 && len(w.held) < w.capacity && w.m != nil; n-- {
+			role := w.job.Roles[i]
+			c := &simContainer{w: w, Container: Container{fmt.Sprint("c", len(w.all)+1), fmt.Sprint("host", w.rng.IntN(7)), role.Name, role.Size}}
+			w.all, w.held[c.ID], w.byID[c.ID] = append(w.all, c), c, c
+			w.step(Allocated{c.Container})
 		}
 	}
-	w.after(time.Second, w.schedulerHeartbeat)
+}
+
+// complete is the ResourceManager's word, which a restart may make it repeat.
+func (w *world) complete(c *simContainer, status int) {
+	if w.held[c.ID] != nil {
+		delete(w.held, c.ID)
+		for range 1 + w.rng.IntN(2) {
+			w.news = append(w.news, Completed{c.ID, status, ""})
+		}
+	}
+}
+
+// reclaim is the ResourceManager's own decision, which the node hears of later, or never.
+func (w *world) reclaim(c *simContainer, status int) {
+	w.complete(c, status)
+	w.within(time.Second, func() {
+		if !c.nodeDown {
+			c.die()
+		}
+	})
 }
 
 func (w *world) carryOut(r Ready) {
-	w.check.decided(r)
-	w.wakeAt, w.missing, w.result = r.WakeAt, slices.Clone(r.Demand.Missing), r.Result
-	w.trace = append(w.trace, r.Records...)
-	for _, l := range r.Start {
-		c := &simContainer{Container: l.Container, task: l.Task, order: Order{Epoch: l.Epoch}, frozen: true}
-		w.nodes[c.ID], w.byTask[l.Task] = c, c
-		if w.rng.Float64() < w.refuseStarts {
-			w.faults++
-			w.send(StartFailed{c.ID, "refused", w.rng.IntN(2) == 0})
-			continue
+	if w.verbose {
+		p := player{epochs: map[string]int{}, tasks: map[string]api.TaskID{}, storeDown: true, demand: fmt.Sprint(w.demand.Missing), now: w.now}
+		if p.print(r); p.out.Len() > 0 {
+			w.logf("decides\n%s", &p.out)
 		}
-		w.within(2*time.Second, func() {
-			c.frozen, c.report = false, api.Report{Epoch: l.Epoch, Phase: api.Registered}
-			w.executorHeartbeat(c)
-			w.obey(c)
-		})
+	}
+	w.check.decided(r)
+	w.wakeAt, w.demand, w.trace = r.WakeAt, r.Demand, append(w.trace, r.Records...)
+	if r.Save != nil {
+		w.save(*r.Save)
+	}
+	for _, l := range r.Start {
+		w.launch(w.byID[l.Container.ID], l)
 	}
 	for _, o := range r.Orders {
-		c := w.nodes[o.Container]
-		c.order = o
-		w.within(50*time.Millisecond, func() { w.obey(c) })
+		c := w.byID[o.Container]
+		c.offered, c.offeredBy = o, w.master
+		w.within(50*time.Millisecond, c.fetchOrder)
 	}
 	for _, stopped := range r.Stop {
-		// The cluster does not always confirm a kill.
-		if c := w.nodes[stopped.ID]; w.rng.IntN(4) > 0 {
-			w.within(time.Second, func() { w.complete(c, -105) })
-		} else {
-			c.gone = true
+		w.forMaster(time.Second, func() { w.stop(w.byID[stopped.ID]) })
+	}
+	for _, released := range r.Release {
+		w.forMaster(time.Second, func() { w.reclaim(w.byID[released.ID], statusLost) })
+	}
+	if r.Result != nil {
+		w.result, w.m = r.Result, nil
+		for _, c := range w.all {
+			w.reclaim(c, statusAfterJob)
 		}
 	}
 }
 
-func (w *world) executorHeartbeat(c *simContainer) {
-	if !c.gone && !c.frozen {
-		w.send(Reported{c.ID, c.report})
-		w.after(w.job.HeartbeatInterval, func() { w.executorHeartbeat(c) })
-	}
-}
-
-func (w *world) tell(c *simContainer, phase api.Phase, exit *api.Exit) {
-	c.report.Phase, c.report.Exit = phase, exit
-	w.send(Reported{c.ID, c.report})
-}
-
-// obey acts on the container's latest order, as an executor does.
-func (w *world) obey(c *simContainer) {
-	order, phase := c.order, c.report.Phase
-	over := order.Action >= api.Stop || order.Epoch > c.report.Epoch
-	switch {
-	case c.gone || c.frozen:
-	case over && phase < api.Exited:
-		w.within(time.Second, func() {
-			w.exit(c, c.report.Epoch, api.Exit{Code: 143, Stopped: true}, over)
-			w.obey(c)
-		})
-	case order.Action == api.Leave:
-		w.tell(c, api.Left, c.report.Exit)
-		w.complete(c, 0)
-	case order.Epoch > c.report.Epoch:
-		c.report.Epoch = order.Epoch
-		w.tell(c, api.Registered, nil)
-	case order.Action == api.Run && phase == api.Registered:
-		w.check.commandStarts(c)
-		w.tell(c, api.Running, nil)
-		if w.job.Role(c.task.Role).Kind == conf.Tracked {
-			w.after(5*time.Second+time.Duration(w.rng.Int64N(int64(time.Second))), func() { w.exit(c, order.Epoch, api.Exit{}, false) })
+func (w *world) save(c api.Checkpoint) {
+	w.forMaster(200*time.Millisecond, func() {
+		if w.storeDownUntil.After(w.now) {
+			w.save(c)
+			return
 		}
-	}
+		c.Master, c.Sequence = w.master, len(w.saved)+1
+		w.check.saving(c)
+		w.saved = append(w.saved, c)
+		w.send(Saved{})
+	})
 }
 
-func (w *world) exit(c *simContainer, epoch int, exit api.Exit, ordered bool) bool {
-	stale := c.report.Epoch != epoch || (ordered && c.order.Action < api.Stop && c.order.Epoch == epoch)
-	if c.gone || c.frozen || stale || c.report.Phase >= api.Exited || (!ordered && c.report.Phase != api.Running) {
-		return false
+func (w *world) latest() api.Checkpoint {
+	if len(w.saved) == 0 {
+		return api.Checkpoint{Stage: int(slices.MinFunc(w.job.Roles, func(a, b conf.Role) int { return int(a.Stage - b.Stage) }).Stage)}
 	}
-	w.tell(c, api.Exited, &exit)
-	return true
+	return w.saved[len(w.saved)-1]
 }
 
-func (w *world) complete(c *simContainer, status int) {
-	c.gone = true
-	for range 1 + w.rng.IntN(2) { // a restarted ResourceManager repeats itself
-		w.within(time.Second, func() { w.step(Completed{c.ID, status, ""}) })
-	}
-}
-
-func (w *world) strike(task api.TaskID, f fault) {
-	c := w.byTask[task]
-	if f == ownerKill {
-		w.killSent = true
-		w.send(Kill{"killed"})
-	}
-	if c == nil || c.gone {
+func (w *world) launch(c *simContainer, l Launch) {
+	if w.rng.Float64() < w.refusals {
+		w.struck[refusal]++
+		w.send(StartFailed{c.ID, "refused", w.rng.IntN(2) == 0})
 		return
 	}
-	switch f {
-	case crash, portTaken:
-		if !w.exit(c, c.report.Epoch, api.Exit{Code: 1, PortLost: f == portTaken}, false) {
-			return
+	c.master, c.order = w.master, Order{Order: api.Order{Epoch: l.Epoch, Task: l.Task}}
+	w.forMaster(50*time.Millisecond, func() { w.within(2*time.Second, c.boot) })
+}
+
+// stop does what the master's loop does: it asks the node, and then gives the container back.
+func (w *world) stop(c *simContainer) {
+	if !c.nodeDown {
+		c.die()
+		if w.rng.IntN(4) > 0 { // the node does not always say so in time
+			w.send(Gone{c.ID})
 		}
-	case freeze:
-		if c.frozen {
-			return
-		}
-		c.frozen = true
-	case memoryKill:
-		c.report.Interrupted = true
-		w.tell(c, api.Exited, &api.Exit{Code: 143, Stopped: true})
-		w.complete(c, -104)
-	case vanish:
-		w.complete(c, -100)
 	}
-	w.faults++
+	w.reclaim(c, statusLost)
+}
+
+// killMaster has YARN start the next after a while, which can be longer than any deadline.
+func (w *world) killMaster(damage bool) {
+	if w.m == nil {
+		return
+	}
+	w.m, w.stalledUntil = nil, never
+	if damage = damage && len(w.saved) > 0; damage {
+		w.saved = w.saved[:len(w.saved)-1]
+		w.check.forgetful = true
+	}
+	var succeed func()
+	succeed = func() {
+		if w.storeDownUntil.After(w.now) || w.rmDownUntil.After(w.now) {
+			w.after(time.Second, succeed)
+			return
+		}
+		w.master++
+		w.logf("master %d starts", w.master)
+		w.check.newMaster()
+		w.m = Resume(w.job, w.now, Inheritance{Master: w.master, Began: start, Saved: w.latest(), Outdated: damage})
+		w.carryOut(w.m.Ready())
+		for _, c := range w.all {
+			if w.held[c.ID] != nil {
+				w.step(Inherited{Container{ID: c.ID, Host: c.Host, Size: c.Size}})
+			}
+		}
+	}
+	w.within([]time.Duration{time.Second, 3 * w.job.HeartbeatDeadline}[w.rng.IntN(4)/3], succeed)
 }

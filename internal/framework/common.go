@@ -21,7 +21,7 @@ func commonProcess(s seat, siblings int) api.Process {
 		"AM_HOST", s.MasterHost, "AM_PORT", s.MasterPort, "METRICS_RPC_PORT", s.MasterPort,
 	)}
 	if s.Attempt > 0 {
-		p.Env = append(p.Env, pairs("NUM_AM_RETRIES", s.Attempt)...)
+		p.Env = append(p.Env, pairs("NUM_AM_RETRIES", s.Attempt, "TONY_RESTART_CAUSE", s.Cause)...)
 	}
 	if s.ModelParams != nil {
 		p.Env = append(p.Env, "MODEL_PARAMS="+*s.ModelParams)

@@ -1,0 +1,129 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+
+	"tony/internal/api"
+)
+
+// YARN's exit statuses that decide whose fault a container's end was.
+const (
+	statusLost          = -100
+	statusDisksFailed   = -101
+	statusPreempted     = -102
+	statusVirtualMemory = -103
+	statusMemory        = -104
+	statusKilledByRM    = -106
+	statusAfterJob      = -107
+	statusTooMuchLog    = -109
+	statusSIGKILL       = 128 + 9
+)
+
+const (
+	// maxVoidGrants ends the asking if a node goes on refusing.
+	maxVoidGrants = 3
+	// maxLaunches is how many containers in a row may fail a task before its command starts.
+	maxLaunches = 3
+)
+
+func (e Completed) apply(m *Machine) {
+	// The ResourceManager gives these statuses on its own, before the node has acted or whether it can.
+	unconfirmed := slices.Contains([]int{statusLost, statusDisksFailed, statusPreempted, statusKilledByRM, statusAfterJob}, e.ExitStatus)
+	if !unconfirmed {
+		Gone{e.Container}.apply(m)
+	}
+	c := m.containers[e.Container]
+	if c == nil {
+		return
+	}
+	if c.running && !c.discarded {
+		m.ready.Stop = append(m.ready.Stop, c.Container) // for the node's word
+	}
+	live := c.live()
+	if m.forget(c); !live {
+		return
+	}
+	cause := causeOfEnd(c, e.ExitStatus)
+	if cause == api.ByFault {
+		m.strike(c.Host, e.ExitStatus < 0 || !c.task.started)
+	}
+	m.fail(c, api.NoCode, containerFailure(e, c.task.role.Role), cause)
+}
+
+func causeOfEnd(c *container, status int) api.RestartCause {
+	switch status {
+	case statusPreempted:
+		return api.ByPreemption
+	case statusVirtualMemory, statusMemory, statusTooMuchLog:
+		return api.ByFailure
+	case statusSIGKILL:
+		// A control group's limit can kill the executor along with its task.
+		if c.usage != nil && c.usage.MemoryBytes.Max > 0.9*float64(c.task.role.Size.MemoryMB)*(1<<20) {
+			return api.ByFailure
+		}
+	}
+	return api.ByFault
+}
+
+func (e StartFailed) apply(m *Machine) {
+	switch c := m.containers[e.Container]; {
+	case c == nil:
+	case e.Void && c.live() && c.heard.IsZero() && m.state < stopping && c.task.voidGrants < maxVoidGrants:
+		c.task.voidGrants++
+		m.forget(c)
+		m.ready.Release = append(m.ready.Release, c.Container)
+		m.renew(c.task)
+	default:
+		m.loseAndDiscard(c, explanation{
+			"the node did not start the container: " + e.Error,
+			"submit again; if it happens again on this host, show the message to the cluster's administrator",
+		})
+	}
+}
+
+// loseAndDiscard fails a task whose executor can no longer speak for it.
+func (m *Machine) loseAndDiscard(c *container, why explanation) {
+	live := c.live()
+	if m.discard(c); live {
+		m.strike(c.Host, true)
+		m.fail(c, api.NoCode, why, api.ByFault)
+	}
+}
+
+// replace gets another container for a task that has not started, which disturbs no other.
+func (m *Machine) replace(c *container, s suspect) bool {
+	t := c.task
+	if s.cause == api.ByPreemption {
+		if m.job.FaultRetries == 0 {
+			return false
+		}
+	} else if t.launchFaults++; t.launchFaults >= maxLaunches || !m.chargeFault(t, s.cause) {
+		return false
+	}
+	if t.keepPorts {
+		return false // its peers know only the old address
+	}
+	m.retry(c, s)
+	return true
+}
+
+func (m *Machine) retry(c *container, s suspect) {
+	t := c.task
+	m.record(c.endRecord(api.StateFailed, api.NoCode, s.failure))
+	m.remark(fmt.Sprintf("warning: %s lost its container on %s before it could start, and gets another: %s", t.id, c.Host, s.failure.Cause))
+	if t.container != nil {
+		m.sendAway(t.container)
+	}
+	if t.role.MinInstances > 0 && m.state == gathering {
+		m.unenrol(t.role)
+	}
+	m.renew(t)
+}
+
+// remark is a note of a kind that a thousand tasks may cause at once.
+func (m *Machine) remark(text string) {
+	if m.incidents.remarks++; m.incidents.remarks <= maxRemarks {
+		m.note(text)
+	}
+}

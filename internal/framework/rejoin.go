@@ -1,0 +1,31 @@
+package framework
+
+import "tony/conf"
+
+// Rejoin says whether a task can start again while the others go on.
+type Rejoin int
+
+// The ways to rejoin.
+const (
+	Never Rejoin = iota
+	// AtItsAddress needs the same host and ports, which its peers were told when they started.
+	AtItsAddress
+	Anywhere
+)
+
+// Rejoins says how a role's tasks can. In a collective none can, since every step needs all ranks.
+func Rejoins(job conf.Job, role conf.Role) Rejoin {
+	switch {
+	case role.Kind == conf.Sidecar:
+		return Anywhere
+	case role.Kind != conf.Tracked:
+		return Never // a server holds state that the others rely on
+	case job.Framework == conf.Ray, job.Framework == conf.TensorFlow && job.FCFS:
+		return Anywhere
+	case job.Framework == conf.TensorFlow && role.Name == "evaluator":
+		return Anywhere // no other task is told of it
+	case job.Framework == conf.TensorFlow && job.Role("ps").Instances > 0 && role.Name != "ps":
+		return AtItsAddress
+	}
+	return Never
+}
