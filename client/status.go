@@ -11,6 +11,7 @@ import (
 
 	"tony/history"
 	"tony/internal/api"
+	"tony/internal/checkpoint"
 	"tony/internal/store"
 )
 
@@ -45,6 +46,13 @@ type Status struct {
 	Tasks    []history.Task    `json:"tasks,omitzero"`
 	Failure  *history.Failure  `json:"failure,omitempty"`
 	Restarts []history.Restart `json:"restarts,omitempty"`
+	// Replacements lists the application masters after the first, and Resizes the sizes that elastic roles have run at.
+	Replacements []history.Replacement `json:"replacements,omitempty"`
+	Resizes      []history.Resize      `json:"resizes,omitempty"`
+	// Elastic has each elastic role that has begun to run, while the job does.
+	Elastic []ElasticRole `json:"elastic,omitempty"`
+	// Training is the share of the held time that went on training so far.
+	Training *history.Training `json:"training,omitempty"`
 	// Waiting is set while something other than its own work holds the job up.
 	Waiting *Waiting `json:"waiting,omitempty"`
 	// Usage is set once a job that was measured has ended.
@@ -60,6 +68,15 @@ type Status struct {
 	futurePage string
 	// concluded says that the master itself gave the result, having tidied up.
 	concluded bool
+}
+
+// ElasticRole sets the number of tasks that a role runs with against the number that it should have.
+type ElasticRole struct {
+	Role         string `json:"role"`
+	Instances    int    `json:"instances"`
+	MinInstances int    `json:"minInstances"`
+	// Target is 0 if it is unknown, as it is to all but the job's owner.
+	Target int `json:"target,omitempty"`
 }
 
 // Ended reports whether the state is final.
@@ -145,16 +162,54 @@ func (j *Job) describe(ctx context.Context) (Status, history.Job, error) {
 		}
 	}
 	s = j.withHistory(s, dir, &recorded, err)
-	switch {
-	case s.Ended():
+	if s.Ended() {
+		return s, recorded, nil
+	}
+	switch s.Elastic = j.elasticRoles(recorded); {
 	case s.State != Running:
-		s.Waiting = waitingForMaster(s, j.heldPlan())
+		if s.Waiting = waitingForMaster(s, j.heldPlan()); recorded.Master.Container != "" {
+			s.Waiting.Summary = "waiting for the application master to come back, or for YARN to start another; tasks that were running go on"
+		}
 	case err == nil && recorded.State == Running:
-		if s.Waiting = (progress{recorded, j.heldPlan()}).waiting(s.Queue); s.Waiting != nil {
+		if s.Waiting = (progress{recorded, j.heldPlan()}).withLaunchesRetried().waiting(s.Queue); s.Waiting != nil {
 			s.Diagnostics = s.Waiting.Summary
 		}
 	}
 	return s, recorded, nil
+}
+
+// elasticRoles takes the targets from the master's saved state, as tony scale leaves no trace in history until it has an effect.
+func (j *Job) elasticRoles(recorded history.Job) (roles []ElasticRole) {
+	if len(recorded.Resizes) == 0 {
+		return nil
+	}
+	sizes := map[string]int{}
+	for _, r := range recorded.Resizes {
+		sizes[r.Role] = r.Instances
+	}
+	targets, known := sizes, true // a local job gets all that it asks for
+	if j.cluster.hadoop != nil {
+		targets, known = j.savedTargets()
+	}
+	for _, role := range recorded.Roles {
+		if size, runs := sizes[role.Name]; runs {
+			elastic := ElasticRole{Role: role.Name, Instances: size, MinInstances: role.MinInstances}
+			if known {
+				elastic.Target = cmp.Or(targets[role.Name], role.Instances)
+			}
+			roles = append(roles, elastic)
+		}
+	}
+	return roles
+}
+
+func (j *Job) savedTargets() (targets map[string]int, known bool) {
+	dir, err := j.cluster.inStaging(jobsDir, j.id)
+	if err != nil {
+		return nil, false
+	}
+	saved, _, err := (&checkpoint.Reader{Dir: dir}).Read()
+	return saved.Targets, err == nil
 }
 
 // withHistory adds the outcome of readHistory to a status.
@@ -176,6 +231,7 @@ func (j *Job) withHistory(s Status, dir store.Path, recorded *history.Job, err e
 		s.Usage = usageOf(*recorded, j.cluster.hadoop == nil)
 	}
 	s.Tasks, s.Failure, s.Restarts = append([]history.Task{}, recorded.Tasks...), recorded.Failure, recorded.Restarts
+	s.Replacements, s.Resizes, s.Training = recorded.Replacements, recorded.Resizes, recorded.Training(time.Now())
 	s.Portal = j.portalLink()
 	return s
 }

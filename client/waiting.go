@@ -106,6 +106,24 @@ type progress struct {
 	plan *api.Plan
 }
 
+// withLaunchesRetried has a task lack a container if its last one failed before any command ran, and is being replaced.
+func (p progress) withLaunchesRetried() progress {
+	if p.plan != nil && p.plan.Job.FaultRetries == 0 {
+		return p
+	}
+	unlaunched := map[string]bool{}
+	for _, run := range p.Runs {
+		unlaunched[run.Container] = run.Status == Failed && run.Started.IsZero()
+	}
+	p.Tasks = slices.Clone(p.Tasks)
+	for i, task := range p.Tasks {
+		if task.Status == Failed && unlaunched[task.Container] && !p.Role(task.Role).Sidecar {
+			p.Tasks[i].Status = api.StateNew
+		}
+	}
+	return p
+}
+
 // waiting returns nil if the job waits for nothing but its own work.
 func (p progress) waiting(queue string) *Waiting {
 	stage := p.openStage()

@@ -44,6 +44,16 @@ func TestWhatARunningJobWaitsFor(t *testing.T) {
 	}
 }
 
+func TestATaskWhoseLaunchFailedWaitsForAnotherContainer(t *testing.T) {
+	plan := &api.Plan{Job: conf.Job{FaultRetries: 1, Roles: []conf.Role{{Name: "worker", Instances: 1, Kind: conf.Tracked}}}}
+	task := api.TaskID{Role: "worker"}
+	job := history.Fold(*plan, history.Job{}.Started, []api.Record{
+		{Kind: api.TaskPlaced, Task: task, Container: "c"}, {Kind: api.TaskEnded, Task: task, Container: "c", Status: Failed}})
+	if w := (progress{job, plan}).withLaunchesRetried().waiting("q"); w == nil || w.For != ForContainers || job.Tasks[0].Status != Failed {
+		t.Errorf("%+v, of %+v", w, job.Tasks)
+	}
+}
+
 func TestAShortageIsClaimedExactlyWhenTheContainersDoNotFit(t *testing.T) {
 	amounts := func(t *rapid.T, least int, most yarnrpc.Resources) yarnrpc.Resources {
 		return yarnrpc.Resources{

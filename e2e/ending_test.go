@@ -25,7 +25,7 @@ func TestAFailedJobLeadsToItsLogEvenAfterItsHistoryHasMoved(t *testing.T) {
 		check(t, moved.Join("..").MkdirAll(0o755))
 		check(t, dir.RenameTo(moved))
 
-		u.run(0, "status", id).prints(`(?s)^restarts: +1\n.*^history: +` + moved.URI() + `\n.*^1 .* worker:0: the command exited with code 1\n.*` + hint)
+		u.run(0, "status", id).prints(`(?s)^restarts: +1\b.*^history: +` + moved.URI() + `\n.*^1 .* worker:0 .* the command exited with code 1\n.*` + hint)
 		u.run(255, "wait", id).says(`^tony: history: `+moved.URI()+`$`, hint)
 	})
 }

@@ -150,6 +150,18 @@ func (j Job) Role(name string) Role {
 	return Role{}
 }
 
+// FormerMasters gives the place and the end of each master that was replaced, if its place is known.
+func (j Job) FormerMasters() (runs []Run) {
+	began := j.Started
+	for _, r := range j.Replacements {
+		if r.FormerContainer != "" {
+			runs = append(runs, Run{Task: Task{Status: api.StateFailed, Host: r.FormerHost, Container: r.FormerContainer}, Placed: began, Started: began, Finished: r.Time})
+		}
+		began = r.Time
+	}
+	return runs
+}
+
 // End gives the job a result, and stops whatever its master did not live to see stop.
 func (j *Job) End(state string, finished time.Time) {
 	j.State, j.Finished = state, finished

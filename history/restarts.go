@@ -103,3 +103,24 @@ func (f *folder) elasticTasks() []Task {
 	})
 	return tasks
 }
+
+// CauseCount is how many restarts had one cause.
+type CauseCount struct {
+	Cause string
+	Count int
+}
+
+// CountCauses gives the commonest first. It leaves out the restarts whose cause is unknown.
+func CountCauses(restarts []Restart) (counts []CauseCount) {
+	tally := map[api.RestartCause]int{}
+	for _, r := range restarts {
+		tally[api.RestartCause(r.Cause)]++
+	}
+	for _, cause := range []api.RestartCause{api.ByFailure, api.ByHang, api.ByFault, api.ByPreemption, api.ByResize, api.ByLostPort} {
+		if tally[cause] > 0 {
+			counts = append(counts, CauseCount{string(cause), tally[cause]})
+		}
+	}
+	slices.SortStableFunc(counts, func(a, b CauseCount) int { return b.Count - a.Count })
+	return counts
+}

@@ -7,16 +7,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"tony/client"
 	"tony/history"
 )
-
-// maxRestartsShown keeps a job that restarts without end from burying the rest.
-const maxRestartsShown = 5
 
 func statusCommand() *cli.Command {
 	return &cli.Command{
@@ -43,9 +39,7 @@ func printStatus(c *cli.Context, job *client.Job) error {
 		{"id:", s.ID}, {"name:", printable(s.Name)}, {"state:", p.state(s.State)}, {"user:", s.User}, {"queue:", s.Queue},
 		{"started:", started(s)}, {"time:", duration(s)},
 	}
-	if len(s.Restarts) > 0 {
-		rows = append(rows, []string{"restarts:", strconv.Itoa(len(s.Restarts))})
-	}
+	rows = append(rows, recoveryFacts(s)...)
 	for _, link := range [][]string{{"page:", s.Page}, {"portal:", s.Portal}} {
 		if link[1] != "" {
 			rows = append(rows, link)
@@ -53,7 +47,7 @@ func printStatus(c *cli.Context, job *client.Job) error {
 	}
 	rows = append(rows, []string{"history:", s.History})
 	// The explanation comes last, where a long list of tasks cannot push it off the screen.
-	for _, section := range [][][]string{taskRows(p, s.Tasks), restartRows(p, s.Restarts), usageRows(p, s.Usage), lineRows(explanation(c, s))} {
+	for _, section := range [][][]string{taskRows(p, s.Tasks), restartRows(p, s), usageRows(p, s.Usage), lineRows(explanation(c, s))} {
 		if len(section) > 0 {
 			rows = append(append(rows, nil), section...)
 		}
@@ -72,22 +66,6 @@ func taskRows(p palette, tasks []history.Task) [][]string {
 			exit = strconv.Itoa(*t.ExitCode)
 		}
 		rows = append(rows, []string{p.task(t.Name()), p.state(t.Status), exit, t.Host, t.Container})
-	}
-	return rows
-}
-
-func restartRows(p palette, restarts []history.Restart) [][]string {
-	if len(restarts) == 0 {
-		return nil
-	}
-	rows := [][]string{p.heading("RESTART", "TIME", "AFTER")}
-	for i := max(0, len(restarts)-maxRestartsShown); i < len(restarts); i++ {
-		r := restarts[i]
-		why := r.Reason
-		if f := r.Failure; f != nil {
-			why = strings.TrimPrefix(cmp.Or(f.Task, why)+": "+f.Cause, ": ")
-		}
-		rows = append(rows, []string{strconv.Itoa(i + 1), r.Time.Local().Format(time.DateTime), why})
 	}
 	return rows
 }

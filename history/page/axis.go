@@ -10,6 +10,7 @@ type timeAxis struct {
 	from, to time.Time
 	Ticks    []mark
 	Restarts []mark
+	Masters  []mark
 }
 
 // mark is a label at a position, which is a length for SVG.
@@ -34,7 +35,12 @@ func (v jobView) timeAxis(from time.Time) timeAxis {
 	}
 	for i, r := range v.Job.Restarts {
 		if i >= len(v.Job.Restarts)-maxRestartMarks && r.Time.After(from) {
-			a.Restarts = append(a.Restarts, mark{share(a.fraction(r.Time)), "Restart " + count(i+1) + " at " + v.elapsed(r.Time)})
+			a.Restarts = append(a.Restarts, mark{share(a.fraction(r.Time)), listed("Restart "+count(i+1)+" at "+v.elapsed(r.Time), cost(r))})
+		}
+	}
+	for _, r := range v.Job.Replacements[max(0, len(v.Job.Replacements)-maxRestartMarks):] {
+		if r.Time.After(from) {
+			a.Masters = append(a.Masters, mark{share(a.fraction(r.Time)), "Master " + count(r.Attempt) + " took over at " + v.elapsed(r.Time)})
 		}
 	}
 	return a

@@ -221,14 +221,14 @@ func thin(axis timeAxis, points []reading, limit int) (kept []reading) {
 	return kept
 }
 
-// path breaks the line at each restart, unless there are too many to mark.
+// path breaks the line at each restart of the gang, unless there are too many to mark.
 func (v jobView) path(axis timeAxis, points []reading, top float64) string {
 	var d strings.Builder
 	restarts := v.Job.Restarts[:len(axis.Restarts)]
 	for i, p := range points {
 		broken := i == 0
 		for ; len(restarts) > 0 && restarts[0].Time.Before(p.time); restarts = restarts[1:] {
-			broken = true
+			broken = broken || restarts[0].Task == ""
 		}
 		x, y := plotSize*axis.fraction(p.time), plotSize*(1-min(1, p.value/top))
 		if broken {

@@ -29,6 +29,8 @@ type eventKind uint8
 const (
 	jobStarted eventKind = iota
 	restarted
+	masterReplaced
+	resized
 	taskPlaced
 	taskStarted
 	taskEnded
@@ -38,7 +40,7 @@ const (
 // event is small, since a job can have millions. Only one page of them is put into words.
 type event struct {
 	millis int64
-	// index is in Restarts or in Runs.
+	// index is in Restarts, Replacements, Resizes or Runs.
 	index int32
 	epoch int32
 	kind  eventKind
@@ -55,6 +57,12 @@ func (v jobView) events(page int) eventsView {
 	add(j.Started, jobStarted, 0, 0)
 	for i, r := range j.Restarts {
 		add(r.Time, restarted, i, r.Epoch)
+	}
+	for i, r := range j.Replacements {
+		add(r.Time, masterReplaced, i, 0)
+	}
+	for i, r := range j.Resizes {
+		add(r.Time, resized, i, r.Epoch)
 	}
 	for i, run := range j.Runs {
 		if !run.Placed.Equal(run.Started) {
@@ -83,12 +91,23 @@ func (v jobView) describe(e event) eventRow {
 	j := v.Job
 	switch e.kind {
 	case jobStarted:
-		return eventRow{What: "Job started", Details: listed(j.Master.Host, j.Master.Container), Log: v.logLink(j.Master.Container, "")}
+		host, container := j.Master.Host, j.Master.Container
+		if len(j.Replacements) > 0 {
+			host, container = j.Replacements[0].FormerHost, j.Replacements[0].FormerContainer
+		}
+		return eventRow{What: "Job started", Details: listed(host, container), Log: v.logLink(container, "")}
+	case masterReplaced:
+		r := j.Replacements[e.index]
+		return eventRow{What: fmt.Sprint("Master ", r.Attempt, " took over"), Details: listed(r.Host, r.Container), Log: v.logLink(r.Container, "")}
+	case resized:
+		r := j.Resizes[e.index]
+		return eventRow{What: "Role sized", Details: r.Role + " runs with " + plural(r.Instances, "task")}
 	case jobEnded:
 		return eventRow{What: "Job ended", Status: j.State, Details: j.Reason}
 	case restarted:
 		r := j.Restarts[e.index]
-		return eventRow{What: fmt.Sprint("Restart ", e.index+1), Details: listed(r.Reason, v.cause(r.Failure))}
+		blamed := cmp.Or(r.Failure, &history.Failure{})
+		return eventRow{What: fmt.Sprint("Restart ", e.index+1), Task: cmp.Or(r.Task, blamed.Task), Details: listed(cost(r), r.Reason, v.cause(r.Failure), blamed.Host)}
 	}
 	run := j.Runs[e.index]
 	row := eventRow{What: "Task started", Task: run.Name(), Details: listed(run.Host, run.Container), Log: v.logLink(run.Container, "")}

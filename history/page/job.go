@@ -31,6 +31,8 @@ type jobView struct {
 	End      time.Time
 	Took     time.Duration
 	GPUHours float64
+	// Training is the share of held time, and Sizes says how large the elastic roles are or last were. Both may be empty.
+	Training, Sizes string
 	// Withheld is why, as a sentence.
 	Withheld string
 }
@@ -53,6 +55,7 @@ func (j Job) view(r *http.Request, tab string) jobView {
 		v.End = j.LastRecord
 	}
 	v.Took, v.GPUHours = max(0, v.End.Sub(j.Started)), j.GPUHours(v.End)
+	v.Training, v.Sizes = trainingShare(j.Training(v.End)), sizes(j.Job)
 	if j.Withheld != nil {
 		v.Withheld = sentence(j.Withheld.Error())
 	}

@@ -57,6 +57,11 @@ func (v jobView) findOwner(container string) (logOwner, bool) {
 			return logOwner{Task: run.Task}, true
 		}
 	}
+	for _, run := range v.Job.FormerMasters() {
+		if run.Container == container {
+			return logOwner{run.Task, true}, true
+		}
+	}
 	return logOwner{v.Job.Master.Task, true}, container == v.Job.Master.Container
 }
 

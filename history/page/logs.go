@@ -142,6 +142,9 @@ func (v jobView) ownerMenu(current logOwner) (options []choice, more bool) {
 	for _, run := range slices.Backward(v.Job.Runs) {
 		offer(logOwner{Task: run.Task}, "an earlier container")
 	}
+	for _, run := range slices.Backward(v.Job.FormerMasters()) {
+		offer(logOwner{run.Task, true}, "replaced")
+	}
 	return options, more
 }
 

@@ -29,7 +29,9 @@ type overviewView struct {
 	Failure  *failureView
 	Timeline timeline
 	Restarts []restartRow
-	Charts   []chart
+	// Causes sums all the restarts up.
+	Causes string
+	Charts []chart
 	// ChartNote says what the charts leave out, or why there are none.
 	ChartNote string
 	Roles     []roleUse
@@ -40,13 +42,6 @@ type overviewView struct {
 	Settings  settingGroup
 	// ConfigProblem is why there are no Settings.
 	ConfigProblem string
-}
-
-type restartRow struct {
-	Number  int
-	Time    time.Time
-	Reason  string
-	Failure *failureView
 }
 
 func (v jobView) overview(ctx context.Context) overviewView {
@@ -70,10 +65,7 @@ func (v jobView) overview(ctx context.Context) overviewView {
 
 	o.Timeline, o.Tasks = v.timeline(urgent), v.taskRows(urgent[:min(len(urgent), overviewTasks)])
 	o.Charts, o.Roles, o.ChartNote = v.charts(series), v.roleUses(series), v.chartNote(series, err)
-	for i := len(j.Restarts) - 1; i >= 0 && len(o.Restarts) < overviewRestarts; i-- {
-		r := j.Restarts[i]
-		o.Restarts = append(o.Restarts, restartRow{i + 1, r.Time, reason(r.Reason, r.Failure), v.failure(r.Failure)})
-	}
+	o.Restarts, o.Causes = v.latestRestarts(), causes(j.Restarts)
 	return o
 }
 

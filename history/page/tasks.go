@@ -3,6 +3,7 @@ package page
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"tony/history"
 	"tony/internal/api"
@@ -56,14 +57,14 @@ func (v jobView) statusCounts(current string) (counts []statusCount) {
 
 func idOf(t history.Task) api.TaskID { return api.TaskID{Role: t.Role, Index: t.Index} }
 
-// runsOf gives each of some tasks its runs since an epoch.
-func (v jobView) runsOf(tasks []history.Task, epoch int) map[api.TaskID][]history.Run {
+// runsOf gives each of some tasks the runs that held a container after some time.
+func (v jobView) runsOf(tasks []history.Task, since time.Time) map[api.TaskID][]history.Run {
 	runs := map[api.TaskID][]history.Run{}
 	for _, task := range tasks {
 		runs[idOf(task)] = nil
 	}
 	for _, run := range v.Job.Runs {
-		if run.Epoch < epoch {
+		if released := run.Released(); !released.IsZero() && !released.After(since) {
 			continue
 		}
 		if earlier, wanted := runs[idOf(run.Task)]; wanted {
@@ -74,10 +75,10 @@ func (v jobView) runsOf(tasks []history.Task, epoch int) map[api.TaskID][]histor
 }
 
 func (v jobView) taskRows(tasks []history.Task) (rows []taskRow) {
-	runs := v.runsOf(tasks, v.epochAfter(len(v.Job.Restarts)))
+	runs := v.runsOf(tasks, time.Time{})
 	for _, task := range tasks {
 		row := taskRow{Task: task, Log: v.logLink(task.Container, "")}
-		if own := runs[idOf(task)]; len(own) > 0 {
+		if own := runs[idOf(task)]; len(own) > 0 && task.Host+task.Container != "" {
 			last := own[len(own)-1]
 			if !last.Started.IsZero() {
 				row.Ran = span(v.until(last).Sub(last.Started))

@@ -1,7 +1,9 @@
 package page
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"tony/history"
@@ -13,6 +15,8 @@ type timeline struct {
 	Lanes []lane
 	// Note says what is left out.
 	Note string
+	// Stalls says that some bar is of the kind stalled.
+	Stalls bool
 }
 
 type lane struct {
@@ -24,7 +28,7 @@ type lane struct {
 	Summary string
 }
 
-// bar is a stretch of a lane. Its Kind is queued, placed or run.
+// bar is a stretch of a lane. Its Kind is queued, placed, run or stalled.
 type bar struct{ Kind, At, Width, Label string }
 
 func (v jobView) timeline(urgent []history.Task) timeline {
@@ -38,9 +42,10 @@ func (v jobView) timeline(urgent []history.Task) timeline {
 		from, t.Note = j.Restarts[skipped-1].Time, listed(t.Note, fmt.Sprintf("since restart %s of %s", count(skipped), count(len(j.Restarts))))
 	}
 	t.Axis = v.timeAxis(from)
-	runs := v.runsOf(shown, v.epochAfter(skipped))
+	runs := v.runsOf(shown, from)
 	for _, task := range shown {
 		t.Lanes = append(t.Lanes, v.lane(t.Axis, task, runs[idOf(task)]))
+		t.Stalls = t.Stalls || slices.ContainsFunc(runs[idOf(task)], func(r history.Run) bool { return !r.Stalled.IsZero() })
 	}
 	return t
 }
@@ -63,10 +68,15 @@ func (v jobView) lane(axis timeAxis, task history.Task, runs []history.Run) lane
 			waited += add("placed", "waited on "+run.Host, run.Placed, free)
 		} else {
 			waited += add("placed", "waited on "+run.Host, run.Placed, run.Started)
-			ran += add("run", "ran on "+run.Host, run.Started, free)
+			ran += add("run", "ran on "+run.Host, run.Started, cmp.Or(run.Stalled, free))
+			add("stalled", "no longer trained on "+run.Host, cmp.Or(run.Stalled, free), free)
 		}
 		if run.Status == api.StateFailed {
 			l.Failures = append(l.Failures, mark{share(axis.fraction(free)), listed(task.Name()+" failed at "+v.elapsed(free), v.cause(run.Failure))})
+		}
+		if run.Reused.After(free) {
+			waited += add("placed", "waited on "+run.Host, free, run.Reused)
+			free = run.Reused
 		}
 	}
 	if task.Host == "" && task.Status != api.StateSucceeded {

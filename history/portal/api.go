@@ -46,16 +46,19 @@ type (
 	}
 	jobDetail struct {
 		jobSummary
-		Reason      string            `json:"reason,omitempty"`
-		Failure     *history.Failure  `json:"failure,omitempty"`
-		Roles       []history.Role    `json:"roles"`
-		Tasks       []history.Task    `json:"tasks"`
-		Master      history.Run       `json:"master,omitzero"`
-		Runs        []history.Run     `json:"runs"`
-		Restarts    []history.Restart `json:"restarts"`
-		OmittedRuns int               `json:"omittedRuns,omitempty"`
-		Notes       []string          `json:"notes,omitempty"`
-		Withheld    string            `json:"withheld,omitempty"`
+		Reason       string                `json:"reason,omitempty"`
+		Failure      *history.Failure      `json:"failure,omitempty"`
+		Roles        []history.Role        `json:"roles"`
+		Tasks        []history.Task        `json:"tasks"`
+		Master       history.Run           `json:"master,omitzero"`
+		Runs         []history.Run         `json:"runs"`
+		Restarts     []history.Restart     `json:"restarts"`
+		Replacements []history.Replacement `json:"replacements"`
+		Resizes      []history.Resize      `json:"resizes"`
+		Training     *history.Training     `json:"training,omitempty"`
+		OmittedRuns  int                   `json:"omittedRuns,omitempty"`
+		Notes        []string              `json:"notes,omitempty"`
+		Withheld     string                `json:"withheld,omitempty"`
 	}
 	property struct {
 		Name   string `json:"name"`
@@ -151,6 +154,7 @@ func apiJob(w http.ResponseWriter, _ *http.Request, v *jobView) error {
 	detail := jobDetail{
 		jobSummary: summarize(v.summary.shown(v.Withheld == nil)), Reason: v.Reason, Failure: v.Failure, Notes: v.Notes, OmittedRuns: v.OmittedRuns,
 		Roles: orEmpty(v.Roles), Tasks: orEmpty(v.Tasks), Master: v.Master, Runs: orEmpty(v.Runs), Restarts: orEmpty(v.Restarts),
+		Replacements: orEmpty(v.Replacements), Resizes: orEmpty(v.Resizes), Training: v.Training(time.Now()),
 	}
 	if v.Withheld != nil {
 		detail.Withheld = v.Withheld.Error()

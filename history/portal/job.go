@@ -166,10 +166,10 @@ func (v *jobView) Config(context.Context) ([]conf.Property, error) {
 	return v.config()
 }
 
-// containers lists the master's run, and the first in each other container.
+// containers lists the masters' runs, and the first in each other container.
 func (v *jobView) containers() []history.Run {
 	seen := map[string]bool{"": true}
-	return slices.DeleteFunc(append([]history.Run{v.Master}, v.Runs...), func(run history.Run) bool {
+	return slices.DeleteFunc(slices.Concat([]history.Run{v.Master}, v.FormerMasters(), v.Runs), func(run history.Run) bool {
 		again := seen[run.Container]
 		seen[run.Container] = true
 		return again

@@ -1,7 +1,9 @@
 package tables
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/linkedin/goavro/v2"
@@ -17,14 +19,14 @@ const (
 	number    = "double"
 	boolean   = "boolean"
 	timestamp = "timestamp"
-	byDay     = "map<string,double>"
+	byKey     = "map<string,double>"
 )
 
 // avroTypes has each type's schema, and the name of its branch in a union.
 var avroTypes = map[string]struct{ schema, branch string }{
 	text: {`"string"`, "string"}, integer: {`"int"`, "int"}, long: {`"long"`, "long"}, number: {`"double"`, "double"}, boolean: {`"boolean"`, "boolean"},
 	timestamp: {`{"type": "long", "logicalType": "timestamp-millis"}`, "long.timestamp-millis"},
-	byDay:     {`{"type": "map", "values": "double"}`, "map"},
+	byKey:     {`{"type": "map", "values": "double"}`, "map"},
 }
 
 // cell is one column of a row. A nil value is NULL.
@@ -48,6 +50,10 @@ func jobRow(j Job, now time.Time, zone *time.Location) []cell {
 	if j.Failure != nil {
 		failed = j.Failure.Task
 	}
+	var share, trained, held any
+	if t := j.Training(now); t != nil {
+		share, trained, held = t.Share, t.Seconds, t.HeldSeconds
+	}
 	return []cell{
 		{idColumn, text, j.ID},
 		{"name", text, j.Name},
@@ -62,10 +68,39 @@ func jobRow(j Job, now time.Time, zone *time.Location) []cell {
 		{"restarts", integer, int32(len(j.Restarts))},
 		{"failed_task", text, unlessEmpty(failed)},
 		{"gpu_hours", number, j.GPUHours(now)},
-		{"gpu_hours_by_day", byDay, gpuHoursByDay(j.Job, now, zone)},
+		{"gpu_hours_by_day", byKey, gpuHoursByDay(j.Job, now, zone)},
 		{"damaged", boolean, j.Damage != nil},
 		{settledColumn, boolean, j.Settled},
+		{"training_share", number, share},
+		{"training_seconds", number, trained},
+		{"held_seconds", number, held},
+		{"lost_seconds_by_cause", byKey, lostByCause(j.Restarts)},
+		{"master_replacements", integer, int32(len(j.Replacements))},
 	}
+}
+
+// lostByCause leaves out the restarts of one task, during which the others went on.
+func lostByCause(restarts []history.Restart) map[string]any {
+	lost := map[string]any{}
+	for _, r := range restarts {
+		if r.Task == "" && r.LostSeconds != nil {
+			sum, _ := lost[r.Cause].(float64)
+			lost[r.Cause] = sum + *r.LostSeconds
+		}
+	}
+	return lost
+}
+
+// restartBefore finds the restart that began a run's epoch, if it was one of this task.
+func restartBefore(run history.Run, restarts []history.Restart) (cause, lostSeconds any) {
+	at, found := slices.BinarySearchFunc(restarts, run.Epoch, func(r history.Restart, epoch int) int { return cmp.Compare(r.Epoch, epoch) })
+	if !found || (restarts[at].Task != "" && restarts[at].Task != run.Name()) {
+		return nil, nil
+	}
+	if lost := restarts[at].LostSeconds; lost != nil {
+		lostSeconds = *lost
+	}
+	return unlessEmpty(restarts[at].Cause), lostSeconds
 }
 
 func taskRow(j Job, run history.Run, now time.Time) []cell {
@@ -79,6 +114,7 @@ func taskRow(j Job, run history.Run, now time.Time) []cell {
 		meanGPU, peakGPUMemory = measured(u.GPUUtilization.Avg), measured(u.GPUMemory.Max)
 	}
 	role := j.Role(run.Role)
+	cause, lost := restartBefore(run, j.Restarts)
 	return []cell{
 		{idColumn, text, j.ID},
 		{"user_name", text, j.User},
@@ -101,6 +137,8 @@ func taskRow(j Job, run history.Run, now time.Time) []cell {
 		{"mean_cores", number, meanCores},
 		{"mean_gpu_percent", number, meanGPU},
 		{"peak_gpu_memory_percent", number, peakGPUMemory},
+		{"restart_cause", text, cause},
+		{"restart_lost_seconds", number, lost},
 	}
 }
 

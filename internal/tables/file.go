@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strconv"
 
 	"github.com/linkedin/goavro/v2"
 
@@ -21,7 +22,7 @@ const (
 	// stampKey is the same in the two files of a day that were written together.
 	stampKey = "tony.stamp"
 	// versionKey grows with each new column, which an older tony would drop.
-	versionKey, version = "tony.version", "1"
+	versionKey, version = "tony.version", 2
 )
 
 // readFile takes a missing file for an empty one. With no visit, it reads only the stamp.
@@ -41,7 +42,7 @@ func readFile(path store.Path, visit func(record) error) (stamp string, err erro
 	if err != nil {
 		return "", damaged(err)
 	}
-	if string(in.MetaData()[versionKey]) != version {
+	if theirs, _ := strconv.Atoi(string(in.MetaData()[versionKey])); theirs < 1 || theirs > version {
 		return "", fmt.Errorf("%s was written by a newer tony, or by another program; upgrade tony, or choose another --location", path.URI())
 	}
 	for visit != nil && in.Scan() {
@@ -68,7 +69,7 @@ func writeFile(path store.Path, t table, stamp string, fill func(add func(record
 		}
 		buffered := bufio.NewWriter(file)
 		out, err := goavro.NewOCFWriter(goavro.OCFConfig{W: buffered, Schema: t.schema(), CompressionName: goavro.CompressionDeflateLabel, MetaData: map[string][]byte{
-			stampKey: []byte(stamp), versionKey: []byte(version),
+			stampKey: []byte(stamp), versionKey: []byte(strconv.Itoa(version)),
 			"writer.time.zone": []byte("UTC"), "writer.proleptic": []byte("true"), // or Hive shifts each time by its own zone
 		}})
 		var block []record

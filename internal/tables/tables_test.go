@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/linkedin/goavro/v2"
 	"pgregory.net/rapid"
 
 	"tony/history"
@@ -54,6 +56,33 @@ func TestTheDaysSumToTheJob(t *testing.T) {
 			t.Fatalf("%d days hold %v of %v", len(days), sum, job.GPUHours(noon))
 		}
 	})
+}
+
+func TestRowsOfTheFirstVersionStayBesideThoseWithRestarts(t *testing.T) {
+	dir, old := store.Local(t.TempDir()), jobOf(3, "FAILED")
+	for of, row := range map[*table][]cell{new(jobsTable()): jobRow(old, noon, time.UTC)[:16], new(tasksTable()): taskRow(old, history.Run{}, noon)[:21]} {
+		var file bytes.Buffer
+		out, err := goavro.NewOCFWriter(goavro.OCFConfig{W: &file, Schema: table{of.name, row}.schema(), MetaData: map[string][]byte{versionKey: []byte("1"), stampKey: []byte("s")}})
+		must(t, err)
+		must(t, errors.Join(out.Append([]record{encode(row)}), dir.Join(of.name).MkdirAll(dirMode)))
+		must(t, dir.Join(of.name, "2026-03-01.avro").WriteFile(file.Bytes(), fileMode))
+	}
+	job := jobOf(0, "SUCCEEDED")
+	job.Timed, job.Runs = true, []history.Run{{Epoch: 1, Placed: noon, Started: noon.Add(time.Second), Finished: noon.Add(4 * time.Second)}}
+	job.Restarts = []history.Restart{{Epoch: 1, Cause: "fault", LostSeconds: new(2.0)}, {Epoch: 2, Cause: "fault", Task: "board:0", LostSeconds: new(7.0)}}
+	must(t, export(t.Context(), dir, job))
+	var got []string
+	for _, name := range []string{jobsName, tasksName} {
+		_, err := readFile(dir.Join(name, "2026-03-01.avro"), func(r record) error {
+			got = append(got, fmt.Sprint(field[string](r, idColumn), " ", field[float64](r, "training_share"), field[record](r, "lost_seconds_by_cause"), field[string](r, "restart_cause")))
+			return nil
+		})
+		must(t, err)
+	}
+	slices.Sort(got)
+	if diff := cmp.Diff([]string{"job0 0 map[]fault", "job0 0.75 map[fault:2]", "job3 0 map[]", "job3 0 map[]"}, got); diff != "" {
+		t.Error(diff)
+	}
 }
 
 // jobOf has as many runs as its number, and begins on one of three days.
@@ -168,7 +197,7 @@ func TestAFileThatIsNotWholeIsNeverReplaced(t *testing.T) {
 	for _, name := range []string{jobsName, tasksName} {
 		for want, spoil := range map[string]func(string) string{
 			"delete it and export again": func(s string) string { return s[:len(s)-20] },
-			"a newer tony":               func(s string) string { return strings.Replace(s, versionKey+"\x021", versionKey+"\x022", 1) },
+			"a newer tony":               func(s string) string { return strings.Replace(s, versionKey+"\x022", versionKey+"\x023", 1) },
 		} {
 			dir := store.Local(t.TempDir())
 			must(t, export(t.Context(), dir, jobOf(1, "FAILED")))
