@@ -67,14 +67,14 @@ func (r record) list(name string) (records []record) {
 
 // avroFile appends blocks, which are readable after its log's Sync.
 type avroFile struct {
-	store.File
+	store.Log
 	writer *goavro.OCFWriter
 }
 
 // blockRecords keeps a block, even of failures with their stderr, below what readers accept.
 const blockRecords = 500
 
-func newAvroFile(log store.File, schema string) (*avroFile, error) {
+func newAvroFile(log store.Log, schema string) (*avroFile, error) {
 	writer, err := goavro.NewOCFWriter(goavro.OCFConfig{W: log, Schema: schema})
 	return &avroFile{log, writer}, err
 }

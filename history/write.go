@@ -47,7 +47,7 @@ func Create(dir store.Path, plan api.Plan, started time.Time) (*Writer, error) {
 	return w, w.Append(nil)
 }
 
-func (w *Writer) log(name string) store.File { return w.dir.Join(name).Log(fileMode, w.claim) }
+func (w *Writer) log(name string) store.Log { return w.dir.Join(name).Log(fileMode, w.claim) }
 
 func (w *Writer) open() (err error) {
 	// A predecessor may have given the file its final name. That stays only if the job ends at once.
@@ -97,10 +97,18 @@ func (w *Writer) Append(records []api.Record) error {
 
 // Mend writes again whatever has failed, or has broken while it lay idle.
 func (w *Writer) Mend() error {
-	if err := w.Append(nil); err != nil || w.usage == nil {
+	if err := w.Append(nil); err != nil {
 		return err
 	}
-	return w.explain(w.usage.Sync())
+	for _, f := range []*avroFile{w.details, w.events, w.usage} {
+		if f == nil {
+			continue
+		}
+		if err := f.Mend(); err != nil {
+			return w.explain(err)
+		}
+	}
+	return nil
 }
 
 // Close ends the files, and then gives the event file its final name.

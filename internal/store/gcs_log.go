@@ -53,6 +53,8 @@ func (l *gcsLog) Sync() error {
 	return l.failure
 }
 
+func (l *gcsLog) Mend() error { return l.Sync() }
+
 func (l *gcsLog) flush() {
 	if l.later != nil {
 		l.later.Stop()

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"strings"
 )
@@ -28,10 +29,17 @@ func (p Path) Persevere(write func() error) error {
 	return err
 }
 
-// Log returns a file that stays open for long. It keeps all that is written, so as to write it again after
+// Log is a file that stays open for long.
+type Log interface {
+	File
+	// Mend is Sync, and also writes the file again if readers can no longer get at it.
+	Mend() error
+}
+
+// Log returns a file that keeps all that is written, so as to write it again after
 // any failure. Write never fails: Sync and Close do the work, may be repeated, and replace what was there in one step.
 // New content comes by way of the folder via, so whoever removes that has shut this writer out.
-func (p Path) Log(perm fs.FileMode, via Path) File {
+func (p Path) Log(perm fs.FileMode, via Path) Log {
 	if g, ok := p.Store.(gcsStore); ok {
 		return &gcsLog{store: g, name: p.Name, via: via}
 	}
@@ -53,8 +61,28 @@ func (f *logFile) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// Mend has to read, as the library notices a broken pipeline only when it has more to send.
+func (f *logFile) Mend() error {
+	if f.file != nil && !f.closed && f.sent > 0 {
+		_ = f.dropIf(f.readLastByte()) // writing it again is the remedy
+	}
+	return f.Sync()
+}
+
+func (f *logFile) readLastByte() error {
+	file, err := f.path.Open(".")
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if n, err := file.(io.ReaderAt).ReadAt(make([]byte, 1), int64(f.sent-1)); n == 0 {
+		return cmp.Or(err, io.ErrNoProgress)
+	}
+	return nil
+}
+
 func (f *logFile) Sync() error {
-	if f.closed || (f.file != nil && f.send() == nil) {
+	if f.closed || (f.file != nil && (f.sent == len(f.content) || f.send() == nil)) {
 		return nil
 	}
 	// What readers have stays in place until its replacement is whole.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"net"
@@ -66,6 +67,21 @@ func TestALogLosesNothingThatWasSyncedAndCatchesUp(t *testing.T) {
 		}
 		expect(written)
 	})
+}
+
+func TestALogIsMendedUnlessItsWriterIsShutOut(t *testing.T) {
+	dir := Local(t.TempDir())
+	path, via := dir.Join("log"), dir.Join("via")
+	log := path.Log(0o600, via)
+	_, _ = log.Write([]byte("whole"))
+	err := errors.Join(via.MkdirAll(0o700), log.Sync(), os.Truncate(path.Name, 2), log.Mend())
+	if got, _ := os.ReadFile(path.Name); string(got) != "whole" || err != nil {
+		t.Errorf("%q, %v", got, err)
+	}
+	err = errors.Join(via.RemoveAll(), os.Truncate(path.Name, 2), log.Mend())
+	if got, _ := os.ReadFile(path.Name); string(got) != "wh" || !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("%q, %v", got, err)
+	}
 }
 
 func TestDeadAndFrozenDataNodesAreAvoided(t *testing.T) {
