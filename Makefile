@@ -13,7 +13,7 @@ export DIST ?= dist
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults fuzz lint cluster bench bench-staging bench-portal bench-logs bench-hive docs proto clean
+.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults chaos fuzz lint cluster bench bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -81,6 +81,13 @@ test-faults: build
 	go test -c -tags faults -o bin/faults.test ./e2e
 	cd e2e && $(call ISOLATED,../bin/faults.test -test.v -test.timeout 60m -test.run "TestFaults.*$(ONLY)")
 
+# A PyTorch job through seeded faults. Without SEED it draws one, and prints it.
+FAULTS ?= 50
+chaos:
+	@for tool in hadoop pytorch; do .ci/install $$tool >/dev/null || exit; done
+	go build -o bin/chaos ./e2e/chaos
+	$(call ISOLATED,bin/chaos -seed $(or $(SEED),0) -faults $(FAULTS) -only "$(ONLY)" $(WITH))
+
 FUZZTIME ?= 30s
 fuzz:
 	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos ./internal/joblogs ./internal/plaintext ./internal/hive ./internal/azkaban ./history ./cmd/tony; do \
@@ -103,6 +110,9 @@ cluster: build
 
 bench:
 	go run ./e2e/bench
+
+bench-recovery:
+	go run ./e2e/bench -recovery
 
 bench-staging:
 	go run ./e2e/bench -staging

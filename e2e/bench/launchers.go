@@ -21,12 +21,16 @@ type launcher struct {
 func tonyLauncher(cluster *lab.Cluster) (launcher, error) {
 	binary, err := lab.Build(cluster.Dir)
 	return launcher{"tony", `[ "$TASK_INDEX" = 0 ]`, func(ctx context.Context, script string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, binary, "submit", "--workers", "2", "--executes", script)
-		if cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR="+cluster.ConfDir); cluster.KDC != nil {
-			cmd.Env = append(cmd.Env, "KRB5_CONFIG="+cluster.KDC.Config, "KRB5CCNAME="+cluster.KDC.Cache("alice"))
-		}
-		return cmd
+		return submitCommand(ctx, cluster, binary, "--executes", script)
 	}}, err
+}
+
+func submitCommand(ctx context.Context, cluster *lab.Cluster, binary string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, binary, append([]string{"submit", "--workers", "2"}, args...)...)
+	if cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR="+cluster.ConfDir); cluster.KDC != nil {
+		cmd.Env = append(cmd.Env, "KRB5_CONFIG="+cluster.KDC.Config, "KRB5CCNAME="+cluster.KDC.Cache("alice"))
+	}
+	return cmd
 }
 
 func skeinLauncher(cluster *lab.Cluster) (launcher, error) {

@@ -1,8 +1,10 @@
 // Command bench runs tony and skein in turn on one real cluster, then tony on a Kerberized one, and prints how they compare.
+// It also measures how tony recovers.
 package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -21,6 +23,7 @@ func main() {
 	rounds := flag.Int("rounds", 11, "measured runs of each launcher")
 	staging := flag.Bool("staging", false, "measure uploads and unpacking, in place of the comparison")
 	logs := flag.Bool("logs", false, "measure a task that prints a gigabyte, in place of the comparison")
+	recovers := flag.Bool("recovery", false, "measure only a restart and the master's death")
 	tables := flag.Bool("hive", false, "measure how long Hive tables take to resolve, in place of the comparison")
 	onHDFS := flag.Bool("hdfs", false, "keep those tables on HDFS, not in local files")
 	flag.Parse()
@@ -29,7 +32,7 @@ func main() {
 	if *tables {
 		err = benchHive(ctx, max(1, *rounds), *onHDFS)
 	} else {
-		err = run(ctx, max(1, *rounds), *staging, *logs)
+		err = run(ctx, max(1, *rounds), *staging, *logs, *recovers)
 	}
 	stop()
 	if err != nil {
@@ -38,8 +41,8 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, rounds int, staging, logs bool) error {
-	cluster, err := lab.Start(ctx, lab.Options{})
+func run(ctx context.Context, rounds int, staging, logs, recovers bool) error {
+	cluster, err := lab.Start(ctx, lab.Options{Settings: map[string]string{"yarn.resourcemanager.am.max-attempts": fmt.Sprint(masterDeaths + 1)}})
 	if err != nil {
 		return err
 	}
@@ -50,6 +53,13 @@ func run(ctx context.Context, rounds int, staging, logs bool) error {
 	if logs {
 		defer cluster.Stop()
 		return benchLogs(ctx, cluster, rounds)
+	}
+	recovered, err := measureRecovery(ctx, cluster, rounds)
+	if err != nil || recovers {
+		if cluster.Stop(); err != nil {
+			return err
+		}
+		return recovered.report()
 	}
 	plain, err := compare(ctx, cluster, rounds, tonyLauncher, skeinLauncher)
 	if cluster.Stop(); err != nil {
@@ -63,7 +73,7 @@ func run(ctx context.Context, rounds int, staging, logs bool) error {
 	if err != nil {
 		return err
 	}
-	return report(plain[0], plain[1], secured[0])
+	return errors.Join(report(plain[0], plain[1], secured[0]), recovered.report())
 }
 
 // compare runs launchers in turn, and returns the samples of each.
@@ -110,10 +120,11 @@ func spreadOf[T any](samples []T, pick func(T) float64) spread {
 
 func (s spread) String() string { return fmt.Sprintf("%.2f (%.2f to %.2f)", s.median, s.least, s.most) }
 
+func verdict(value, limit float64) string {
+	return map[bool]string{true: "met", false: "MISSED"}[value <= limit]
+}
+
 func report(tony, skein, secured []sample) error {
-	verdict := func(value, limit float64) string {
-		return map[bool]string{true: "met", false: "MISSED"}[value <= limit]
-	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Median of %d runs\ttony\tskein\tratio\ttarget\n", len(tony))
 	ratioRow := func(name string, divisor float64, pick func(sample) float64) {

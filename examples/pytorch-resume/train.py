@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 import torch
 import torch.distributed as dist
@@ -25,7 +25,7 @@ from torch.nn.parallel import DistributedDataParallel
 SHARDS = 6
 
 
-def load(path: str) -> Any:
+def load(path: str) -> Optional[dict[str, Any]]:
     """Returns the checkpoint, or None if there is none yet. An outage is never taken for that."""
     data = subprocess.check_output(["tony", "fs", "cat", "--if-exists", path])
     return torch.load(io.BytesIO(data), map_location="cpu") if data else None
