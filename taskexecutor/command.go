@@ -19,6 +19,9 @@ import (
 // the report of the command's end waits for it.
 const leftoverGrace = 2 * time.Second
 
+// shedDelay leaves the processors to commands that are starting.
+const shedDelay = 300 * time.Millisecond
+
 // rank is one of the task's processes.
 type rank struct {
 	child   *child
@@ -70,7 +73,7 @@ func (e *executor) runCommand(leased context.Context, order api.Order, ports *he
 		defer time.AfterFunc(limit, func() { end(context.DeadlineExceeded) }).Stop()
 	}
 	e.report.Update(func(r *api.Report) { r.Phase = api.Running })
-	process.ShedMemory() // from here on the executor mostly waits, perhaps for days
+	defer time.AfterFunc(shedDelay, process.ShedMemory).Stop() // from then on the executor mostly waits, perhaps for days
 
 	next, _ := e.awaitOrder(running, order)
 	why := context.Cause(running)

@@ -102,7 +102,7 @@ func residentMemory(cluster *lab.Cluster) (master, executor float64) {
 			master += residentMB(p.PID)
 		case words[1] == "executor":
 			executors[p.PID] += residentMB(p.PID)
-		case slices.Contains(words, "tony-watchdog"):
+		case slices.Contains(words, "watchdog"):
 			executors[p.Parent] += residentMB(p.PID)
 		}
 	}
