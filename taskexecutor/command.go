@@ -101,7 +101,7 @@ func (e *executor) markRestart(order api.Order) {
 	switch e.ranAs {
 	case api.TaskID{}:
 	case order.Task:
-		e.output.say("restart %d", cmp.Or(order.Restarts, order.Epoch))
+		e.output.say("restart %d", order.Restarts)
 	default:
 		e.output.say("restart %d, as %s (above is %s)", order.Restarts, order.Task, e.ranAs)
 	}

@@ -40,7 +40,8 @@ var (
 		{file: "multiprocessing/pool.py", function: "worker"}, {file: "concurrent/futures/process.py", function: "_process_worker"},
 		{file: "multiprocessing/managers.py", function: "serve_forever"},
 	}
-	launcherFiles = []string{"subprocess.py", "multiprocessing/", "selectors.py", "torch/distributed/elastic/", "horovod/runner/"}
+	launcherFiles   = []string{"subprocess.py", "multiprocessing/", "selectors.py", "torch/distributed/elastic/", "horovod/runner/"}
+	collectiveFiles = []string{"torch/distributed/", "torch/autograd/", "horovod/"}
 )
 
 type frame struct{ file, line, function string }
@@ -90,6 +91,10 @@ func (s stack) helps() bool {
 	})
 }
 
+func (s stack) waitsIn(files []string) bool {
+	return !s.stopped && len(s.frames) > 0 && s.frames[0].within(files)
+}
+
 func (f frame) within(files []string) bool {
 	return slices.ContainsFunc(files, func(prefix string) bool { return strings.HasPrefix(f.file, prefix) })
 }
@@ -105,7 +110,7 @@ func (s stack) String() string {
 	return text.String()
 }
 
-// summarise gives the ranks' stacks, the rarest first, in words that are the same for any task that is stuck in the same place.
+// summarise gives the ranks' stacks, the most suspect last, in words that are the same for any task that is stuck in the same place.
 func summarise(stacks []stack, members []process.Info, workdir string) string {
 	for _, s := range stacks {
 		for i, f := range s.frames {
@@ -122,20 +127,27 @@ func summarise(stacks []stack, members []process.Info, workdir string) string {
 			ancestors[pid] = true
 		}
 	}
+	stacks = slices.DeleteFunc(stacks, func(s stack) bool { return ancestors[s.pid] && s.waitsIn(launcherFiles) })
+	return describe(stacks)
+}
+
+func describe(ranks []stack) string {
 	var texts []string
-	counts, total := map[string]int{}, 0
-	for _, s := range stacks {
-		if launches := ancestors[s.pid] && len(s.frames) > 0 && s.frames[0].within(launcherFiles); !launches {
-			texts = append(texts, s.String())
-			counts[s.String()]++
-			total++
+	// The more ranks share a stack, the less it is to blame, and least if it only waits for others.
+	counts, innocence := map[string]int{}, map[string]int{}
+	for _, s := range ranks {
+		text := s.String()
+		texts = append(texts, text)
+		counts[text]++
+		if innocence[text] = counts[text]; s.waitsIn(collectiveFiles) {
+			innocence[text] += len(ranks)
 		}
 	}
-	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(cmp.Compare(counts[a], counts[b]), cmp.Compare(a, b)) })
+	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(cmp.Compare(innocence[b], innocence[a]), cmp.Compare(a, b)) })
 	if texts = slices.Compact(texts); len(texts) > 1 {
 		for i, text := range texts {
-			texts[i] = fmt.Sprintf("%d of %d processes:\n%s", counts[text], total, text)
+			texts[i] = fmt.Sprintf("%d of %d processes:\n%s", counts[text], len(ranks), text)
 		}
 	}
-	return strings.TrimSuffix(strings.Join(texts[:min(len(texts), maxStacks)], ""), "\n")
+	return strings.TrimSuffix(strings.Join(texts[max(0, len(texts)-maxStacks):], ""), "\n")
 }

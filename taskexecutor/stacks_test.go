@@ -99,7 +99,7 @@ func TestStacksOfPythonProcesses(t *testing.T) {
 		}, inAsleep, 5},
 		"one rank holds the GIL": {
 			[]string{"python3 hang.py asleep $ID", "python3 hang.py with_gil $ID", "python3 hang.py asleep $ID"},
-			"1 of 3 processes:\n" + inWithGIL + "\n2 of 3 processes:\n" + inAsleep, 3,
+			"2 of 3 processes:\n" + inAsleep + "\n1 of 3 processes:\n" + inWithGIL, 3,
 		},
 		"helpers do not count":           {[]string{"python3 hang.py with_helpers $ID"}, inMain + `File "hang.py", line 12, in with_helpers` + "\n" + strings.TrimPrefix(inAsleep, inMain), 3},
 		"the main thread blocks SIGABRT": {[]string{"python3 hang.py deaf $ID"}, inMain + `File "hang.py", line 10, in deaf`, 1},
@@ -179,6 +179,14 @@ func TestAStackDoesNotTellWhereItsTaskRuns(t *testing.T) {
 		if got := summarise([]stack{{frames: []frame{{file, "1", "f"}}}}, nil, "/work"); got != `File "`+want+`", line 1, in f` {
 			t.Errorf("%s gives %s", file, got)
 		}
+	}
+}
+
+func TestTheRankThatOthersWaitForComesLast(t *testing.T) {
+	waiting := stack{frames: []frame{{"torch/distributed/c10d.py", "1", "all_reduce"}}}
+	loading := stack{frames: []frame{{"data.py", "2", "load"}}}
+	if got := describe([]stack{loading, waiting, loading}); !strings.HasSuffix(got, "2 of 3 processes:\nFile \"data.py\", line 2, in load") {
+		t.Error(got)
 	}
 }
 

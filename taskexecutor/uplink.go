@@ -1,6 +1,7 @@
 package taskexecutor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,12 +136,9 @@ func (e *executor) followOrders(m *master) {
 // obey ignores an order that is no later than the current one.
 func (e *executor) obey(order api.Order) {
 	e.order.Update(func(current *api.Order) {
-		if order.Version() <= current.Version() {
-			return
+		if order.Version() > current.Version() {
+			order.Task = cmp.Or(order.Task, current.Task)
+			*current = order
 		}
-		if order.Task == (api.TaskID{}) {
-			order.Task = current.Task
-		}
-		*current = order
 	})
 }
