@@ -170,7 +170,7 @@ func (c *Cluster) accept(sent *heartbeat, allocation yarnrpc.Allocation) (update
 // inherit reports whether the core should hear of a survivor, and gives back one that nobody wants.
 func (c *Cluster) inherit(survivor yarnrpc.Container) bool {
 	news := c.holdings.add(survivor)
-	switch known, _ := c.holdings.find(survivor.ID); {
+	switch known := c.holdings.find(survivor.ID); {
 	case survivor.ID.String() == c.self.Container:
 	case news && !survivor.OfMaster && int(survivor.ID.Attempt) < c.self.Attempt:
 		return true

@@ -46,11 +46,10 @@ func (h *holdings) add(c yarnrpc.Container) bool {
 	return !known
 }
 
-func (h *holdings) find(id yarnrpc.ContainerID) (holding, bool) {
+func (h *holdings) find(id yarnrpc.ContainerID) holding {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	entry, ok := h.byID[id]
-	return entry, ok
+	return h.byID[id]
 }
 
 // retire moves a container on to a later state, and reports whether that changed anything.

@@ -64,6 +64,6 @@ func (c *Cluster) Stop(ctx context.Context, container core.Container) error {
 
 func (c *Cluster) lookUp(container core.Container) (holding, bool) {
 	id, err := yarnrpc.ParseContainerID(container.ID)
-	grant, _ := c.holdings.find(id)
+	grant := c.holdings.find(id)
 	return grant, err == nil && grant.Host != ""
 }
