@@ -135,7 +135,7 @@ func (c *Cluster) Allocate(ctx context.Context, demand core.Demand, release []co
 func (c *Cluster) compose(demand core.Demand) *heartbeat {
 	h := &heartbeat{Request: yarnrpc.Request{Progress: demand.Progress, Release: slices.Clone(c.release)}, missing: slices.Clone(demand.Missing)}
 	h.Asks, h.Placed = c.asks.due(demand.Missing)
-	h.Ban, h.Unban = c.bans.due(demand)
+	h.Ban, h.Unban = c.bans.due(demand.Avoid)
 	return h
 }
 
@@ -151,7 +151,6 @@ func (c *Cluster) accept(sent *heartbeat, allocation yarnrpc.Allocation) (update
 			update.Granted = append(update.Granted, describe(granted, c.asks.answered(granted.AskID, 1)))
 		}
 	}
-	c.bans.granted(len(update.Granted))
 	for _, survivor := range allocation.Survivors {
 		if c.inherit(survivor) {
 			update.Inherited = append(update.Inherited, describe(survivor, ""))

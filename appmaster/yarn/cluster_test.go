@@ -131,38 +131,6 @@ func TestAtMostHalfOfTheClusterIsAvoided(t *testing.T) {
 	}
 }
 
-func TestAStarvedJobTriesAvoidedHostsAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t)
-		for i, step := range []struct {
-			after   time.Duration
-			missing int
-			granted bool
-			want    string
-		}{
-			{0, 0, false, "+[] -[]"},
-			{time.Hour, 3, false, "+[a] -[]"},
-			{starvation - 1, 3, false, "+[] -[]"},
-			{1, 3, true, "+[] -[a]"},
-			{0, 2, true, "+[] -[]"},
-			{0, 2, false, "+[a] -[]"}, // one was lost again
-			{pardonInterval - 1, 2, false, "+[] -[]"},
-			{1, 2, false, "+[] -[a]"},
-			{0, 0, false, "+[a] -[]"},
-		} {
-			time.Sleep(step.after)
-			answer := yarnrpc.Allocation{Nodes: 100}
-			if step.granted {
-				answer.Granted = []yarnrpc.Container{grant(2, int64(i))}
-			}
-			request, _ := r.beat(core.Demand{Missing: []int{step.missing}, Avoid: []string{"a"}}, answer)
-			if got := fmt.Sprintf("+%v -%v", request.Ban, request.Unban); got != step.want {
-				t.Errorf("call %d: %s, want %s", i, got, step.want)
-			}
-		}
-	})
-}
-
 func TestAReleaseIsRepeatedAfterARestartUntilItsEndIsReported(t *testing.T) {
 	r := newRig(t)
 	confirmed, open, unlisted := grant(2, 2), grant(2, 3), grant(1, 4)
