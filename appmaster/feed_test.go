@@ -53,7 +53,7 @@ func TestOutputWaitsForASlowWatcherAndIsRefusedWithoutOne(t *testing.T) {
 }
 
 func TestANewMasterIgnoresItsPredecessorsPositionAndOffsets(t *testing.T) {
-	old, from := newFeed(true), &executor{Placement: api.Placement{Container: "c1"}}
+	old, from := newFeed(true), &executor{Container: "c1"}
 	old.note("hello")
 	position := old.read(t.Context(), 0).Next
 	for range 20 { // its origin may lie on either side
@@ -67,7 +67,7 @@ func TestANewMasterIgnoresItsPredecessorsPositionAndOffsets(t *testing.T) {
 
 func TestOutputThatTheFeedHoldsIsNotCalledUnsent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, from := newFeed(true), &executor{Placement: api.Placement{Container: "c1"}}
+		f, from := newFeed(true), &executor{Container: "c1"}
 		f.note("hello")
 		position := f.read(t.Context(), 0).Next
 		if f.offer(t.Context(), from, api.Output{Data: []byte("abc")}) {

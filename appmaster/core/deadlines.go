@@ -127,9 +127,10 @@ func silence(length time.Duration) explanation {
 }
 
 func (Stalled) apply(m *Machine) {
-	q := &m.deadlines.heartbeat
-	for range q.timers.Len() {
-		q.start(q.first(), q.first().container, m.now)
+	for _, q := range m.deadlines.queues() {
+		for range q.timers.Len() {
+			q.start(q.first(), q.first().container, m.now)
+		}
 	}
 	if m.pulse.last = m.now; m.state == stopping {
 		m.deadlines.state = m.now.Add(m.job.StopGrace + stopMargin)

@@ -48,7 +48,7 @@ func (c *simContainer) heartbeat() {
 	if !c.alive() {
 		return
 	}
-	if c.running && !c.hung {
+	if c.running && !c.hung && w.job.Role(c.Role).Kind != conf.Untracked {
 		c.report.Activity++
 	}
 	if !c.reachesMaster() && !c.cutFromFolder && !w.storeDownUntil.After(w.now) {

@@ -36,6 +36,11 @@ const (
 	faultKinds
 )
 
+var (
+	ownFaults     = []fault{crash, memoryKill, hang, portTaken}
+	clusterFaults = []fault{freeze, executorDies, nodeDies, managerDies, cutOff, cutFromMaster, preempted, refusal, lapse}
+)
+
 // blow is a fault, and the task that it strikes.
 type blow struct {
 	fault
@@ -68,7 +73,9 @@ func (w *world) strike(b blow) {
 		return c.order.Task == b.task && !c.dead && c.order.Action != api.Leave && w.held[c.ID] != nil
 	})
 	if at >= 0 && (w.all[at].running || b.fault >= freeze || b.fault == memoryKill) {
-		w.struck[b.fault]++
+		if w.struck[b.fault]++; !w.all[at].running {
+			w.struckIdle++
+		}
 		w.strikeContainer(w.all[at], b.fault)
 	}
 }
@@ -138,4 +145,8 @@ func (w *world) count(faults ...fault) (n int) {
 		n += w.struck[f]
 	}
 	return n
+}
+
+func (w *world) launchesKeptFailing() bool {
+	return w.struckIdle+w.count(refusal, lapse) >= maxLaunches
 }

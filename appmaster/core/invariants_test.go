@@ -128,8 +128,8 @@ func (v *invariants) saving(c api.Checkpoint) {
 	job, spent, before := v.w.job, c.Ledger.Training, v.w.latest().Ledger.Training
 	v.require(spent.Failures <= job.Retries && spent.Faults <= job.FaultRetries && c.Ledger.Ports <= maxPortRetries, "a budget is overdrawn: %+v", spent)
 	v.require(spent.Failures >= before.Failures && spent.Faults >= before.Faults, "a budget is refilled: %+v after %+v", spent, before)
-	if job.FaultRetries > spent.Faults && v.w.count(refusal) < maxLaunches {
-		v.require(spent.Failures <= v.w.count(crash, memoryKill, hang, portTaken), "the user pays for a fault")
+	if job.FaultRetries > spent.Faults && !v.w.launchesKeptFailing() {
+		v.require(spent.Failures <= v.w.count(ownFaults...), "the user pays for a fault")
 	}
 }
 
@@ -163,7 +163,7 @@ func (v *invariants) blamed(f *api.Failure) {
 func (v *invariants) succeededBefore(stage conf.Stage) bool {
 	for _, role := range v.w.job.Roles {
 		for index := 0; index < role.Instances && role.Stage < stage && role.Kind == conf.Tracked; index++ {
-			if _, ok := v.succeeded[api.TaskID{Role: role.Name, Index: index}]; !ok {
+			if _, ok := v.succeeded[api.TaskID{Role: role.Name, Index: index}]; !ok && !v.forgetful {
 				return false
 			}
 		}
@@ -181,7 +181,7 @@ func (v *invariants) commandStarts(c *simContainer) {
 			v.require(old.report.Epoch >= v.gangOf(c.report.Epoch), "%s starts while %s of an earlier epoch runs", task, other)
 		}
 	}
-	if epoch, done := v.succeeded[task]; done && !v.forgetful && w.count(nodeDies, executorDies, cutOff, cutFromMaster, freeze, managerDies, preempted, memoryKill, lapse) == 0 {
+	if epoch, done := v.succeeded[task]; done && !v.forgetful && w.count(clusterFaults...)+w.struck[memoryKill] == 0 {
 		v.require(v.gangOf(c.report.Epoch) > epoch, "%s has succeeded, and runs again without a restart", task)
 	}
 	delete(v.succeeded, task)
@@ -237,7 +237,7 @@ func (v *invariants) recount(m *Machine) {
 func (v *invariants) ended(result api.Result) {
 	w := v.w
 	v.require(len(v.open) == 0, "the job ends with containers left: %v", v.open)
-	own, others := w.count(crash, memoryKill, hang, portTaken), w.count(refusal, lapse, freeze, executorDies, nodeDies, managerDies, cutOff, cutFromMaster, preempted)
+	own, others := w.count(ownFaults...), w.count(clusterFaults...)
 	v.blamed(result.Failure)
 	switch result.State {
 	case api.StateSucceeded:
@@ -251,7 +251,7 @@ func (v *invariants) ended(result api.Result) {
 		}
 	case api.StateFailed:
 		spent := w.job.FaultRetries <= w.latest().Ledger.Training.Faults && others+w.count(masterDies, masterDiesDamaged) > 0
-		v.require(own > w.job.Retries || spent || others >= maxLaunches, "the job fails with budget left: %s", result.Summary())
+		v.require(own > w.job.Retries || spent || w.launchesKeptFailing(), "the job fails with budget left: %s", result.Summary())
 		v.require(result.Failure != nil && result.Failure.Cause != "" && result.Failure.Remedy != "", "the job fails without a cause and a remedy")
 	default:
 		v.require(result.State == api.StateKilled && w.struck[ownerKill] > 0, "the job ends %q", result.State)

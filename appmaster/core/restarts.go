@@ -51,7 +51,7 @@ func (m *Machine) restartGang() {
 func describeFault(verdict api.Result) string {
 	f := verdict.Failure
 	if f.Host == "" {
-		return f.Task + ": " + f.Cause
+		return strings.TrimPrefix(f.Task+": "+f.Cause, ": ")
 	}
 	return fmt.Sprintf("%s on %s: %s", f.Task, f.Host, f.Cause)
 }

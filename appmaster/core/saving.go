@@ -113,7 +113,7 @@ func (m *Machine) checkpoint() api.Checkpoint {
 			c.Renewed[t.id.String()] = t.epoch
 		}
 		// What ended the epoch is left to the reports, which say more.
-		if !t.ended || (!t.retired && t.outcome.Status != api.StateSucceeded && !m.ending.Final) {
+		if !t.ended || (!t.retired && t.outcome.Status != api.StateSucceeded && m.state < leaving) {
 			continue
 		}
 		f := api.Finished{Record: t.outcome}

@@ -53,15 +53,22 @@ func (m *Machine) abandon(t *task) {
 // conclude runs when every task has ended: it starts the job again, or sends the containers away.
 func (m *Machine) conclude() {
 	e := &m.ending
-	if e.Cause != "" && !e.ForGood && m.counts.trackedSucceeded == m.counts.tracked && m.counts.unsized == 0 {
-		*e = api.Ending{Verdict: api.Result{State: api.StateSucceeded}} // the tasks were quicker than the order to stop
-	}
-	if m.nameCulprit(); m.willRestart() {
-		m.restartGang()
+	if e.Final {
+		m.leave()
 		return
 	}
-	if e.Verdict.State == api.StateFailed && !e.ForGood {
+	if e.Cause != "" && m.counts.trackedSucceeded == m.counts.tracked && m.counts.unsized == 0 {
+		*e = api.Ending{Verdict: api.Result{State: api.StateSucceeded}} // the tasks were quicker than the order to stop
+	}
+	switch m.nameCulprit(); {
+	case e.Verdict.State != api.StateFailed:
+	case m.budgetFor(e.Cause) == nil:
 		m.explainLastAttempt()
+	case e.Instead != nil:
+		e.Verdict = *e.Instead
+	default:
+		m.restartGang()
+		return
 	}
 	m.leave()
 }
@@ -93,25 +100,12 @@ func (m *Machine) leave() {
 	m.sendHeld()
 }
 
-// willRestart goes by what is known so far.
-func (m *Machine) willRestart() bool {
-	e := m.ending
-	if m.state != stopping || e.Verdict.State != api.StateFailed || e.ForGood {
-		return false
-	}
-	if culprit, found := m.blame(); found && e.Cause == "" {
-		e.Cause = culprit.cause
-	}
-	return m.budgetFor(e.Cause) != nil
-}
-
 // stopForGood ends the job for a reason that another try would not cure.
 func (m *Machine) stopForGood(verdict api.Result) {
-	if m.willRestart() {
-		m.ending.Verdict, m.ending.Cause = verdict, "" // the job had not really ended
-	}
-	if m.stop(verdict); m.state == stopping {
-		m.ending.ForGood = true
+	if m.state < stopping {
+		m.endEpoch(api.Ending{Verdict: verdict, Since: m.now, Final: true})
+	} else if m.state == stopping && m.ending.Instead == nil {
+		m.ending.Instead = &verdict
 		m.mustSave()
 	}
 }

@@ -30,7 +30,8 @@ type Inheritance struct {
 
 // takeover matches what the cluster holds with what executors say of themselves. Meanwhile nothing is decided.
 type takeover struct {
-	saved api.Checkpoint
+	saved    api.Checkpoint
+	outdated bool
 	// It ends at latest, or at earliest if no container is unmatched, or when no task is missing.
 	began, earliest, latest time.Time
 	held                    map[string]Container
@@ -58,7 +59,7 @@ func Resume(job conf.Job, now time.Time, from Inheritance) *Machine {
 		m.avoid(host)
 	}
 	m.takeover = &takeover{
-		saved: saved, began: now, earliest: now.Add(min(leastTakeover, job.HeartbeatDeadline)), latest: now.Add(job.HeartbeatDeadline),
+		saved: saved, outdated: from.Outdated, began: now, earliest: now.Add(min(leastTakeover, job.HeartbeatDeadline)), latest: now.Add(job.HeartbeatDeadline),
 		held: map[string]Container{}, claims: map[string]api.Report{}, unmatched: map[string]bool{}, ended: map[string]bool{}, missing: map[api.TaskID]int{},
 	}
 	m.restoreTasks(saved)
@@ -212,7 +213,7 @@ func (m *Machine) adoptContainers(o *takeover) {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(o.held)) {
-		if _, claimed := o.claims[id]; m.containers[id] == nil && !claimed {
+		if m.containers[id] == nil {
 			m.ready.Stop = append(m.ready.Stop, o.held[id])
 		}
 	}
@@ -293,20 +294,36 @@ func (m *Machine) replay(o *takeover, adopted []*container, adrift []*task) {
 		}
 	}
 	report(func(exit api.Exit) bool { return !exit.Stopped && exit.Code == 0 })
-	report(func(exit api.Exit) bool { return !exit.Stopped })
-	// A task can rejoin only a gang that has started.
-	begun := m.job.FCFS || slices.ContainsFunc(m.tasks, func(t *task) bool { return t.role.Stage == m.stage && t.started && !slices.Contains(adrift, t) })
-	if len(adrift) > 0 && !begun {
-		m.stop(api.Result{State: api.StateFailed, Reason: "the application master died before its tasks were running"})
-	}
 	why := explanation{"the task was not running when a new application master looked for it", "submit again; tony logs --master may say why the last one died"}
+	if reason := m.cannotGoOn(o, adrift); reason != "" {
+		verdict := api.Result{State: api.StateFailed, Reason: "the application master died", Failure: &api.Failure{Cause: reason, Remedy: why.remedy}}
+		m.endEpoch(api.Ending{Verdict: verdict, Cause: api.ByFault, Since: o.began})
+	}
+	report(func(exit api.Exit) bool { return !exit.Stopped })
 	for _, t := range adrift {
 		c := cmp.Or(t.container, &container{task: t})
-		if c.heard = o.began; m.state == stopping && (m.ending.Cause != "" || m.ending.Verdict.State != api.StateFailed) {
+		if c.heard = o.began; m.state == stopping && (m.ending.Cause != "" || m.ending.Final || m.ending.Verdict.State != api.StateFailed) {
 			m.end(t, api.StateFinished, api.NoCode)
 		} else if m.fail(c, api.NoCode, why, api.ByFault); t.ended && t.container != nil && m.state < stopping {
 			m.dismiss(c)
 		}
 	}
 	report(func(api.Exit) bool { return true })
+}
+
+// cannotGoOn says why the gang must start again as a whole, if it must.
+func (m *Machine) cannotGoOn(o *takeover, adrift []*task) string {
+	for _, claim := range o.claims {
+		if t := m.task(claim.Task); o.outdated && hasRun(claim) && (t == nil || t.spare || !t.opened || claim.Epoch > t.epoch) {
+			return "the application master died, and its latest state was damaged"
+		}
+	}
+	// A task can rejoin only a gang that has started.
+	ofStage := func(tasks []*task) int {
+		return len(slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return t.spare || t.role.Stage != m.stage }))
+	}
+	if len(adrift) > 0 && !m.job.FCFS && ofStage(adrift) == ofStage(m.tasks) {
+		return "the application master died while none of the tasks was running"
+	}
+	return ""
 }

@@ -229,7 +229,7 @@ func (p *player) print(r Ready) {
 		}
 	}
 	p.wakeAt = r.WakeAt
-	if demand := strings.TrimSuffix(fmt.Sprint(r.Demand.Missing, " not on ", r.Demand.Avoid), " not on []"); demand != p.demand {
+	if demand := describeDemand(r.Demand); demand != p.demand {
 		p.demand = demand
 		say("want %s", demand)
 	}
@@ -278,6 +278,10 @@ func (p *player) finishSave() {
 	p.saved, p.unsaved = *p.unsaved, nil
 	p.saved.Sequence = 1
 	p.step(Saved{})
+}
+
+func describeDemand(d Demand) string {
+	return strings.TrimSuffix(fmt.Sprint(d.Missing, " not on ", d.Avoid), " not on []")
 }
 
 func describeOrder(o Order) string {

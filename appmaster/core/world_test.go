@@ -45,11 +45,13 @@ type world struct {
 	byID     map[string]*simContainer
 	commands map[api.TaskID]*simContainer
 	ports    int
-	struck   [faultKinds]int
-	check    invariants
-	result   *api.Result
-	trace    []api.Record
-	steps    int
+	// struck counts the faults by kind, and struckIdle those that found no command running.
+	struckIdle int
+	struck     [faultKinds]int
+	check      invariants
+	result     *api.Result
+	trace      []api.Record
+	steps      int
 }
 
 type appointment struct {
@@ -209,7 +211,7 @@ func (w *world) reclaim(c *simContainer, status int) {
 
 func (w *world) carryOut(r Ready) {
 	if w.verbose {
-		p := player{epochs: map[string]int{}, tasks: map[string]api.TaskID{}, storeDown: true, demand: fmt.Sprint(w.demand.Missing), now: w.now}
+		p := player{epochs: map[string]int{}, tasks: map[string]api.TaskID{}, storeDown: true, demand: describeDemand(w.demand), now: w.now}
 		if p.print(r); p.out.Len() > 0 {
 			w.logf("decides\n%s", &p.out)
 		}

@@ -67,9 +67,9 @@ type Ending struct {
 	// Cause is empty while the culprit is still sought.
 	Cause RestartCause `json:"cause,omitempty"`
 	Since time.Time    `json:"since"`
-	// ForGood rules out a restart, and Final any change to the verdict.
-	ForGood bool `json:"forGood,omitempty"`
-	Final   bool `json:"final,omitempty"`
+	// Instead, if set, ends a job that would otherwise start again. Final rules out any change to the verdict.
+	Instead *Result `json:"instead,omitempty"`
+	Final   bool    `json:"final,omitempty"`
 }
 
 // Allows reports whether a task's command of some epoch may go on running.

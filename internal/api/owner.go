@@ -14,7 +14,7 @@ const (
 type Journal struct {
 	// Master differs from one of a job's masters to the next, whose positions begin again.
 	Master int64 `json:",omitempty"`
-	Notes []string
+	Notes  []string
 	// NextNote is the position to name next. A negative one asks for the latest note alone.
 	NextNote int
 	// Executors lists each once, when it is first heard from.
