@@ -26,8 +26,9 @@ import (
 const (
 	// GPUsPerNode are counted by the scheduler, and no device stands behind them.
 	GPUsPerNode = 4
-	// UrgentQueue and SmallNodeMB come with Preemption.
+	// UrgentQueue comes with Preemption.
 	UrgentQueue = "urgent"
+	// SmallNodeMB is each node's memory under Preemption.
 	SmallNodeMB = 4096
 	startLimit  = 5 * time.Minute
 )
