@@ -160,7 +160,7 @@ func TestADamagedPastGivesWhatCameBefore(t *testing.T) {
 
 func TestOnlyNewsPassesTheSieve(t *testing.T) {
 	const restated = `
-		300 GANG_RESET epoch=2
+		102 GANG_RESET epoch=2
 		300 ROLE_RESIZED worker:3
 		300 TASK_PLACED prepare:0 in=p
 		300 TASK_RUNNING prepare:0
@@ -180,6 +180,8 @@ func TestOnlyNewsPassesTheSieve(t *testing.T) {
 			"ROLE_RESIZED worker:3, TASK_RUNNING worker:0, TASK_RUNNING worker:1, TASK_ENDED worker:1"},
 		"the reset before the latest is missing": {19, "300 TASK_RESET board:0 epoch=3\n300 TASK_PLACED worker:0 in=w0\n300 TASK_RUNNING worker:0",
 			"TASK_RESET board:0, TASK_PLACED worker:0, TASK_RUNNING worker:0"},
+		"a reset that was never saved is made again": {23, "300 GANG_RESET epoch=2\n300 TASK_PLACED worker:0 in=w0", ""},
+		"another reset gets its number":              {19, "300 GANG_RESET epoch=1\n300 TASK_PLACED worker:0 in=w0", "GANG_RESET :0, TASK_PLACED worker:0"},
 		"a stand-by moves and comes back": {24, "300 TASK_ENDED worker:2 in=w2\n300 TASK_PLACED worker:3 in=w2\n300 TASK_PLACED worker:2 in=w2",
 			"TASK_ENDED worker:2, TASK_PLACED worker:3, TASK_PLACED worker:2"},
 	} {

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"tony/internal/api"
@@ -38,7 +39,7 @@ func (s *Sieve) learn(r api.Record) {
 		if r.Epoch > s.epoch+1 {
 			s.doubted = r.Epoch
 		}
-		s.epoch = r.Epoch
+		s.epoch = max(s.epoch, r.Epoch)
 	}
 	s.state.apply(r)
 }
@@ -51,7 +52,7 @@ func (s *Sieve) knows(r api.Record) bool {
 	}
 	switch r.Kind {
 	case api.GangReset, api.TaskReset:
-		return r.Epoch <= s.epoch
+		return r.Epoch <= s.epoch && s.repeats(r)
 	case api.RoleResized:
 		size, known := f.sizes[r.Task.Role]
 		return known && size == r.Task.Index
@@ -68,4 +69,19 @@ func (s *Sieve) knows(r api.Record) bool {
 		return task.Ended() && (r.Container == "" || r.Container == task.Container)
 	}
 	return false
+}
+
+// repeats is false for a reset that only reuses a number, as a master does whose saved state is older than the history.
+func (s *Sieve) repeats(reset api.Record) bool {
+	f := s.state
+	if slices.ContainsFunc(f.job.Restarts, func(r Restart) bool { return r.Epoch == reset.Epoch && r.Time.UnixMilli() == reset.Time.UnixMilli() }) {
+		return true
+	}
+	for at := range f.current {
+		task := f.job.Tasks[at]
+		if (reset.Kind == api.GangReset || task.Name() == reset.Task.String()) && (task.Ended() || task.Status == api.StateRunning) {
+			return false
+		}
+	}
+	return true
 }
