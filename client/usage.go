@@ -66,6 +66,11 @@ func usageOf(job history.Job, local bool) *Usage {
 	}
 	u, advice := &Usage{}, ""
 	for _, role := range roles {
+		for _, resize := range job.Resizes {
+			if resize.Role == role.Name {
+				role.Instances = resize.Instances
+			}
+		}
 		r := sumUp(role, runs[role.Name], job.Finished)
 		if local {
 			r.GPUHours = 0 // it reserves none

@@ -97,7 +97,8 @@ func TestFaultsHistoryIsOneRecordAcrossMasters(t *testing.T) {
 	s, gates := startSite(t, lab.Options{OneNode: true, Settings: map[string]string{"yarn.resourcemanager.am.max-attempts": "3"}}), t.TempDir()
 	u := s.as(t, "alice")
 	open := func(gate string) { check(t, os.WriteFile(filepath.Join(gates, gate), nil, 0o644)) }
-	job := u.start("submit", "--workers", "3", "--memory", "256m", "--gpus", "1", "--conf", "tony.am.retry-count=1", "--conf", "tony.worker.min-instances=2", "--conf", "tony.task.metrics-interval-ms=200",
+	job := u.start("submit", "--workers", "3", "--memory", "256m", "--gpus", "1", "--conf", "tony.am.retry-count=1", "--conf", "tony.application.on-worker-failure=fail",
+		"--conf", "tony.worker.min-instances=2", "--conf", "tony.task.metrics-interval-ms=200",
 		"--executes", "echo up $TASK_INDEX of $TASK_NUM; cd "+gates+"; until [ -e $TASK_INDEX ]; do rm crash$TASK_INDEX 2>/dev/null && exit 3; sleep 0.1; done")
 	id := job.id()
 	shows := func(want string, restarts, replacements int) {
