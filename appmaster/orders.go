@@ -40,7 +40,7 @@ func (m *master) orderToRun(ctx context.Context, e *executor, order core.Order) 
 	task := framework.Task{TaskID: order.Task, Start: order.Start, JobID: m.plan.ID, MasterHost: m.endpoint.Host, MasterPort: m.endpoint.Port, Token: m.secret.TaskToken()}
 	if framework.NeedsRendezvous(job) {
 		var err error
-		if task.RendezvousPort, err = m.rendezvous.open(round{order.Epoch, job.Role(order.Task.Role).Stage}); err != nil {
+		if task.RendezvousPort, err = m.rendezvous.open(round{order.GangEpoch, job.Role(order.Task.Role).Stage}); err != nil {
 			m.post(ctx, core.StartFailed{Container: e.Container, Error: "the application master cannot open the rendezvous port: " + err.Error()})
 			return api.Order{}
 		}

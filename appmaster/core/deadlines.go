@@ -33,35 +33,36 @@ type deadlines struct {
 	registration, heartbeat, departure, death queue
 }
 
-func (d *deadlines) queues() []*queue {
-	return []*queue{&d.registration, &d.heartbeat, &d.departure, &d.death}
+func (d *deadlines) queues() [4]*queue {
+	return [...]*queue{&d.registration, &d.heartbeat, &d.departure, &d.death}
 }
 
 func (m *Machine) nextDeadline() (earliest time.Time) {
-	d := &m.deadlines
-	candidates := []time.Time{m.saving.due}
-	if m.takeover != nil {
-		candidates = append(candidates, m.takeover.due())
-	} else {
-		candidates = append(candidates, d.job, d.state, d.reminder, m.hangDue(), m.fenceDue(), m.hosts.relentAt)
-		// These open a gate, which another may still keep shut.
-		for _, t := range []time.Time{m.incidents.resumeAt, m.resizeDue()} {
-			if t.After(m.now) {
-				candidates = append(candidates, t)
+	consider := func(times ...time.Time) {
+		for _, t := range times {
+			if !t.IsZero() && (earliest.IsZero() || t.Before(earliest)) {
+				earliest = t
 			}
 		}
 	}
+	d := &m.deadlines
+	if consider(m.saving.due); m.takeover != nil {
+		consider(m.takeover.due())
+		return earliest
+	}
+	consider(d.job, d.state, d.reminder, m.hangDue(), m.fenceDue(), m.hosts.relentAt)
+	// These open a gate, which another may still keep shut.
+	for _, t := range [...]time.Time{m.incidents.resumeAt, m.resizeDue()} {
+		if t.After(m.now) {
+			consider(t)
+		}
+	}
 	for _, dependency := range d.dependencies {
-		candidates = append(candidates, dependency.due)
+		consider(dependency.due)
 	}
 	for _, q := range d.queues() {
 		if first := q.first(); first != nil {
-			candidates = append(candidates, first.due)
-		}
-	}
-	for _, t := range candidates {
-		if !t.IsZero() && (earliest.IsZero() || t.Before(earliest)) {
-			earliest = t
+			consider(first.due)
 		}
 	}
 	return earliest

@@ -84,9 +84,9 @@ func (v *invariants) decided(r Ready) {
 	for _, o := range r.Orders {
 		v.ordered(o)
 	}
-	for i, role := range w.job.Roles {
-		if r.Demand.Missing[i] > 0 {
-			v.require(v.succeededBefore(role.Stage), "%s is asked for before the earlier stages have succeeded", role.Name)
+	for i, missing := range r.Demand.Missing {
+		if role := &w.job.Roles[i]; missing > 0 && !v.succeededBefore(role.Stage) {
+			v.require(false, "%s is asked for before the earlier stages have succeeded", role.Name)
 		}
 	}
 	v.require(r.WakeAt.IsZero() || !r.WakeAt.Before(w.now) || w.count(masterStalls, masterDies, masterDiesDamaged) > 0, "a deadline has passed unheeded")
@@ -110,6 +110,7 @@ func (v *invariants) ordered(o Order) {
 		role := w.job.Role(o.Task.Role)
 		known := saved.Allows(o.Task, o.Epoch) && o.Epoch == max(saved.Epoch, saved.Renewed[o.Task.String()]) && int(role.Stage) <= saved.Stage
 		v.require(known && (role.MinInstances == 0 || saved.Sizes[role.Name] == len(o.Gang[role.Name])), "%s runs in epoch %d, which is not saved", o.Task, o.Epoch)
+		v.require(o.GangEpoch == saved.Epoch, "%s would meet its peers in epoch %d, and not in %d", o.Task, o.GangEpoch, saved.Epoch)
 		last := v.registered[o.Container]
 		v.require(last.Epoch == o.Epoch && last.Task == o.Task && last.Ports == o.Self.Ports, "%s runs without having registered in epoch %d", o.Task, o.Epoch)
 		leader := framework.Leader(w.job, role.Stage)
@@ -215,7 +216,7 @@ func (v *invariants) recount(m *Machine) {
 		want.unsized += one(r.MinInstances > 0 && r.Instances == 0)
 		registered, wanting := 0, 0
 		for i, t := range r.tasks {
-			v.require(t.spare == (i >= r.Instances) && (t.container == nil || t.container.task == t), "%s is out of place", t.id)
+			v.require(t.spare == (i >= r.Instances) && (t.container == nil || t.container.task == t), "%s is out of place", &t.id)
 			registered, wanting = registered+one(t.registered), wanting+one(t.opened && !t.ended && t.container == nil)
 			if tracked := r.Kind == conf.Tracked; !t.spare {
 				want.members, want.opened, want.registered, want.ended = want.members+1, want.opened+one(t.opened), want.registered+one(t.registered), want.ended+one(t.ended)
@@ -226,8 +227,9 @@ func (v *invariants) recount(m *Machine) {
 				want.trackedSucceeded += one(tracked && t.ended && t.outcome.Status == api.StateSucceeded)
 			}
 		}
-		v.require(registered == r.registered, "%s counts %d registered, and has %d", r.Name, r.registered, registered)
-		v.require(m.takeover != nil || len(r.unplaced) == wanting*one(m.state < stopping), "%s asks for %d containers, and lacks %d", r.Name, len(r.unplaced), wanting)
+		if registered != r.registered || (m.takeover == nil && len(r.unplaced) != wanting*one(m.state < stopping)) {
+			v.require(false, "%s has %d registered and %d unplaced, and counts %d and %d", r.Name, registered, wanting, r.registered, len(r.unplaced))
+		}
 	}
 	if want != m.counts {
 		v.require(false, "the counters say %+v, and the tasks %+v", m.counts, want)
@@ -243,7 +245,7 @@ func (v *invariants) ended(result api.Result) {
 	case api.StateSucceeded:
 		for _, t := range w.m.tasks {
 			_, done := v.succeeded[t.id]
-			if t.role.Kind == conf.Tracked && !t.spare && !done && !w.job.EndsWithChief() {
+			if t.role.Kind == conf.Tracked && !t.spare && !done && (!v.forgetful || t.role.Stage == conf.Training) {
 				v.require(w.job.OnWorkerFailure == conf.Tolerate && !w.job.IsChief(t.id.Role, t.id.Index), "the job succeeds without %s", t.id)
 				v.require(result.Reason != "" && result.Failure != nil, "the job succeeds with no word of %s", t.id)
 				v.require(own > 0 || w.job.FaultRetries == 0, "%s is given up for a fault", t.id)

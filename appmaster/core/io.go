@@ -116,6 +116,7 @@ type Launch struct {
 type Order struct {
 	Container string
 	api.Order
-	// Start is set with the action Run.
+	// Start and GangEpoch are set with the action Run. A task's own epoch can be later than its gang's.
 	framework.Start
+	GangEpoch int
 }

@@ -101,9 +101,6 @@ func (m *Machine) replace(c *container, s suspect) bool {
 	} else if t.launchFaults++; t.launchFaults >= maxLaunches || !m.chargeFault(t, s.cause) {
 		return false
 	}
-	if t.keepPorts {
-		return false // its peers know only the old address
-	}
 	m.retry(c, s)
 	return true
 }
@@ -115,7 +112,7 @@ func (m *Machine) retry(c *container, s suspect) {
 	if t.container != nil {
 		m.sendAway(t.container)
 	}
-	if t.role.MinInstances > 0 && m.state == gathering {
+	if t.keepPorts = false; t.role.MinInstances > 0 && m.state == gathering {
 		m.unenrol(t.role)
 	}
 	m.renew(t)

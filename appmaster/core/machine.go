@@ -177,12 +177,11 @@ func (m *Machine) Ready() Ready {
 
 func (m *Machine) demand() Demand {
 	d := Demand{Avoid: m.hosts.avoided, Urgent: m.expected > 0, Progress: float32(m.counts.trackedEnded) / float32(max(1, m.counts.tracked))}
-	for _, r := range m.roles {
-		missing := len(r.unplaced)
-		if m.backingOff() {
-			missing = 0
+	d.Missing = make([]int, len(m.roles))
+	for i, r := range m.roles {
+		if len(r.unplaced) > 0 && !m.backingOff() {
+			d.Missing[i], d.Urgent = len(r.unplaced), true
 		}
-		d.Missing, d.Urgent = append(d.Missing, missing), d.Urgent || missing > 0
 	}
 	return d
 }

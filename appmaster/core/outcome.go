@@ -48,7 +48,7 @@ func (m *Machine) fail(c *container, code int, why explanation, cause api.Restar
 		m.failSpare(c, s)
 		return
 	}
-	if m.state < stopping && isFault(cause) && !t.started {
+	if m.state < stopping && isFault(cause) && !t.started && !t.needsOldAddress(m.job) {
 		if m.replace(c, s) {
 			return
 		}

@@ -95,6 +95,10 @@ func (m *Machine) restartAlone(c *container, code int, s suspect) bool {
 	return true
 }
 
+func (t *task) needsOldAddress(job conf.Job) bool {
+	return t.rejoining && framework.Rejoins(job, t.role.Role) == framework.AtItsAddress
+}
+
 // firstFailure is the one that the attempts since have not got past, or nil.
 func (m *Machine) firstFailure() *api.Result {
 	if last := m.ledger.Last; last == nil || m.now.Sub(last.Time) >= recovered {
@@ -109,7 +113,7 @@ func (m *Machine) explainLastAttempt() {
 	verdict, first := &m.ending.Verdict, m.firstFailure()
 	switch last := verdict.Failure; {
 	case isFault(m.ending.Cause) && m.job.FaultRetries > 0:
-		verdict.Reason += fmt.Sprintf(", and tony.application.fault-retries, %d, is spent", m.job.FaultRetries)
+		verdict.Reason += fmt.Sprintf(", after %s for faults, which is the limit (tony.application.fault-retries)", conf.Plural(m.job.FaultRetries, "restart"))
 	case first != nil && first.Failure != nil && last != nil:
 		*verdict = *first
 		verdict.Reason += fmt.Sprintf("; %d attempts failed, the first as below", m.ledger.Training.Failures+1)

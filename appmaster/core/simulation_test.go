@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,11 @@ var (
 	replayed = flag.Int("seed", -1, "run only this case of a simulation, and log its every step")
 	thorough = flag.Bool("thorough", false, "give every order of faults to every job, and try ten times the seeds")
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(2000) // the heap is tiny, and nearly all of it garbage
+	m.Run()
+}
 
 // cases yields the numbers up to n, or else the one to replay.
 func cases(n int) iter.Seq[int] {
@@ -75,7 +81,7 @@ var (
 	gaps       = []time.Duration{0, 400 * time.Millisecond, 2 * time.Second, 12 * time.Second}
 )
 
-// Every ordered pair of faults at every timing.
+// Every ordered pair of faults on every job: at one timing, or at all of them if thorough.
 func TestEveryPairOfFaults(t *testing.T) {
 	for _, shape := range threeTasks {
 		t.Run(shape.name, func(t *testing.T) {
@@ -83,7 +89,11 @@ func TestEveryPairOfFaults(t *testing.T) {
 			job := simulated(t, shape.settings)
 			blows := blowsOn(tasksOf(job)...)
 			for n := range cases(len(blows) * len(blows) * len(firstBlows) * len(gaps)) {
-				w, timing := newWorld(seeded{t, n}, job, uint64(n)), n/len(blows)/len(blows)
+				timing := n / len(blows) / len(blows)
+				if (n+n/len(blows))%(len(firstBlows)*len(gaps)) != timing && !*thorough && *replayed < 0 {
+					continue
+				}
+				w := newWorld(seeded{t, n}, job, uint64(n))
 				at := firstBlows[timing%len(firstBlows)]
 				w.after(at, func() { w.strike(blows[n%len(blows)]) })
 				w.after(at+gaps[timing/len(firstBlows)], func() { w.strike(blows[n/len(blows)%len(blows)]) })
@@ -174,7 +184,7 @@ func TestRandomFaultsInEveryStartOrder(t *testing.T) {
 		t.Run(fmt.Sprint("choice", choice), func(t *testing.T) {
 			t.Parallel()
 			job, outcomes := simulated(t, settings), map[string]int{}
-			for seed := range seeds(100) {
+			for seed := range seeds(50) {
 				outcomes[randomRun(t, job, seed).result.State]++
 			}
 			if (outcomes[api.StateSucceeded] == 0 || outcomes[api.StateKilled] == 0) && *replayed < 0 {

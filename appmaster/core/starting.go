@@ -148,7 +148,10 @@ func (m *Machine) countRegistered(t *task, registered bool) {
 	if t.registered == registered {
 		return
 	}
-	step := map[bool]int{true: 1, false: -1}[registered]
+	step := -1
+	if registered {
+		step = 1
+	}
 	t.registered, t.role.registered = registered, t.role.registered+step
 	if !t.spare {
 		m.counts.registered += step
@@ -238,7 +241,8 @@ func (m *Machine) start(t *task, gang framework.Gang) {
 	if m.ledger.Last != nil {
 		start.Cause = m.ledger.Last.Cause
 	}
-	m.order(t.container, api.Run).Start = start
+	order := m.order(t.container, api.Run)
+	order.Start, order.GangEpoch = start, m.epoch
 	if m.job.IsTensorBoard(t.id.Role) {
 		m.note("TensorBoard: " + t.member.TensorBoardURL())
 		if !m.job.NoForward {

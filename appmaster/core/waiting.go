@@ -47,7 +47,7 @@ func (m *Machine) waitingFor() string {
 			parts = append(parts, part)
 		}
 	}
-	if unregistered > 0 {
+	if unregistered > 0 && m.saved() {
 		parts = append(parts, conf.Plural(unregistered, "task")+" to download files and register")
 	}
 	if len(m.fence.ghosts) > 0 {

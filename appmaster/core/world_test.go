@@ -146,15 +146,7 @@ func (w *world) step(e Event) {
 // runToEnd goes on past the result, until whatever was cut off has had time to stop.
 func (w *world) runToEnd() api.Result {
 	for w.result == nil {
-		if w.now.Sub(start) > time.Hour {
-			w.t.Fatal("the job never ends")
-		}
-		if wake := later(w.wakeAt, w.stalledUntil); w.m == nil || w.wakeAt.IsZero() || w.agenda.items[0].at.Before(wake) {
-			w.runNext()
-		} else {
-			w.now = later(w.now, wake)
-			w.step(Tick{})
-		}
+		w.runNext()
 	}
 	for until := w.now.Add(w.job.HeartbeatDeadline + killMargin); len(w.commands) > 0 && w.now.Before(until); {
 		w.runNext()
@@ -164,6 +156,14 @@ func (w *world) runToEnd() api.Result {
 }
 
 func (w *world) runNext() {
+	if w.now.Sub(start) > time.Hour {
+		w.t.Fatal("the job never ends")
+	}
+	if wake := later(w.wakeAt, w.stalledUntil); w.m != nil && !w.wakeAt.IsZero() && !w.agenda.items[0].at.Before(wake) {
+		w.now = later(w.now, wake)
+		w.step(Tick{})
+		return
+	}
 	next := heap.Pop(&w.agenda).(appointment)
 	w.now = next.at
 	next.run()
