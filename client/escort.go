@@ -117,7 +117,8 @@ func (e *escort) noteOutage(text string) {
 func (e *escort) heed(ctx context.Context, s Status) {
 	known := e.adopt(s)
 	c, _ := e.contact.Get()
-	if s.State != Running && known.address != "" && s.attempt > max(known.attempt, e.toldOf) {
+	// A successor that comes quickly says so itself.
+	if s.State != Running && known.address != "" && s.attempt > max(known.attempt, e.toldOf) && c.longSilent() {
 		e.toldOf = s.attempt
 		e.note(replacedNote)
 	}

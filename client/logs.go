@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -26,7 +27,7 @@ const (
 	TaskStdout                 // the first alone
 	TaskStderr                 // the second alone
 	ExecutorLog                // what tony itself did in the container
-	MasterLog                  // the application master's
+	MasterLog                  // the application master's, after those of any that it replaced
 )
 
 // LogOptions says which logs to read.
@@ -200,6 +201,11 @@ func (r *logReader) nothingToShow(s Status) string {
 func (r *logReader) discoverStored(ctx context.Context, s Status, recorded history.Job) error {
 	master := recorded.Master.Container
 	if r.Kind == MasterLog && master != "" {
+		for _, replaced := range recorded.Replacements {
+			if replaced.FormerContainer != "" {
+				r.add(masterLabel, replaced.FormerContainer, replaced.FormerHost, false)
+			}
+		}
 		r.add(masterLabel, master, recorded.Master.Host, true)
 		return nil
 	}
@@ -228,9 +234,11 @@ func (r *logReader) discoverStored(ctx context.Context, s Status, recorded histo
 		r.note("no task's container is known, so this is the application master's log")
 	}
 	for i, c := range containers {
-		if i == 0 && r.Kind == MasterLog {
+		// Each master has the first container of its attempt.
+		isMaster := i == 0 || (r.job.cluster.hadoop != nil && strings.HasSuffix(c.ID, "_000001"))
+		if isMaster && r.Kind == MasterLog {
 			r.add(masterLabel, c.ID, c.Host, true)
-		} else if i > 0 && r.Kind != MasterLog {
+		} else if !isMaster && r.Kind != MasterLog {
 			r.add(c.ID, c.ID, c.Host, true)
 		}
 	}

@@ -31,11 +31,11 @@ func parseSelector(text string, roles []history.Role) (selector, error) {
 	index, err := strconv.Atoi(digits)
 	if at := slices.IndexFunc(roles, func(r history.Role) bool { return r.Name == name }); at >= 0 {
 		switch {
-		case !indexed && roles[at].Instances == 1:
+		case !indexed && roles[at].Instances == 1 && roles[at].MinInstances == 0:
 			return selector{Role: name}, nil
 		case !indexed:
 			return selector{name, -1}, nil
-		case err == nil && index >= 0 && index < roles[at].Instances:
+		case err == nil && index >= 0 && (index < roles[at].Instances || roles[at].MinInstances > 0): // it may have been scaled up
 			return selector{name, index}, nil
 		}
 	}

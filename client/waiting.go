@@ -154,18 +154,17 @@ func (p progress) waiting(queue string) *Waiting {
 
 // needed leaves out the tasks that an elastic role can run without, which are those that have come least far.
 func (p progress) needed(tasks []history.Task) []history.Task {
-	if p.plan == nil {
-		return tasks
-	}
 	lag := map[string]int{api.StateReady: 1, api.StateNew: 2}
 	tasks = slices.Clone(tasks)
 	slices.SortStableFunc(tasks, func(a, b history.Task) int { return lag[a.Status] - lag[b.Status] })
 	counts := map[string]int{}
 	return slices.DeleteFunc(tasks, func(task history.Task) bool {
 		counts[task.Role]++
-		return counts[task.Role] > p.plan.Job.Role(task.Role).Fewest()
+		return counts[task.Role] > fewest(p.Role(task.Role))
 	})
 }
+
+func fewest(role history.Role) int { return cmp.Or(role.MinInstances, role.Instances) }
 
 // openStage is the first that has a task to wait for or, if later, the last that has had a container.
 func (p progress) openStage() int {
@@ -218,11 +217,10 @@ func (p progress) needs(unplaced []history.Task) (needs []Need) {
 		counts[task.Role]++
 	}
 	for _, role := range p.Roles {
-		need := Need{Role: role.Name, Count: counts[role.Name], MemoryMB: role.MemoryMB, VCores: role.VCores, GPUs: role.GPUs, instances: role.Instances}
+		need := Need{Role: role.Name, Count: counts[role.Name], MemoryMB: role.MemoryMB, VCores: role.VCores, GPUs: role.GPUs, instances: fewest(role)}
 		if p.plan != nil {
 			planned := p.plan.Job.Role(role.Name)
 			need.Label, need.planned, need.constrained = cmp.Or(planned.NodeLabel, p.plan.Job.NodeLabel), true, planned.Placement != nil
-			need.instances = planned.Fewest()
 		}
 		if need.Count > 0 {
 			needs = append(needs, need)
