@@ -44,7 +44,8 @@ func (m *master) routes(running context.Context) http.Handler {
 	handle(mux, api.RouteReport, m.asExecutor, func(_ *http.Request, e *executor, report api.Report) any {
 		if exit := report.Exit; exit != nil {
 			// Secrets go first: once cut, one is no longer recognised.
-			exit.Stderr, exit.Error = excerpt(m.redact(exit.Stderr), m.plan.Job.StderrLines), m.redact(exit.Error)
+			exit.Stderr, exit.LastWords = excerpt(m.redact(exit.Stderr), m.plan.Job.StderrLines)
+			exit.Error = m.redact(exit.Error)
 			exit.SaveError, exit.Stack = m.redact(exit.SaveError), m.redact(exit.Stack)
 		}
 		m.observe(e, report)

@@ -13,8 +13,9 @@ import (
 type explanation struct{ cause, remedy string }
 
 const (
-	readStderr  = "fix the error above; tony logs has all of the task's output"
-	submitAgain = "submit again; the fault was not the job's"
+	readStderr = "fix the error above; tony logs has all of the task's output"
+	// submitAgain is read only once no restart is left.
+	submitAgain = "submit again; a higher tony.application.fault-retries lets a job restart after more such faults"
 	crashRemedy = "look for a mismatch among native libraries; --shell_env PYTHONFAULTHANDLER=1 prints Python's stack at the crash"
 )
 
@@ -40,6 +41,12 @@ func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
 	case exit.Stopped:
 		return explanation{"the executor stopped the command, having lost touch with the application master", "check the network between the nodes, or raise tony.task.max-missed-heartbeats"}
 	}
+	// After any other signal, an error in stderr is one that the command had survived.
+	if why, known := diagnose(exit, job, role); known && exit.Code == 128+6 {
+		return explanation{signal("an abort, SIGABRT") + ": " + why.cause, why.remedy}
+	} else if known && (exit.Code <= 128 || exit.Code > 128+64) {
+		return explanation{exited + ": " + why.cause, why.remedy}
+	}
 	switch exit.Code {
 	case 126:
 		return explanation{exited + ": a program is not executable", "run chmod +x on it, or name its interpreter"}
@@ -62,9 +69,6 @@ func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
 	case 128 + 15:
 		return explanation{signal("SIGTERM") + ", which tony did not send", "find what on the host stops processes"}
 	}
-	if job.Jupyter != nil && strings.Contains(exit.Stderr, "No module named jupyterlab") {
-		return explanation{"the job's Python has no JupyterLab", "install jupyterlab in an environment, and pass that with --python_venv"}
-	}
 	if exit.Stderr == "" {
 		return explanation{exited, "it wrote nothing to stderr, so read its other output, or run the command by hand"}
 	}
@@ -73,14 +77,14 @@ func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
 
 // containerFailure explains a container that ended before its executor could tell of its command.
 func containerFailure(e Completed, role conf.Role) explanation {
-	why := explanation{fmt.Sprintf("the executor ended unexpectedly (status %d)", e.ExitStatus), "submit again; if it keeps happening, read the executor's own log, with tony logs --executor"}
+	why := explanation{fmt.Sprintf("the executor ended unexpectedly (status %d)", e.ExitStatus), "read the executor's own log, with tony logs --executor; if the node was at fault, " + submitAgain}
 	switch e.ExitStatus {
 	case -100:
 		why = explanation{"the container was lost with its node (YARN status -100)", submitAgain}
 	case -101:
 		why = explanation{"the node's disks failed or are full (YARN status -101)", submitAgain}
 	case -102:
-		why = explanation{"the container was preempted (YARN status -102)", "submit again, or use a queue with guaranteed capacity"}
+		why = explanation{"the container was preempted (YARN status -102)", "use a queue with guaranteed capacity, or " + submitAgain}
 	case -103:
 		why = explanation{
 			"YARN killed the task for exceeding its virtual memory limit (YARN status -103)",

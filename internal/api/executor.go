@@ -218,7 +218,9 @@ type Exit struct {
 	// Remedy is set if the command itself is not what is wrong.
 	Remedy string `json:",omitempty"`
 	Stderr string
-	Usage  *Usage `json:",omitempty"`
+	// LastWords is set by the master, before it cuts Stderr short.
+	LastWords *LastWords `json:"-"`
+	Usage     *Usage     `json:",omitempty"`
 	// Stack is the main thread's in each Python process, innermost call last, if the order asked for it.
 	Stack string `json:",omitempty"`
 }

@@ -1,0 +1,40 @@
+package core
+
+import (
+	"strings"
+	"testing"
+
+	"tony/conf"
+	"tony/internal/api"
+)
+
+func TestRemediesNameWhatIsWrong(t *testing.T) {
+	role := conf.Role{Name: "worker", Processes: 4, Size: conf.Size{MemoryMB: 2048, GPUs: 2}}
+	for _, c := range []struct {
+		code         int
+		stderr, want string
+	}{
+		{1, "MemoryError", "code 1: it ran out of host memory | raise tony.worker.memory above 2g"},
+		{134, "terminate called after throwing an instance of 'std::bad_alloc'", "SIGABRT (exit code 134): it ran out of host memory"},
+		{139, "MemoryError", "SIGSEGV (exit code 139) | look for a mismatch"},
+		{1, "RuntimeError: CUDA out of memory.", "GPU memory | 4 processes share 2 GPUs"},
+		{127, "a.out: error while loading shared libraries: libcudart.so.12: cannot open shared object file", "the CUDA library libcudart.so.12 is missing"},
+		{1, "ImportError: libcurl.so.4: cannot open shared object file", ": the library libcurl.so.4 is missing"},
+		{1, "RuntimeError: The NVIDIA driver on your system is too old (found version 11080).", "supports up to CUDA 11.8"},
+		{1, "ModuleNotFoundError: No module named 'yaml'", "no module yaml | install it in an environment"},
+		{1, "RuntimeError: Timed out waiting 9ms for recv operation to complete", "| set tony.application.hang-timeout"},
+		{1, "ValueError: bad label", "code 1 | " + readStderr},
+	} {
+		why := commandFailure(api.Exit{Code: c.code, Stderr: c.stderr}, conf.Job{}, role)
+		if got := why.cause + " | " + why.remedy; !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %s", c.stderr, got)
+		}
+	}
+}
+
+func TestACommandThatWasSlowToExitStillHasItsCause(t *testing.T) {
+	why := raisedThenStopped(api.Exit{Code: 143, Stopped: true, Stderr: "MemoryError"}, conf.Job{}, conf.Role{Name: "worker"})
+	if !strings.HasSuffix(why.cause, "exiting: it ran out of host memory") {
+		t.Error(why)
+	}
+}
