@@ -113,7 +113,9 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 	go tokens.run(running, m.note)
 	recording, stopRecording := context.WithCancel(ctx)
 	defer stopRecording()
-	m.recall(recording, stores)
+	if result := m.recall(recording, stores); result != nil {
+		return m.finish(ctx, *result, stores) // its predecessor died just before it could tell the cluster
+	}
 	if unreachable != nil {
 		return m.finish(ctx, api.Result{State: api.StateFailed, Reason: "the application master cannot listen: " + unreachable.Error()}, stores)
 	}
