@@ -31,7 +31,7 @@ import (
 )
 
 const (
-	// patience bounds what should happen at once, and deadline is the executors' HeartbeatDeadline.
+	// patience bounds what should happen at once, and deadline is the HeartbeatDeadline where a lease may run out.
 	patience = 20 * time.Second
 	deadline = 1500 * time.Millisecond
 	// leap is the first epoch of a second master.
@@ -208,7 +208,7 @@ func newScene(t *testing.T) *scene {
 	s.ticket = api.Ticket{
 		Access: s.secret.Access(s.master.address(), "container"), Task: worker(2), Output: "file://" + s.path("results"),
 		Succession:          api.Succession{Folder: "file://" + s.folder, Master: 1, LookInterval: 50 * time.Millisecond, Limit: time.Hour},
-		FirstContactTimeout: time.Hour, HeartbeatInterval: 50 * time.Millisecond, HeartbeatDeadline: deadline, StopGrace: time.Hour,
+		FirstContactTimeout: time.Hour, HeartbeatInterval: 50 * time.Millisecond, HeartbeatDeadline: time.Hour, StopGrace: time.Hour,
 	}
 	return s
 }

@@ -35,7 +35,7 @@ func (s *scene) escape() (gone func() bool) {
 	lifeline, err := syscall.Open(s.path("lifeline"), syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	must(s.t, err)
 	s.t.Cleanup(func() { _ = syscall.Close(lifeline) })
-	s.ticket.StopGrace, s.ticket.HeartbeatDeadline = 100*time.Millisecond, time.Hour
+	s.ticket.StopGrace = 100 * time.Millisecond
 	s.training(escapees)
 	for _, name := range []string{"hidden", "frozen", "hopping", "breeding"} {
 		s.pid(name)

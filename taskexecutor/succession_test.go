@@ -13,6 +13,11 @@ import (
 
 const noAnswer = "has had no answer from the application master"
 
+func (s *scene) onShortLease() *scene {
+	s.ticket.HeartbeatDeadline = deadline
+	return s
+}
+
 func (m *fakeMaster) isCalledBack() {
 	m.t.Helper()
 	m.orders.Update(func(o *api.Orders) { o.Calls = []api.Call{{ID: 1}} })
@@ -20,7 +25,7 @@ func (m *fakeMaster) isCalledBack() {
 }
 
 func TestACommandOutlastsItsMasters(t *testing.T) {
-	s := newScene(t)
+	s := newScene(t).onShortLease()
 	s.ticket.Sampling.Interval = time.Hour // so there is only the first reading
 	pid := s.training(`echo $$ >pid; until [ -e speak ]; do sleep 0.05; done; echo hello; sleep 600`)
 	first := s.master
@@ -49,7 +54,6 @@ func TestACommandOutlastsItsMasters(t *testing.T) {
 
 func TestTheFolderIsLeftAloneWhileTheMasterAnswers(t *testing.T) {
 	s := newScene(t)
-	s.ticket.HeartbeatDeadline = time.Hour
 	must(t, os.RemoveAll(s.folder))
 	pid := s.training(stubborn)
 	eventually(t, "ten reports", func() bool { all, _ := s.master.reports.Get(); return len(all) > 10 })
@@ -76,7 +80,7 @@ func TestACommandDiesWithItsLease(t *testing.T) {
 		"a damaged folder": {func(s *scene) { create(s.t, s.folder, "master-v1-1-7.json") }, "damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
+			s := newScene(t).onShortLease()
 			c.arrange(s)
 			pid := s.training(stubborn)
 			s.master.frozen.Set(true)
@@ -89,7 +93,7 @@ func TestACommandDiesWithItsLease(t *testing.T) {
 }
 
 func TestAnEpochEndsWithoutAMaster(t *testing.T) {
-	s := newScene(t)
+	s := newScene(t).onShortLease()
 	pid := s.training(stubborn)
 	s.master.die()
 	s.save(api.Checkpoint{Master: 1, Sequence: 1, Renewed: map[string]int{"worker:2": 1}})
@@ -121,7 +125,7 @@ func TestAnExitIsKeptForTheNextMaster(t *testing.T) {
 }
 
 func TestALateAnswerRevivesNothing(t *testing.T) {
-	s := newScene(t)
+	s := newScene(t).onShortLease()
 	pid := s.training(stubborn)
 	must(t, s.executor.Process.Signal(syscall.SIGSTOP))
 	time.Sleep(deadline)
@@ -131,10 +135,18 @@ func TestALateAnswerRevivesNothing(t *testing.T) {
 	}
 }
 
+func TestAFrozenExecutorsCommandDiesWithItsLeaseToo(t *testing.T) {
+	linuxOnly(t)
+	s := newScene(t).onShortLease()
+	pid := s.training(stubborn)
+	must(t, s.executor.Process.Signal(syscall.SIGSTOP))
+	eventually(t, "the command's end", func() bool { return !alive(pid) })
+}
+
 func TestTheFirstContact(t *testing.T) {
 	t.Run("has its own limit, though the folder can be read", func(t *testing.T) {
 		s := newScene(t)
-		s.ticket.FirstContactTimeout, s.ticket.HeartbeatDeadline = time.Second, time.Hour
+		s.ticket.FirstContactTimeout = time.Second
 		s.save(api.Checkpoint{Master: 1, Sequence: 1, Address: s.master.address()})
 		s.master.die()
 		if s.start().givesUp(noAnswer, "for 1s", "firewall"); s.looks.Load() == 0 {
@@ -142,7 +154,7 @@ func TestTheFirstContact(t *testing.T) {
 		}
 	})
 	t.Run("may be with a later master, in a later epoch", func(t *testing.T) {
-		s := newScene(t)
+		s := newScene(t).onShortLease()
 		s.master.die()
 		s.start().outlastsDeadline()
 		next := s.succeed(api.Checkpoint{Master: 2, Epoch: leap})

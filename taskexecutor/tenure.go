@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"tony/internal/api"
@@ -12,12 +13,16 @@ import (
 	"tony/internal/watch"
 )
 
+// fuseDelay is how long past its lease an executor that cannot act is killed, and its command with it. A master waits longer.
+const fuseDelay = 2 * time.Second
+
 var errLeaseEnded = errors.New("the task lost touch with the application master")
 
 // tenure keeps a lease by the clock.
 type tenure struct {
 	now   func() instant
 	lease watch.Value[lease]
+	fuse  *process.Fuse
 	// endTerm ends the latest term. It is set and called only within an update.
 	endTerm context.CancelCauseFunc
 }
@@ -25,8 +30,11 @@ type tenure struct {
 func newTenure(ticket api.Ticket) *tenure {
 	// A node that was suspended has been given up meanwhile, but a laptop sleeps together with its master.
 	t := &tenure{now: process.Uptime, endTerm: func(error) {}}
+	var err error
 	if began := time.Now(); ticket.Succession.Folder == "" {
 		t.now = func() instant { return time.Since(began) }
+	} else if t.fuse, err = process.NewFuse(); err != nil {
+		slog.Warn("cannot set a timer in the kernel, so the command would outlast its lease if the executor were frozen", "error", err)
 	}
 	t.lease.Set(newLease(ticket, t.now()))
 	return t
@@ -37,6 +45,11 @@ func (t *tenure) update(change func(l *lease, now instant)) {
 		lapses := l.lapses
 		if change(l, t.now()); l.lapses != lapses {
 			t.endTerm(errLeaseEnded)
+		}
+		if l.valid {
+			t.fuse.Set(l.runUntil + fuseDelay)
+		} else {
+			t.fuse.Set(0)
 		}
 	})
 }
