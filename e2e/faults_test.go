@@ -18,6 +18,11 @@ import (
 // stubborn starts a daemon that has left the task's session and ignores SIGTERM, then idles.
 const stubborn = `(setsid sh -c 'trap "" TERM; echo daemon $$; exec sleep 600' &); echo executor $PPID; sleep 600`
 
+const (
+	noFaultRetries = "--conf=tony.application.fault-retries=0"
+	oneMaster      = "--conf=tony.am.max-attempts=1"
+)
+
 func historyDir(t *testing.T, uri string) store.Path {
 	if scheme, _, path := conf.SplitURI(uri); scheme == "file" {
 		return store.Local(path)
@@ -61,7 +66,7 @@ func TestTheChiefsFailureEndsTheJobAndLeavesNothing(t *testing.T) {
 
 func TestAFrozenExecutorMissesItsHeartbeats(t *testing.T) {
 	everywhere(t, func(t *testing.T, u user) {
-		job := u.start("submit", "--workers", "1", "--conf", "tony.task.heartbeat-interval-ms=200", "--executes", stubborn)
+		job := u.start("submit", "--workers", "1", "--conf", "tony.task.heartbeat-interval-ms=200", noFaultRetries, "--executes", stubborn)
 		daemon := job.pid(`daemon (\d+)$`)
 		check(t, syscall.Kill(job.pid(`executor (\d+)$`), syscall.SIGSTOP))
 		job.exits(255).says("worker:0 failed first", "missed its heartbeats for 5s")
@@ -69,12 +74,13 @@ func TestAFrozenExecutorMissesItsHeartbeats(t *testing.T) {
 	})
 }
 
-func TestAKilledExecutorLeavesNothing(t *testing.T) {
+func TestAKilledExecutorLeavesNothingAndIsReplaced(t *testing.T) {
 	everywhere(t, func(t *testing.T, u user) {
-		job := u.start("submit", "--workers", "1", "--executes", stubborn)
+		job := u.start("submit", "--workers", "1", "--executes", `if [ "$TONY_RESTART_CAUSE" ]; then echo "$ATTEMPT_NUMBER after a $TONY_RESTART_CAUSE"; else `+stubborn+"; fi")
 		daemon := job.pid(`daemon (\d+)$`)
 		check(t, syscall.Kill(job.pid(`executor (\d+)$`), syscall.SIGKILL))
-		job.exits(255).says(`executor was killed by SIGKILL \(status 137\)`)
+		job.exits(0).says(`executor was killed by SIGKILL \(status 137\).*starts again \(1 of 20, `)
+		job.prints("1 after a fault")
 		leavesNothing(t, job.id(), daemon)
 	})
 }
@@ -91,9 +97,9 @@ func signalMaster(t *testing.T, id string, signal syscall.Signal) int {
 	return 0
 }
 
-func TestADeadMasterFailsTheJob(t *testing.T) {
+func TestTheLastMastersDeathFailsTheJob(t *testing.T) {
 	everywhere(t, func(t *testing.T, u user) {
-		job := u.start("submit", "--workers", "1", "--conf", "tony.task.stop-grace-period=0s", "--executes", stubborn)
+		job := u.start("submit", "--workers", "1", oneMaster, "--conf", "tony.task.stop-grace-period=0s", "--executes", stubborn)
 		daemon := job.pid(`daemon (\d+)$`)
 		eventually(t, "the history is written", func() bool { return outline(u.status(job.id())) == "RUNNING: worker:0 RUNNING" })
 		signalMaster(t, job.id(), syscall.SIGKILL)
@@ -106,10 +112,26 @@ func TestADeadMasterFailsTheJob(t *testing.T) {
 	})
 }
 
+func TestANewMasterAdoptsTheTasks(t *testing.T) {
+	t.Parallel()
+	u, gate := yarnUser(t), t.TempDir()+"/open"
+	job := u.start("submit", "--workers", "2", "--executes", "echo first $$; until [ -e "+gate+" ]; do sleep 0.1; done; echo still $$")
+	pids := []string{job.prints(`worker:0\] first (\d+)`), job.prints(`worker:1\] first (\d+)`)}
+	signalMaster(t, job.id(), syscall.SIGKILL)
+	job.says("has found 2 of 2 running tasks")
+	check(t, os.WriteFile(gate, nil, 0o644))
+	job.exits(0).prints(`worker:0\] still ` + pids[0] + "$")
+	job.prints(`worker:1\] still ` + pids[1] + "$")
+	if s := u.expect(job.id(), "SUCCEEDED: worker:0 SUCCEEDED, worker:1 SUCCEEDED"); len(s.Replacements) != 1 || len(s.Restarts) > 0 {
+		t.Errorf("the history has the new masters %v and the restarts %v", s.Replacements, s.Restarts)
+	}
+	leavesNothing(t, job.id())
+}
+
 func TestATaskCutOffFromItsMasterStopsItself(t *testing.T) {
 	t.Parallel()
 	u := localUser(t)
-	job := u.start("submit", "--workers", "1", "--conf", "tony.task.heartbeat-interval-ms=100", "--executes", "echo task $$; exec sleep 600")
+	job := u.start("submit", "--workers", "1", "--conf", "tony.task.heartbeat-interval-ms=100", noFaultRetries, "--executes", "echo task $$; exec sleep 600")
 	task := job.pid(`task (\d+)$`)
 	master := signalMaster(t, job.id(), syscall.SIGSTOP)
 	eventually(t, "the task has stopped", func() bool { return syscall.Kill(task, 0) != nil })

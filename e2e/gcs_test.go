@@ -105,7 +105,7 @@ func TestIntegrationGCSLocalJobs(t *testing.T) {
 	p.says("deleted the history of jobs that ended before .*: 1")
 	p.shows("/metrics", "(?m)^tony_portal_moved_jobs_total 1$")
 	u.expect(first, "SUCCEEDED: worker:0 SUCCEEDED")
-	doomed := u.run(0, "submit", "--detach", inBucket, "--workers", "1", "--", "sleep", "600").id()
+	doomed := u.run(0, "submit", "--detach", inBucket, oneMaster, "--workers", "1", "--", "sleep", "600").id()
 	t.Cleanup(func() { <-u.start("kill", doomed).running.Done() })
 	p.shows("/api/v1/jobs?state=running", doomed)
 	p.shows("/api/v1/jobs/"+doomed, `"status":"RUNNING"`)

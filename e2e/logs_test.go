@@ -118,9 +118,9 @@ func TestRestartsAreMarkedInStderrAlone(t *testing.T) {
 	u.run(0, "logs", id, "worker:0").printsExactly("out\nout\nerr\n--- tony: restart 1 ---\nerr\n")
 }
 
-func TestFollowingOutlastsTheMaster(t *testing.T) {
+func TestFollowingOutlastsTheLastMaster(t *testing.T) {
 	everywhere(t, func(t *testing.T, u user) {
-		id := u.detach("--workers", "1", "--executes", "echo first; printf last; exec sleep 600")
+		id := u.detach("--workers", "1", oneMaster, "--executes", "echo first; printf last; exec sleep 600")
 		watcher := u.start("logs", "-f", id)
 		watcher.prints("first")
 		eventually(t, "all is logged", func() bool { return u.run(0, "logs", id, "--raw").stdout.String() == "first\nlast" })

@@ -13,7 +13,7 @@ const (
 	// Faults that follow each other within calm make the job pause, for twice as long each time.
 	calm         = 20 * time.Second
 	firstBackOff = time.Second
-	lastBackOff  = time.Minute
+	lastBackOff  = 30 * time.Second
 )
 
 // incidents groups faults, so that a node with eight tasks costs one retry and not eight.
