@@ -101,6 +101,7 @@ func (e *executor) runEpoch(first api.Order) api.Exit {
 	exit := e.runCommand(leased, order, held)
 	held.release()
 	exit.PortLost = exit.Code != 0 && lostPort(held.Ports, exit.Stderr)
+	exit.FolderLost = exit.Code != 0 && e.workdir.lost()
 	e.reportExit(leased, order, exit)
 	return exit
 }

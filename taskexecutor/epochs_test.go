@@ -49,6 +49,20 @@ func TestANewEpochWaitsForTheOldCommand(t *testing.T) {
 	}
 }
 
+func TestAFailureTellsOfAFolderThatIsGone(t *testing.T) {
+	s := newScene(t).start()
+	// The results' folder brings the path back before each later command.
+	for epoch, c := range []struct {
+		script string
+		lost   bool
+	}{{"false", false}, {`mv "$PWD" "$PWD.deleted"; false`, true}, {"false", true}, {"true", false}} {
+		s.master.runs(api.Order{Epoch: epoch}, c.script)
+		if exit := s.master.hears(epoch, api.Exited).Exit; exit.FolderLost != c.lost {
+			t.Errorf("epoch %d ends with %+v", epoch, exit)
+		}
+	}
+}
+
 func TestPortsAreKeptOrSaidToBeLost(t *testing.T) {
 	s := newScene(t).start()
 	first := s.master.runs(api.Order{}, "true")

@@ -109,6 +109,13 @@ func (w *workdir) pickInterface() error {
 	return err
 }
 
+// lost reports whether the folder has been moved or removed, as by a NodeManager that restarts without its state.
+func (w *workdir) lost() bool {
+	here, _ := os.Stat(".")
+	there, err := os.Stat(w.path)
+	return err != nil || !os.SameFile(here, there)
+}
+
 // tidy removes a file that may hold secrets, since a local job's folders outlast it.
 func (w *workdir) tidy() { _ = os.Remove(api.FinalConfName) }
 

@@ -213,6 +213,8 @@ type Exit struct {
 	SaveError string `json:",omitempty"`
 	// PortLost says that another program took one of the task's ports.
 	PortLost bool
+	// FolderLost says that the command failed, and that the node had removed the container's folder.
+	FolderLost bool `json:",omitempty"`
 	// Error says why the command could not start.
 	Error string
 	// Remedy is set if the command itself is not what is wrong.
