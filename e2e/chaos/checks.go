@@ -16,6 +16,7 @@ import (
 	"tony/client"
 	"tony/e2e/lab"
 	"tony/history"
+	"tony/internal/api"
 	"tony/internal/watch"
 )
 
@@ -37,6 +38,16 @@ func (t *trial) readHistory(ctx context.Context) (history.Job, error) {
 	return history.Read(dir)
 }
 
+// explains reports whether a fault should lead to restarts with these causes. This job has
+// retries to spare, but by default one that is charged to it would be its end.
+func (k kind) explains(causes []api.RestartCause) bool {
+	if k.effect == unnoticed {
+		return len(causes) == 0
+	}
+	charged := func(c api.RestartCause) bool { return c == api.ByFailure || c == api.ByHang }
+	return slices.Contains(causes, k.cause) && (charged(k.cause) || !slices.ContainsFunc(causes, charged))
+}
+
 // checkHistory sets the record against what the monitor saw.
 func (t *trial) checkHistory(ctx context.Context) error {
 	job, err := t.readHistory(ctx)
@@ -55,13 +66,13 @@ func (t *trial) checkHistory(ctx context.Context) error {
 		}
 	}
 	for i, o := range t.outcomes {
-		var causes []string
+		var causes []api.RestartCause
 		for _, r := range job.Restarts {
-			if r.Time.After(o.began) && r.Time.Before(o.began.Add(o.elapsed)) {
-				causes = append(causes, r.Cause)
+			if r.Time.After(o.began) && r.Time.Before(o.repaired) {
+				causes = append(causes, api.RestartCause(r.Cause))
 			}
 		}
-		if (o.effect == unnoticed) != (len(causes) == 0) || (o.cause != "" && !slices.Contains(causes, string(o.cause))) {
+		if !o.explains(causes) {
 			problems = append(problems, fmt.Errorf("for fault %d, %s, history has restarts by %q", i+1, o.name, causes))
 		}
 	}

@@ -29,7 +29,7 @@ type kind struct {
 	// weight is how many of 50 faults are of this kind. The slow ones are rare.
 	weight int
 	effect effect
-	// cause, if set, is what history must give for the restart.
+	// cause is what history must give for the restart, if there is one.
 	cause  api.RestartCause
 	strike step
 }
@@ -52,8 +52,8 @@ var kinds = []kind{
 	{"NameNode away", 2, unnoticed, "", inTurn(takeDown(lab.NameNode), outlastLease, bringBack(lab.NameNode))},
 	{"client killed", 3, unnoticed, "", killClient},
 	{"rank killed, then an executor as it restarts", 2, sudden, api.ByFailure, inTurn(killRank, asItRestarts(killExecutor))},
-	{"executor killed, then the master", 3, sudden, "", inTurn(killExecutor, aMomentLater, killMaster)},
-	{"master killed, then a rank", 3, sudden, "", inTurn(killMaster, aMomentLater, killRank)},
+	{"executor killed, then the master", 3, sudden, api.ByFault, inTurn(killExecutor, aMomentLater, killMaster)},
+	{"master killed, then a rank", 3, sudden, api.ByFailure, inTurn(killMaster, aMomentLater, killRank)},
 	{"rank killed with the NameNode away", 1, sudden, api.ByFailure, inTurn(takeDown(lab.NameNode), killRank, bringBack(lab.NameNode))},
 }
 

@@ -49,8 +49,9 @@ type trial struct {
 // outcome is what happened between a fault and the first step beyond all earlier ones.
 type outcome struct {
 	kind
-	began   time.Time
-	elapsed time.Duration
+	// repaired is when the gang was whole again.
+	began, repaired time.Time
+	elapsed         time.Duration
 	// gained counts the steps by which training advanced in that time, and redone those that it did twice.
 	gained, redone int
 }
@@ -167,7 +168,6 @@ func (t *trial) undergo(fault planned) error {
 	if err != nil {
 		return err
 	}
-	t.outcomes = append(t.outcomes, o)
 	t.note("    %.1f s lost, %d steps done again", t.lost(o).Seconds(), o.redone)
 	for _, repair := range t.repairs {
 		if err := repair(); err != nil {
@@ -175,6 +175,8 @@ func (t *trial) undergo(fault planned) error {
 		}
 	}
 	t.settled, err = t.awaitSize(ranks)
+	o.repaired = time.Now()
+	t.outcomes = append(t.outcomes, o)
 	return err
 }
 
