@@ -20,11 +20,11 @@ func TestALeaseKeepsItsPromises(t *testing.T) {
 		now := instant(100)
 		l, waitingSince := newLease(ticket, now), now
 		var reports, runs, stays []instant
-		ahead := func(ends []instant) (any bool) {
+		ahead := func(ends []instant) (some bool) {
 			for _, end := range ends {
-				any = any || end > now
+				some = some || end > now
 			}
-			return any
+			return some
 		}
 		var over, valid bool
 		var lapses int
