@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -36,15 +37,19 @@ type kind struct {
 
 type step func(*trial) error
 
+const cutOff = "node cut off"
+
+var nodeLost = kind{"node lost", 1, sudden, api.ByFault, loseNode}
+
 var kinds = []kind{
-	{"rank killed", 7, sudden, api.ByFailure, killRank},
+	{"rank killed", 8, sudden, api.ByFailure, killRank},
 	{"executor killed", 5, sudden, api.ByFault, killExecutor},
 	{"executor frozen", 3, sudden, api.ByFault, signalExecutor(syscall.SIGSTOP)},
 	{"rank hung", 2, sudden, api.ByHang, signalRank(syscall.SIGSTOP)},
-	{"node lost", 2, sudden, api.ByFault, loseNode},
+	nodeLost,
 	{"NodeManager restarted", 2, sudden, api.ByFault, restartNodeManager},
-	{"node cut off", 1, sudden, api.ByFault, cut((*lab.Cluster).Cut)},
-	{"node cut off from all but HDFS", 2, sudden, api.ByFault, cut((*lab.Cluster).CutAllButHDFS)},
+	{cutOff, 1, sudden, api.ByFault, cut((*lab.Cluster).Cut)},
+	{cutOff + " from all but HDFS", 2, sudden, api.ByFault, cut((*lab.Cluster).CutAllButHDFS)},
 	{"preempted", 2, warned, api.ByPreemption, preempt},
 	{"scaled down and up", 2, warned, api.ByResize, scaleDown},
 	{"master killed", 6, unnoticed, "", inTurn(killMaster, outlastLease)},
@@ -58,6 +63,15 @@ var kinds = []kind{
 }
 
 var killRank, killExecutor = signalRank(syscall.SIGKILL), signalExecutor(syscall.SIGKILL)
+
+// leadingTo returns a fault after any other that it needs. Only the second node can be cut off, and losing the first moves the ranks there.
+func (t *trial) leadingTo(fault planned) []planned {
+	onSecond := func(r rank) bool { return t.cluster.NodeOf(r.pid) == lab.NodeManager2 }
+	if strings.HasPrefix(fault.name, cutOff) && !slices.ContainsFunc(t.settled, onSecond) {
+		return []planned{{nodeLost, fault.seed}, fault}
+	}
+	return []planned{fault}
+}
 
 func inTurn(steps ...step) step {
 	return func(t *trial) error {
@@ -86,8 +100,8 @@ func asItRestarts(next step) step {
 
 func (t *trial) victim() rank { return t.settled[t.random.IntN(len(t.settled))] }
 
-func (t *trial) someNode() lab.Daemon {
-	node := []lab.Daemon{lab.NodeManager1, lab.NodeManager2}[t.random.IntN(2)]
+func (t *trial) victimNode() lab.Daemon {
+	node := t.cluster.NodeOf(t.victim().pid)
 	t.note("    %s; the master is on %s", node, t.cluster.NodeOf(t.master()))
 	return node
 }
@@ -152,28 +166,28 @@ func bringBack(name lab.Daemon) step {
 }
 
 func loseNode(t *trial) error {
-	node := t.someNode()
+	node := t.victimNode()
 	t.repairs = append(t.repairs, func() error { return bringBack(node)(t) })
 	return t.cluster.LoseNode(node)
 }
 
 // restartNodeManager leaves its containers running, and the new NodeManager knows nothing of them.
 func restartNodeManager(t *trial) error {
-	node := t.someNode()
+	node := t.victimNode()
 	return inTurn(takeDown(node), bringBack(node))(t)
 }
 
 func cut(how func(*lab.Cluster) error) step {
 	return func(t *trial) error {
 		t.note("    the master is on %s", t.cluster.NodeOf(t.master()))
-		t.repairs = append(t.repairs, t.cluster.Heal)
+		t.repairs = append(t.repairs, t.cluster.Heal, func() error { return t.cluster.AwaitReady(t.ctx) })
 		return how(t.cluster)
 	}
 }
 
-// preempt asks the other queue for more than is free.
+// preempt submits to the other queue a job that leaves room for one rank.
 func preempt(t *trial) error {
-	rival, err := t.run(t.ctx, submission(1, "--detach", "--queue", lab.UrgentQueue, "--", "sleep", "600")...)
+	rival, err := t.run(t.ctx, submission(3, "--detach", "--queue", lab.UrgentQueue, "--", "sleep", "600")...)
 	t.repairs = append(t.repairs, func() error {
 		_, err := t.run(t.ctx, "kill", rival)
 		return err

@@ -53,9 +53,9 @@ func stretched(factor float64) deadlines {
 }
 
 const (
-	// Each node has room for one rank and two masters, so every fault of a node strikes a rank, and the other goes on alone.
+	// Each node has room for the whole job and one more master, so the job can do without a node that it avoids.
 	ranks, fewestRanks       = 2, 1
-	rankMemory, masterMemory = "3g", "512m"
+	rankMemory, masterMemory = "1536m", "512m"
 )
 
 func startCluster(ctx context.Context, d deadlines) (*lab.Cluster, error) {
@@ -66,6 +66,10 @@ func startCluster(ctx context.Context, d deadlines) (*lab.Cluster, error) {
 		"yarn.am.liveness-monitor.expiry-interval-ms":                           fmt.Sprint(d.expiry.Milliseconds()),
 		"yarn.nm.liveness-monitor.expiry-interval-ms":                           fmt.Sprint(d.expiry.Milliseconds()),
 		"yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill": fmt.Sprint(3 * d.grace.Milliseconds()),
+		// The job is over its share, and so can be preempted.
+		"yarn.scheduler.capacity.root.default.capacity":                 "25",
+		"yarn.scheduler.capacity.root.default.user-limit-factor":        "4",
+		"yarn.scheduler.capacity.root." + lab.UrgentQueue + ".capacity": "75",
 		// A DataNode finds a new NameNode at its next heartbeat, and a new ResourceManager grants nothing for this long.
 		"dfs.heartbeat.interval": "1",
 		"yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms": "2000",
@@ -92,9 +96,12 @@ func run(ctx context.Context, plan []planned, d deadlines) (err error) {
 		return err
 	}
 	defer t.abort(nil)
-	for i, fault := range plan {
-		if err := t.undergo(fault); err != nil {
-			return fmt.Errorf("fault %d, %s: %w", i+1, fault.name, err)
+	for _, next := range plan {
+		for _, fault := range t.leadingTo(next) {
+			number := len(t.outcomes) + 1
+			if err := t.undergo(fault); err != nil {
+				return fmt.Errorf("fault %d, %s: %w", number, fault.name, err)
+			}
 		}
 	}
 	steps, err := t.finish()
