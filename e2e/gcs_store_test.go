@@ -13,10 +13,13 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"tony/conf"
+	"tony/history"
+	"tony/internal/api"
 	"tony/internal/store"
 )
 
@@ -130,6 +133,22 @@ func TestIntegrationGCSStore(t *testing.T) {
 	t.Run("local", func(t *testing.T) { checkStore(t, store.Local(t.TempDir())) })
 	t.Run("gs", func(t *testing.T) { checkStore(t, gated.Join("contract")) })
 
+	t.Run("a later master takes a history over", func(t *testing.T) {
+		dir, plan, began := gated.Join("history"), api.Plan{ID: "application_1_0001", User: "u", Job: conf.Job{Name: "n"}}, time.UnixMilli(1000)
+		former, _, err := history.Claim(dir, plan, 1, began)
+		check(t, err)
+		check(t, former.Append([]api.Record{{Time: began, Kind: api.JobStarted, Host: "first"}}))
+		w, past, err := history.Claim(dir, plan, 2, time.Now())
+		check(t, err)
+		check(t, w.Append(append(past.Records, api.Record{Kind: api.MasterReplaced, Master: 2}, api.Record{Kind: api.JobEnded})))
+		check(t, w.Close(api.StateSucceeded, time.Now()))
+		late := errors.Join(former.Append([]api.Record{{Kind: api.JobEnded, Reason: "spoilt"}}), former.Close(api.StateFailed, time.Now()))
+		job, err := history.Read(dir)
+		entries, _ := dir.ReadDir(".")
+		if !errors.Is(late, history.ErrReplaced) || err != nil || job.Reason != "" || job.Replacements[0].FormerHost != "first" || len(entries) != 3 {
+			t.Errorf("%+v, %v; the former master is told %v; the folder holds %v", job, err, late, entries)
+		}
+	})
 	t.Run("a listing has the sizes", func(t *testing.T) {
 		const files = 1100
 		direct := c.path("gs://ml-bucket/many")

@@ -162,7 +162,8 @@ func TestIntegrationHiveTablesOfHistory(t *testing.T) {
 	s.answers(t, documentedQuery(t), "alice|research|2026-03-01|16", "alice|research|2026-03-02|27", "bob|prod|2026-03-02|4")
 	s.answers(t, "SELECT name, started, finished, tasks, gpus, gpu_hours, failed_task, settled FROM tony_jobs WHERE application_id = 'application_1_0001'",
 		`it's "é"; --|2026-03-01 22:00:00|2026-03-02 03:00:00|2|8|40|NULL|true`)
-	s.answers(t, "SELECT count(*), sum(gpu_hours), max(mean_cores) FROM tony_tasks", "8|47|NULL")
+	s.answers(t, "SELECT held_seconds / 3600, size(lost_seconds_by_cause), master_replacements FROM tony_jobs WHERE application_id = 'application_1_0001'", "40|0|0")
+	s.answers(t, "SELECT count(*), sum(gpu_hours), max(mean_cores), max(restart_cause) FROM tony_tasks", "8|47|NULL|NULL")
 
 	// The printed statements make the same tables, which an export then takes for its own.
 	own := []string{"--database", "manual", "--location", t.TempDir() + `/it's; a "$folder" é`}
