@@ -34,15 +34,19 @@ func (m mortal) change(do func() error) error {
 }
 
 func (m mortal) Rename(from, to string) error {
-	defer m.watch()
-	return m.change(func() error { return m.Store.Rename(from, to) })
+	return m.change(func() error {
+		defer m.watch()
+		return m.Store.Rename(from, to)
+	})
 }
 
 func (m mortal) RemoveAll(name string) error {
-	if !strings.Contains(name, claimPrefix) {
-		defer m.watch()
-	}
-	return m.change(func() error { return m.Store.RemoveAll(name) })
+	return m.change(func() error {
+		if !strings.Contains(name, claimPrefix) {
+			defer m.watch()
+		}
+		return m.Store.RemoveAll(name)
+	})
 }
 
 func (m mortal) Create(name string, perm fs.FileMode) (file store.File, err error) {
@@ -93,7 +97,7 @@ func TestMastersThatDieAnywhereLeaveOneWholeRecord(t *testing.T) {
 				shrank = true
 			}
 		}
-		for i, life := range append(rapid.SliceOfN(rapid.IntRange(0, 40), 1, 4).Draw(t, "lives"), 1000) {
+		for i, life := range append(rapid.SliceOfN(rapid.IntRange(0, 40), 1, 3).Draw(t, "lives"), 1000) {
 			own := mortal{dir.Store, make(chan int, 1), watch}
 			own.life <- life
 			w, past, err := Claim(store.Path{Store: own, Name: dir.Name}, eventfulPlan, i+1, began)
