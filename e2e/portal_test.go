@@ -75,7 +75,7 @@ func TestThePortalFollowsJobsToTheirEnd(t *testing.T) {
 			"history.finished-dir-timezone="+zoneAtNoon())
 		p.says("deleting them after 0 days", "deleted the history of jobs that ended before .*: 1")
 		submit := func(script string) string {
-			return strings.TrimSpace(u.run(0, "submit", "--detach", "--conf", "tony.history.location="+root.URI(), "--conf", "tony.task.stop-grace-period=0s",
+			return strings.TrimSpace(u.run(0, "submit", "--detach", "--conf", "tony.history.location="+root.URI(), "--conf", "tony.task.stop-grace-period=0s", oneMaster,
 				"--workers", "1", "--executes", script).stdout.String())
 		}
 		doomed := submit("echo still going; exec sleep 600")

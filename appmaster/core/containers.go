@@ -170,7 +170,7 @@ func (m *Machine) exited(c *container, exit api.Exit) {
 		m.commandFailed(c, exit)
 	}
 	// While the job goes on, a finished task should not keep its GPUs.
-	if t.container == c && (c.preempted || (t.ended && m.state < stopping)) {
+	if t.container == c && (c.preempted || exit.FolderLost || (t.ended && m.state < stopping)) {
 		m.dismiss(c)
 	}
 }
@@ -180,6 +180,9 @@ func (m *Machine) commandFailed(c *container, exit api.Exit) {
 	switch {
 	case c.preempted:
 		why, cause = preemption, api.ByPreemption
+		m.dismiss(c)
+	case exit.FolderLost:
+		why, cause = explanation{"the node removed the container's folder, as a NodeManager does when it restarts without recovery", submitAgain}, api.ByFault
 		m.dismiss(c)
 	case exit.PortLost:
 		cause = api.ByLostPort

@@ -10,7 +10,7 @@ import (
 // long for each further strike. A small or busy cluster may have no other room.
 const (
 	firstPatience = 10 * time.Second
-	mostDoublings = 6
+	mostDoublings = 3
 )
 
 // hosts keeps containers away from where they have failed.

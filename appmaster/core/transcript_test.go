@@ -118,7 +118,7 @@ func (p *player) play(line string) {
 	case "working":
 		report(words[1], api.Report{Phase: api.Running, Ports: api.Ports{Task: 1}})
 	case "exit":
-		exit := api.Exit{Code: p.number(words[2]), Stopped: has("stopped"), PortLost: has("port-lost"), TimedOut: has("timed-out")}
+		exit := api.Exit{Code: p.number(words[2]), Stopped: has("stopped"), PortLost: has("port-lost"), TimedOut: has("timed-out"), FolderLost: has("folder-lost")}
 		switch {
 		case has("unsaved"):
 			exit.SaveError = text
