@@ -101,6 +101,7 @@ func TestFaultsHistoryIsOneRecordAcrossMasters(t *testing.T) {
 		"--conf", "tony.worker.min-instances=2", "--conf", "tony.task.metrics-interval-ms=200",
 		"--executes", "echo up $TASK_INDEX of $TASK_NUM; cd "+gates+"; until [ -e $TASK_INDEX ]; do rm crash$TASK_INDEX 2>/dev/null && exit 3; sleep 0.1; done")
 	id := job.id()
+	job.prints("up")
 	shows := func(want string, restarts, replacements int) {
 		t.Helper()
 		eventually(t, "the status is "+want, func() bool {
@@ -113,6 +114,10 @@ func TestFaultsHistoryIsOneRecordAcrossMasters(t *testing.T) {
 	grown, dir := len(u.status(id).Restarts), s.path(t, u.status(id).History)
 	first, err := history.Read(dir)
 	check(t, err)
+	eventually(t, "there is a point to chart", func() bool {
+		series, _ := history.ReadSeries(dir)
+		return len(series) > 0
+	})
 	open("crash1")
 	shows(three, grown+1, 0)
 	signalMaster(t, id, syscall.SIGKILL)
