@@ -74,7 +74,8 @@ func disturb(ctx context.Context, cluster *lab.Cluster, binary, script, setting 
 	if err != nil {
 		return dir, began, err
 	}
-	cmd := submitCommand(ctx, cluster, binary, "--conf", setting, "--executes", fmt.Sprintf(script, dir))
+	// Under the default framework, a job goes on without a worker that has failed.
+	cmd := submitCommand(ctx, cluster, binary, "--framework", "pytorch", "--conf", setting, "--executes", fmt.Sprintf(script, dir))
 	var log bytes.Buffer
 	cmd.Stderr, cmd.WaitDelay, began = &log, time.Second, time.Now()
 	if err := cmd.Start(); err != nil {
