@@ -196,7 +196,7 @@ func TestFaultsWithoutAMaster(t *testing.T) {
 		d := crashTwice(t)
 		d.withoutMaster(func() { d.damageCheckpoints(100) })
 		d.ends(255, "FAILED", "failure failure")
-		d.says("FAILED: .*damaged")
+		d.says(`FAILED: .*could not take over\n +cause: .*damaged`)
 	})
 }
 

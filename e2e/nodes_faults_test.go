@@ -109,13 +109,13 @@ func obstruct(t *testing.T, dir string) (undo func()) {
 	return undo
 }
 
-// avoidsSecondNode runs a job while containers fail to launch there, as the node's log must show.
+// avoidsSecondNode runs a job while containers fail to launch there, and expects a warning in the node's own words.
 func avoidsSecondNode(t *testing.T, s site, symptom string) {
-	failed, banned := logsSoon(s, lab.NodeManager2, symptom), logsSoon(s, lab.ResourceManager, "blacklistAdditions: ["+s.Host(lab.NodeManager2)+"]")
+	banned := logsSoon(s, lab.ResourceManager, "blacklistAdditions: ["+s.Host(lab.NodeManager2)+"]")
 	d := startOnFirstNode(t, s, 8)
 	ranks := d.gang(0, 8)
-	if !failed() || !banned() || ranks[0].attempt != 0 {
-		d.fail("the node failed a launch: %t; it was banned: %t; the gang is %v", failed(), banned(), ranks)
+	if d.says("warning: .*" + symptom); !banned() || ranks[0].attempt != 0 {
+		d.fail("the node was banned: %t; the gang is %v", banned(), ranks)
 	}
 	d.succeeds("*")
 }
@@ -129,7 +129,7 @@ func TestFaultsOfLaunches(t *testing.T) {
 	spare := filepath.Join(s.Dir, "data", "node2", "spare")
 	t.Run("a node cannot localise", func(t *testing.T) {
 		obstruct(t, filepath.Join(s.Dir, "data", "node2", "local", "usercache", "alice"))
-		avoidsSecondNode(t, s, "LOCALIZATION_FAILED")
+		avoidsSecondNode(t, s, "Not able to initialize user directories")
 	})
 	t.Run("no node can localise", func(t *testing.T) {
 		data, gate := s.path(t, "/data.bin"), t.TempDir()+"/gate"

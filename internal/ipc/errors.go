@@ -1,6 +1,7 @@
 package ipc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -111,7 +112,7 @@ func (c *Client) explain(err error) error {
 		return fmt.Errorf("%s does not let %s act for %s: %w; unset HADOOP_PROXY_USER, or ask an administrator about hadoop.proxyuser.%[2]s.users and .hosts",
 			c.server(), id.RealUser, id.User, err)
 	case has("is not authorized for protocol"):
-		return fmt.Errorf("%s does not serve %s: %w; ask an administrator about hadoop-policy.xml", c.server(), id.User, err)
+		return fmt.Errorf("%s does not serve %s: %w; ask an administrator about hadoop-policy.xml", c.server(), cmp.Or(id.User, "the job"), err)
 	case c.token != nil:
 		if _, delegated := c.token.Delegation(); delegated {
 			return fmt.Errorf("%s refuses the %s, from %s: %w; get new tokens, or submit with --keytab, which keeps them fresh", c.server(), c.token, id.TokenFile, err)
