@@ -13,7 +13,7 @@ export DIST ?= dist
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults chaos fuzz lint cluster bench bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
+.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults simulate chaos fuzz lint cluster bench bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -80,6 +80,11 @@ test-faults: build
 	@for tool in hadoop kerberos pytorch; do .ci/install $$tool >/dev/null || exit; done
 	go test -c -tags faults -o bin/faults.test ./e2e
 	cd e2e && $(call ISOLATED,../bin/faults.test -test.v -test.timeout 60m -test.run "TestFaults.*$(ONLY)")
+
+# The master's decisions at full depth, and then with one rule at a time broken on purpose.
+simulate:
+	go test -count=1 -timeout 60m ./appmaster/core -thorough
+	go test -count=1 -v -tags faults -run BrokenRules ./appmaster/core
 
 # A PyTorch job through seeded faults. Without SEED it draws one, and prints it.
 FAULTS ?= 50

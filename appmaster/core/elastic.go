@@ -26,6 +26,11 @@ type arrivals struct {
 	gatheringSince, runningSince time.Time
 }
 
+// pastGrowing holds once a task has ended, since a restart would repeat that one's work.
+func (r *role) pastGrowing() bool {
+	return r.MinInstances > 0 && r.ended > 0 && (len(r.unplaced) == 0 || r.unplaced[0].spare)
+}
+
 // resizeDue is when the gang should start with what it has, or stop in order to grow.
 func (m *Machine) resizeDue() time.Time {
 	starts := m.state == gathering && m.counts.unsized > 0 && m.counts.registered == m.counts.opened
@@ -37,7 +42,6 @@ func (m *Machine) resizeDue() time.Time {
 		if r.MinInstances == 0 {
 			continue
 		}
-		// Once a task is done, so is most of the work.
 		if r.registered < r.MinInstances || r.ended > 0 {
 			return never
 		}
@@ -152,7 +156,9 @@ func (e Scale) apply(m *Machine) {
 	}
 	if m.changed(); e.Instances != r.target {
 		m.note(fmt.Sprintf("the target of %s is now %s", r.Name, conf.Plural(e.Instances, "task")))
-		m.retarget(r, e.Instances)
+		if m.retarget(r, e.Instances); m.state == running && r.ended > 0 && r.target > r.Instances {
+			m.note(fmt.Sprintf("warning: a task of %s has already ended, so the role grows only if the job restarts", r.Name))
+		}
 	}
 }
 

@@ -179,7 +179,7 @@ func (m *Machine) demand() Demand {
 	d := Demand{Avoid: m.hosts.avoided, Urgent: m.expected > 0, Progress: float32(m.counts.trackedEnded) / float32(max(1, m.counts.tracked))}
 	d.Missing = make([]int, len(m.roles))
 	for i, r := range m.roles {
-		if len(r.unplaced) > 0 && !m.backingOff() {
+		if len(r.unplaced) > 0 && !m.backingOff() && !r.pastGrowing() {
 			d.Missing[i], d.Urgent = len(r.unplaced), true
 		}
 	}
