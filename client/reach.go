@@ -74,5 +74,9 @@ func unreachable(address string, err error) error {
 	if _, refused := errors.AsType[link.Refusal](err); err == nil || refused || errors.Is(err, link.ErrEnded) || errors.Is(err, link.ErrNoRoute) {
 		return err
 	}
-	return fmt.Errorf("%w at %s (%w); use a machine that can reach the cluster's nodes, or have tony.port-range opened", errUnreachable, address, err)
+	remedy := "use a machine that can reach the cluster's nodes, or have tony.port-range opened"
+	if seemsDead(err) {
+		remedy = "if it has just died, try again once it is replaced; otherwise " + remedy
+	}
+	return fmt.Errorf("%w at %s (%w); %s", errUnreachable, address, err, remedy)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 
 	"tony/conf"
 	"tony/internal/api"
@@ -61,8 +62,8 @@ func (j *Job) Scale(ctx context.Context, targets ...Target) (set []Target, err e
 }
 
 func explainScale(address string, t Target, err error) error {
-	if err = unreachable(address, err); errors.Is(err, errUnreachable) {
-		return fmt.Errorf("%w\n%s may or may not be set; if YARN is replacing the master, ask again in a moment", err, t)
+	if err = unreachable(address, err); errors.Is(err, errUnreachable) && !errors.Is(err, syscall.ECONNREFUSED) {
+		return fmt.Errorf("%w\n%s may or may not be set, and it is safe to ask again", err, t)
 	}
 	return err
 }

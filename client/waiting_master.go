@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"tony/conf"
-	"tony/history"
 	"tony/internal/api"
 	"tony/yarnrpc"
 )
@@ -40,13 +39,8 @@ var masterCauses = []struct {
 // waitingForMaster describes a job that the cluster does not count as running. The plan may be nil.
 func waitingForMaster(s Status, plan *api.Plan) *Waiting {
 	w := &Waiting{For: ForMaster, Summary: fmt.Sprintf("waiting in queue %s for the application master to start", s.Queue)}
-	switch ran := slices.ContainsFunc(s.Tasks, func(task history.Task) bool { return task.Status != api.StateNew }); {
-	case s.State != api.StateAccepted:
+	if s.State != api.StateAccepted {
 		w.Summary = "waiting for the ResourceManager to accept the job"
-	case ran && s.attempt == 1:
-		return &Waiting{For: ForMaster, Summary: "waiting for the ResourceManager, which has restarted, to hear from the application master; running tasks go on"}
-	case ran:
-		w.Summary = fmt.Sprintf("waiting in queue %s for a new application master; running tasks go on", s.Queue)
 	}
 	for _, known := range masterCauses {
 		if !strings.Contains(s.Diagnostics, known.sign) {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -10,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"tony/e2e/lab"
 )
@@ -44,9 +44,13 @@ func (c *command) showedEachLineOnce(tasks ...string) {
 }
 
 func TestFaultsClient(t *testing.T) {
-	s := startSite(t, lab.Options{Settings: map[string]string{"yarn.resourcemanager.am.max-attempts": "4"}})
+	s := startSite(t, lab.Options{Settings: map[string]string{
+		"yarn.resourcemanager.am.max-attempts":        "4",
+		"yarn.am.liveness-monitor.expiry-interval-ms": "15000",
+	}})
 	for name, test := range map[string]func(*testing.T, site){
 		"follows new masters":             followsNewMasters,
+		"outwaits a slow successor":       outwaitsASlowSuccessor,
 		"kills through the next master":   killsThroughTheNextMaster,
 		"reports the last master's end":   reportsTheLastMastersEnd,
 		"outlasts the resource manager":   outlastsTheResourceManager,
@@ -58,7 +62,7 @@ func TestFaultsClient(t *testing.T) {
 
 func followsNewMasters(t *testing.T, s site) {
 	u, gate := s.as(t, "alice"), t.TempDir()+"/done"
-	job := u.start("submit", "--workers", "2", "--conf", "tony.am.startup-timeout=20s", "--executes", counter(gate))
+	job := u.start("submit", "--workers", "2", "--executes", counter(gate))
 	job.countsOn("worker:1")
 	id := job.id()
 	logs, waiter, tunnel := u.start("logs", "-f", id), u.start("wait", id), u.start("forward", id)
@@ -89,7 +93,6 @@ func followsNewMasters(t *testing.T, s site) {
 			c.fail("it should tell of each master once, and warn of nothing")
 		}
 	}
-	t.Log(&job.stderr)
 	waiter.exits(0)
 	tunnel.exits(0)
 	u.run(0, "logs", id).showedEachLineOnce("worker:0", "worker:1")
@@ -98,13 +101,39 @@ func followsNewMasters(t *testing.T, s site) {
 	}
 }
 
+// The master freezes, as on a lost node, and then no node starts the next one for a while.
+func outwaitsASlowSuccessor(t *testing.T, s site) {
+	u, gate := s.as(t, "alice"), t.TempDir()+"/done"
+	job := u.start("submit", "--workers", "1", "--min-workers", "1", "--conf", "tony.am.startup-timeout=25s", "--executes", counter(gate))
+	job.countsOn("worker:0")
+	id, logs := job.id(), u.start("logs", "-f", job.id())
+	logs.countsOn("worker:0")
+	signalNodes := func(signal syscall.Signal) {
+		check(t, errors.Join(s.Signal(lab.NodeManager1, signal), s.Signal(lab.NodeManager2, signal)))
+	}
+	signalNodes(syscall.SIGSTOP)
+	defer signalNodes(syscall.SIGCONT)
+	signalMaster(t, id, syscall.SIGSTOP)
+
+	job.says("YARN is starting another", "waiting for the application master to come back")
+	logs.says("YARN is starting another")
+	u.run(1, "scale", id, "2").says("has no application master just now")
+	u.run(0, "top", id).says("waiting for the application master to come back")
+	signalNodes(syscall.SIGCONT)
+	job.says("was replaced")
+	job.countsOn("worker:0")
+	check(t, os.WriteFile(gate, nil, 0o644))
+	job.exits(0).showedEachLineOnce("worker:0")
+	logs.exits(0).showedEachLineOnce("worker:0")
+}
+
 func killsThroughTheNextMaster(t *testing.T, s site) {
 	u := s.as(t, "alice")
 	job := u.start("submit", "--workers", "1", "--executes", saver)
 	job.prints("ready")
 	signalMaster(t, job.id(), syscall.SIGKILL)
 	u.run(0, "kill", job.id()).says("KILLED")
-	job.exits(255).says("KILLED: killed by tony kill")
+	job.exits(255).says("stopping 1 task", "KILLED: killed by tony kill")
 	job.prints("saved")
 	leavesNothing(t, job.id())
 }
@@ -113,10 +142,8 @@ func reportsTheLastMastersEnd(t *testing.T, s site) {
 	u := s.as(t, "alice")
 	job := u.start("submit", "--workers", "1", "--conf", "tony.am.max-attempts=1", "--conf", "tony.task.stop-grace-period=0s", "--executes", saver)
 	job.prints("ready")
-	began := time.Now()
 	signalMaster(t, job.id(), syscall.SIGKILL)
 	job.exits(255).says("FAILED: the application master failed; YARN says", "exitCode: 137", `try: +read why it died with tony logs --master application_.*tony.am.max-attempts`)
-	t.Logf("after %s:\n%s", time.Since(began), &job.stderr)
 	u.run(1, "scale", job.id(), "2").says("has ended: FAILED")
 	leavesNothing(t, job.id())
 }
