@@ -37,7 +37,7 @@ func (m *master) keepSaving(ctx context.Context, stores *store.Stores) {
 	for sequence := 1; ; {
 		select {
 		case c := <-m.saver.next:
-			c.Master, c.Address, c.Sequence = m.cluster.Self().Attempt, m.address(), sequence
+			c.Master, c.Address, c.Sequence, c.Began = m.cluster.Self().Attempt, m.address(), sequence, m.began
 			if m.replaceable() && m.persevere(ctx, stores, "save its state, so nothing can restart", func(dir store.Path) error { return checkpoint.Write(dir, c) }) != nil {
 				return
 			}

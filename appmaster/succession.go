@@ -19,6 +19,8 @@ const (
 	defaultExpiry = 10 * time.Minute
 	// successorWait is how long, beyond YARN's expiry of a master, executors wait for the next to get a container.
 	successorWait = 20 * time.Minute
+	// unreadableLimit outlasts a DataNode's restart. After it, a checkpoint that cannot be read counts as damaged.
+	unreadableLimit = 2 * time.Minute
 	// looksPerSecond bounds what a whole job that has lost its master asks of the NameNode.
 	looksPerSecond = 500
 	// folderLease is how long a look at the job's folder vouches for this master. A successor takes longer to act.
@@ -48,8 +50,12 @@ func (m *master) inherit(ctx context.Context, stores *store.Stores) (*core.Machi
 	from := core.Inheritance{Master: m.cluster.Self().Attempt, Began: m.began}
 	var damaged []string
 	var unusable error
+	var failingSince time.Time
 	err := m.persevere(ctx, stores, "read the last one's state", func(dir store.Path) (err error) {
-		from.Saved, damaged, err = (&checkpoint.Reader{Dir: dir}).Read()
+		from.Saved, damaged, err = (&checkpoint.Reader{Dir: dir, SkipUnreadable: !failingSince.IsZero() && time.Since(failingSince) > unreadableLimit}).Read()
+		if errors.Is(err, checkpoint.ErrUnreadable) && failingSince.IsZero() {
+			failingSince = time.Now()
+		}
 		if errors.Is(err, checkpoint.ErrDamaged) || errors.Is(err, checkpoint.ErrJobOver) {
 			unusable, err = err, nil
 		}
@@ -57,6 +63,9 @@ func (m *master) inherit(ctx context.Context, stores *store.Stores) (*core.Machi
 	})
 	if err = cmp.Or(err, unusable); err != nil {
 		return nil, fmt.Errorf("%w, in %s", err, m.plan.Dir)
+	}
+	if began := from.Saved.Began; !began.IsZero() && began.Before(from.Began) {
+		from.Began = began
 	}
 	if from.Outdated = len(damaged) > 0; from.Outdated {
 		m.note("warning: the last master's state is cut short or damaged in " + strings.Join(damaged, " and ") + ", so the one before is used")

@@ -32,7 +32,7 @@ func TestFaultsCauseIsTheRankThatRanOutOfMemory(t *testing.T) {
 			u.extraTime = 5 * time.Minute
 			flags := []string{"--framework", "pytorch", "--src_dir", writeFiles(t, "train.py", rankFiveRunsOut), "--container_env", "PATH=" + tool(t, "pytorch") + "/env/bin:$PATH"}
 			job := u.run(255, "submit", append(flags, strings.Fields(c.args)...)...)
-			job.says(`task: +` + c.task + ` failed first.*\n +cause: .*(ran out of host memory|while it was exiting)\n(?s:.*)` +
+			job.says(`task: +` + c.task + ` failed first.*\n +cause: .*ran out of host memory.*\n(?s:.*)` +
 				`\[rank5\]: Traceback(?s:.*)in load_batch(?s:.*)\[rank5\]: RuntimeError: .*DefaultCPUAllocator.*\n +try: `)
 		})
 	}

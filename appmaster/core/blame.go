@@ -64,7 +64,7 @@ func (m *Machine) suspectOf(c *container, why explanation, cause api.RestartCaus
 // suspectStopped catches a task that had crashed, but was slower to exit than its victim.
 func (m *Machine) suspectStopped(c *container, exit api.Exit) {
 	if exit.Raised() {
-		why := explanation{"the command raised an error, and was stopped while it was exiting", readStderr}
+		why := raisedThenStopped(exit, m.job, c.task.role.Role)
 		m.suspects = append(m.suspects, suspect{c.failure(why), m.now, m.now, m.now, rankRaisedThenStopped, api.ByFailure})
 	}
 }

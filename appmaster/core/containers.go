@@ -64,11 +64,11 @@ func (e Allocated) apply(m *Machine) {
 	m.containers[granted.ID] = t.container
 	m.ready.Start = append(m.ready.Start, Launch{granted, t.id, t.epoch})
 	m.arrivals.last, m.hosts.relentAt = m.now, never
+	m.deadlines.registration.start(&t.container.progress, t.container, m.now)
 	m.placed(t.container)
 }
 
 func (m *Machine) placed(c *container) {
-	m.deadlines.registration.start(&c.progress, c, m.now)
 	m.record(api.Record{Kind: api.TaskPlaced, Task: c.task.id, Host: c.Host, Container: c.ID})
 }
 

@@ -172,6 +172,10 @@ func (Tick) apply(m *Machine) {
 }
 
 func (m *Machine) stateExpired() {
+	if m.state == gathering && !m.mayStart() {
+		m.deadlines.state = m.now.Add(m.job.AllocationTimeout) // the wait is ours, and not the cluster's
+		return
+	}
 	if m.state == gathering {
 		m.stop(api.Result{State: api.StateFailed, Reason: "the job could not start in time", Failure: &api.Failure{
 			Cause:  fmt.Sprintf("after %s it was still %s", m.job.AllocationTimeout, m.waitingFor()),

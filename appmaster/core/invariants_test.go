@@ -248,7 +248,7 @@ func (v *invariants) ended(result api.Result) {
 			if t.role.Kind == conf.Tracked && !t.spare && !done && (!v.forgetful || t.role.Stage == conf.Training) {
 				v.require(w.job.OnWorkerFailure == conf.Tolerate && !w.job.IsChief(t.id.Role, t.id.Index), "the job succeeds without %s", t.id)
 				v.require(result.Reason != "" && result.Failure != nil, "the job succeeds with no word of %s", t.id)
-				v.require(own > 0 || w.job.FaultRetries == 0, "%s is given up for a fault", t.id)
+				v.require(own > 0 || w.job.FaultRetries == 0 || w.m.chiefSucceeded(), "%s is given up for a fault", t.id)
 			}
 		}
 	case api.StateFailed:

@@ -109,6 +109,8 @@ type task struct {
 	spare bool
 	// rejoining marks one that has been reset alone, and keepPorts one that needs its old address for that.
 	rejoining, keepPorts bool
+	// excused marks one whose loss of a peer has been put down to a fault, in this epoch of the gang.
+	excused bool
 	// outcome is the record of its end. retired says that the job went on after that.
 	outcome api.Record
 	retired bool
@@ -179,7 +181,8 @@ func (m *Machine) demand() Demand {
 	d := Demand{Avoid: m.hosts.avoided, Urgent: m.expected > 0, Progress: float32(m.counts.trackedEnded) / float32(max(1, m.counts.tracked))}
 	d.Missing = make([]int, len(m.roles))
 	for i, r := range m.roles {
-		if len(r.unplaced) > 0 && !m.backingOff() && !r.pastGrowing() {
+		// A node could not download the job's files while the store is away.
+		if len(r.unplaced) > 0 && m.saved() && !m.backingOff() && !r.pastGrowing() {
 			d.Missing[i], d.Urgent = len(r.unplaced), true
 		}
 	}

@@ -10,6 +10,9 @@ import (
 func (m *Machine) order(c *container, action api.Action) *Order {
 	c.action, c.awaits = action, 0
 	order := api.Order{Epoch: c.epoch, Action: action, Task: c.task.id, Restarts: m.ledger.Restarts, KeepPorts: c.task.keepPorts}
+	if action == api.Prepare {
+		m.deadlines.registration.start(&c.progress, c, m.now)
+	}
 	if action == api.Leave {
 		order = api.Order{Epoch: m.issued, Action: action}
 		if !c.discarded {

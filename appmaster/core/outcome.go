@@ -65,12 +65,16 @@ func (m *Machine) fail(c *container, code int, why explanation, cause api.Restar
 		// What the job would put up with is still mended, if that is at no cost to the user.
 		if cause == api.ByLostPort && m.ledger.Ports < maxPortRetries {
 			reason = t.id.String() + " lost its port"
-		} else if isFault(s.cause) && m.hasFaultRetry() {
+		} else if isFault(s.cause) && m.hasFaultRetry() && !m.chiefSucceeded() {
 			reason = t.id.String() + " was lost"
 		}
 	}
 	if t.role.Kind != conf.Sidecar || reason != "" {
 		m.suspects = append(m.suspects, s)
+	}
+	if !t.started && reason == "" {
+		m.countRegistered(t, true) // it was rejoining, and no barrier may wait for it
+		m.countStarted(t)
 	}
 	m.settle(t, c.endRecord(api.StateFailed, code, s.failure))
 	switch {
@@ -81,6 +85,11 @@ func (m *Machine) fail(c *container, code int, why explanation, cause api.Restar
 		m.note(fmt.Sprintf("warning: %s failed on %s: %s", t.id, c.Host, why.cause))
 		m.stopIfDone()
 	}
+}
+
+func (m *Machine) chiefSucceeded() bool {
+	first := m.tasks[0]
+	return m.job.IsChief(first.id.Role, 0) && first.ended && first.outcome.Status == api.StateSucceeded
 }
 
 // failToSave also takes back a success, since a server that is stopped at the end may hold the model.

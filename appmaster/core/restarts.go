@@ -18,6 +18,7 @@ func (m *Machine) restartGang() {
 	e, spent := m.ending, &m.ledger.Training
 	reset := api.Record{Kind: api.GangReset, Reason: e.Verdict.Reason, Failure: e.Verdict.Failure, Cause: e.Cause, Since: e.Since}
 	from, budget := m.stage, m.budgetFor(e.Cause)
+	m.ledger.First = m.firstFailure()
 	switch *budget++; budget {
 	case &m.ledger.Ports:
 		from = m.stages[0]
@@ -25,7 +26,7 @@ func (m *Machine) restartGang() {
 	case &spent.Failures:
 		from = m.stages[0]
 		m.note(fmt.Sprintf("warning: attempt %d of %d failed, so the job starts again (tony.am.retry-count): %s", spent.Failures, m.job.Retries+1, e.Verdict.Summary()))
-		if m.firstFailure() == nil {
+		if m.ledger.First == nil {
 			m.ledger.First = &e.Verdict
 		}
 		for _, t := range m.tasks {
@@ -72,8 +73,11 @@ func (m *Machine) restartAlone(c *container, code int, s suspect) bool {
 		return false
 	}
 	var budget string
-	switch spent := m.purse(t); {
-	case isFault(s.cause) && m.chargeFault(t, s.cause):
+	// The loss of a server is heard of after its victims' crashes, which must not spend the user's retries.
+	spent := m.purse(t)
+	victim := s.rank == rankVictim && !t.excused && spent.Failures < m.job.Retries
+	switch t.excused = t.excused || victim; {
+	case (isFault(s.cause) || victim) && m.chargeFault(t, s.cause):
 		budget = fmt.Sprintf("%d of %d, tony.application.fault-retries", spent.Faults, m.job.FaultRetries)
 	case m.chargeFailure(t):
 		budget = fmt.Sprintf("%d of %d, tony.am.retry-count", spent.Failures, m.job.Retries)
@@ -83,11 +87,10 @@ func (m *Machine) restartAlone(c *container, code int, s suspect) bool {
 	}
 	m.record(c.endRecord(api.StateFailed, code, s.failure))
 	m.remark(fmt.Sprintf("warning: %s failed on %s, and starts again alone (%s): %s", t.id, c.Host, budget, s.failure.Cause))
-	if t.started {
-		if t.role.started--; t.role.Kind == conf.Tracked {
-			m.counts.working--
-		}
+	if t.started && t.role.Kind == conf.Tracked {
+		m.counts.working--
 	}
+	m.ledger.First = m.firstFailure()
 	t.started, t.rejoining, t.keepPorts = false, true, stays
 	m.ledger.Attempts++
 	m.recordReset(api.Record{Kind: api.TaskReset, Task: t.id, Reason: t.id.String() + " failed", Failure: s.failure, Cause: s.cause, Since: s.since})

@@ -80,8 +80,10 @@ func (m *Machine) heedSlowSave() {
 	case !s.slow:
 		s.slow, s.due = true, m.now.Add(saveLimit)
 		m.sendHeld()
-	case m.saved() || m.takeover != nil:
-		s.due = m.now.Add(saveLimit)
+	case m.takeover != nil:
+		m.takeover.published, s.due = true, m.now.Add(slowSave)
+	case m.saved() || m.counts.working > 0 || m.now.Sub(m.arrivals.gatheringSince) < saveLimit:
+		s.due = m.now.Add(time.Minute)
 	default:
 		s.due = never
 		m.stopForGood(api.Result{State: api.StateFailed, Reason: "the job could not start again", Failure: &api.Failure{

@@ -28,7 +28,10 @@ func TestMain(m *testing.M) {
 // cases yields the numbers up to n, or else the one to replay.
 func cases(n int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i := max(0, *replayed); i < n && yield(i) && *replayed < 0; i++ {
+		for i := max(0, *replayed); i < n; i++ {
+			if !yield(i) || *replayed >= 0 {
+				return
+			}
 		}
 	}
 }
@@ -168,7 +171,7 @@ func TestRandomFaultsAtFiftyTasks(t *testing.T) {
 
 func TestRandomFaultsInEveryStartOrder(t *testing.T) {
 	options := []string{
-		"application.distributed-mode=FCFS", "application.prepare-stage=etl,ps", "application.enable-preprocess=true", "am.retry-count=2",
+		"application.distributed-mode=FCFS", "application.prepare-stage=etl,ps,tensorboard", "application.enable-preprocess=true", "am.retry-count=2",
 		"application.framework=pytorch", "worker.min-instances=1",
 	}
 	for choice := range 1 << len(options) {

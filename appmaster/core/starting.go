@@ -47,7 +47,7 @@ func (m *Machine) layOut() {
 		m.fitTarget(r)
 		for _, t := range r.tasks {
 			t.registered, t.started, t.ended, t.rejoining, t.keepPorts, t.retired = false, false, false, false, false, false
-			t.epoch, t.spare = m.epoch, r.MinInstances > 0
+			t.epoch, t.spare, t.excused = m.epoch, r.MinInstances > 0, false
 		}
 		if m.counts.members += r.Instances; r.Kind == conf.Tracked {
 			m.counts.tracked += r.Instances
@@ -95,6 +95,7 @@ func (m *Machine) open(stage conf.Stage) (due []*task) {
 func (m *Machine) recruit(t *task) {
 	if c := t.container; c != nil {
 		c.task, c.epoch, c.phase, c.exit, c.usage, c.running = t, t.epoch, api.Preparing, nil, nil, false
+		c.progress.stop()
 		m.orderOnceSaved(c, api.Prepare)
 		m.placed(c)
 	} else if at, asked := t.role.placeInLine(t); !asked {
@@ -229,7 +230,10 @@ func (m *Machine) startGang() {
 
 func (m *Machine) countStarted(t *task) {
 	t.started, m.pulse.last = true, m.now
-	if t.role.started++; t.role.Kind == conf.Tracked {
+	if !t.rejoining {
+		t.role.started++
+	}
+	if t.role.Kind == conf.Tracked {
 		m.counts.working++
 	}
 }

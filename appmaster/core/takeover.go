@@ -32,13 +32,15 @@ type Inheritance struct {
 type takeover struct {
 	saved    api.Checkpoint
 	outdated bool
+	// published says that executors can find this master, or that it has given up on that.
+	published bool
 	// It ends at latest, or at earliest if no container is unmatched, or when no task is missing.
 	began, earliest, latest time.Time
 	held                    map[string]Container
 	claims                  map[string]api.Report
 	unmatched, ended        map[string]bool
 	missing                 map[api.TaskID]int
-	// due lists the tasks that should have containers, and deferred the events that must wait.
+	// tasks lists those that should have containers, and deferred the events that must wait.
 	tasks    []*task
 	deferred []Event
 }
@@ -108,6 +110,8 @@ func (m *Machine) task(id api.TaskID) *task {
 
 func (o *takeover) due() time.Time {
 	switch {
+	case !o.published:
+		return never
 	case len(o.missing) == 0 && len(o.unmatched) == 0 && len(o.held) > 0:
 		return o.began
 	case len(o.missing) == 0 || len(o.unmatched) == 0:
@@ -131,7 +135,7 @@ func (o *takeover) hear(m *Machine, e Event) {
 		o.match(e.Container)
 	case Saved:
 		e.apply(m)
-		// Only now can executors find us.
+		o.published = true
 		o.earliest, o.latest = o.earliest.Add(m.now.Sub(o.began)), o.latest.Add(m.now.Sub(o.began))
 	case Stalled:
 		o.latest = m.now.Add(m.job.HeartbeatDeadline)
@@ -181,7 +185,7 @@ func (m *Machine) takeOver() {
 		m.resumeTask(t, o)
 	}
 	m.note(fmt.Sprintf("the application master was replaced, and the new one has found %d of %s", len(adopted), conf.Plural(len(adopted)+len(adrift), "running task")))
-	m.resumeState(o, len(adopted))
+	m.resumeState(o)
 	m.replay(o, adopted, adrift)
 	for _, id := range slices.Sorted(maps.Keys(o.claims)) {
 		if m.containers[id] == nil {
@@ -260,7 +264,7 @@ func (m *Machine) resumeTask(t *task, o *takeover) {
 	}
 }
 
-func (m *Machine) resumeState(o *takeover, adopted int) {
+func (m *Machine) resumeState(o *takeover) {
 	if m.counts.unsized == 0 || !m.lastStage() {
 		m.state, m.arrivals.runningSince = running, m.now
 	} else {
@@ -302,7 +306,10 @@ func (m *Machine) replay(o *takeover, adopted []*container, adrift []*task) {
 	report(func(exit api.Exit) bool { return !exit.Stopped })
 	for _, t := range adrift {
 		c := cmp.Or(t.container, &container{task: t})
-		if c.heard = o.began; m.state == stopping && (m.ending.Cause != "" || m.ending.Final || m.ending.Verdict.State != api.StateFailed) {
+		if c.heard = o.began; o.saved.Ending != nil {
+			c.heard = o.saved.Ending.Since // it may be what the epoch ended of
+		}
+		if m.state == stopping && (m.ending.Cause != "" || m.ending.Final || m.ending.Verdict.State != api.StateFailed) {
 			m.end(t, api.StateFinished, api.NoCode)
 		} else if m.fail(c, api.NoCode, why, api.ByFault); t.ended && t.container != nil && m.state < stopping {
 			m.dismiss(c)

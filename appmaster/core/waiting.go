@@ -117,7 +117,11 @@ func (m *Machine) dependencyExpired(spec conf.Dependency) {
 		r.Kind = conf.Untracked
 		m.counts.tracked -= left
 		m.counts.awaited -= left
-		m.counts.working -= r.started - r.ended
+		for _, t := range r.tasks {
+			if t.started && !t.ended {
+				m.counts.working--
+			}
+		}
 		m.note(late + ", so the job no longer waits for it")
 		m.stopIfDone()
 	}

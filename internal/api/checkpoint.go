@@ -13,6 +13,8 @@ type Checkpoint struct {
 	Master   int    `json:"master"`
 	Address  string `json:"address"`
 	Sequence int    `json:"sequence"`
+	// Began is when the first master started, from which the job's time limit counts.
+	Began time.Time `json:"began,omitzero"`
 
 	// Epoch is the gang's. Renewed has, by task, the later ones of those that were replaced alone.
 	Epoch   int            `json:"epoch"`

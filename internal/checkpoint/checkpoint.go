@@ -28,6 +28,8 @@ const (
 var (
 	// ErrJobOver means that the job's folder has been removed.
 	ErrJobOver = errors.New("the job's folder is gone")
+	// ErrUnreadable means that a file is listed, and may be whole and the newest.
+	ErrUnreadable = errors.New("cannot be read")
 	// ErrDamaged means that there are files, and that none can be used.
 	ErrDamaged = errors.New("every copy of the application master's state is damaged")
 )
@@ -55,7 +57,9 @@ func list(dir fs.FS) (names []name, err error) {
 			names = append(names, n)
 		}
 	}
-	slices.SortFunc(names, func(a, b name) int { return cmp.Or(cmp.Compare(b.master, a.master), cmp.Compare(b.sequence, a.sequence)) })
+	slices.SortFunc(names, func(a, b name) int {
+		return cmp.Or(cmp.Compare(b.master, a.master), cmp.Compare(b.sequence, a.sequence))
+	})
 	return names, err
 }
 
@@ -86,8 +90,10 @@ func Prune(dir store.Path) error {
 
 // Reader finds the newest checkpoint that is whole. It reads a file only once.
 type Reader struct {
-	Dir  fs.FS
-	last api.Checkpoint
+	Dir fs.FS
+	// SkipUnreadable takes a file that cannot be read for damaged, and not for one that is away.
+	SkipUnreadable bool
+	last           api.Checkpoint
 }
 
 // Read also names the newer files that it passed over. A job without any has the zero Checkpoint.
@@ -101,8 +107,8 @@ func (r *Reader) Read() (c api.Checkpoint, damaged []string, err error) {
 			return r.last, damaged, nil
 		}
 		data, err := readFile(r.Dir, n.String())
-		if err != nil {
-			return c, nil, err // it may be whole, and newer than any that can be read now
+		if err != nil && !r.SkipUnreadable {
+			return c, nil, fmt.Errorf("%s %w: %w", n, ErrUnreadable, err)
 		}
 		if c, ok := decode(data); ok && n == (name{c.Master, c.Sequence}) {
 			r.last = c

@@ -57,6 +57,17 @@ func TestTheNewestWholeFileCounts(t *testing.T) {
 	}
 }
 
+func TestAnUnreadableFileIsPassedOverOnlyOnRequest(t *testing.T) {
+	dir := jobFolder(t, name{1, 1})
+	must(t, dir.Join(name{1, 2}.String()).MkdirAll(0o700))
+	if _, _, err := (&Reader{Dir: dir}).Read(); !errors.Is(err, ErrUnreadable) {
+		t.Error(err)
+	}
+	if c, damaged, err := (&Reader{Dir: dir, SkipUnreadable: true}).Read(); c.Sequence != 1 || len(damaged) != 1 || err != nil {
+		t.Error(c, damaged, err)
+	}
+}
+
 func TestAFolderWithoutItsPlanIsOfAJobThatIsOver(t *testing.T) {
 	dir := jobFolder(t, name{1, 1})
 	for _, gone := range []store.Path{dir.Join(api.PlanFile), dir} {
