@@ -65,7 +65,7 @@ func (m *Machine) fail(c *container, code int, why explanation, cause api.Restar
 		// What the job would put up with is still mended, if that is at no cost to the user.
 		if cause == api.ByLostPort && m.ledger.Ports < maxPortRetries {
 			reason = t.id.String() + " lost its port"
-		} else if isFault(s.cause) && m.hasFaultRetry() && !m.chiefSucceeded() {
+		} else if isFault(s.cause) && m.hasFaultRetry() && (m.job.OnWorkerFailure != conf.Tolerate || !m.chiefSucceeded()) {
 			reason = t.id.String() + " was lost"
 		}
 	}
