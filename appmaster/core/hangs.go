@@ -3,10 +3,8 @@ package core
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"tony/conf"
@@ -49,10 +47,17 @@ func (m *Machine) keepStack(c *container, exit api.Exit) {
 	}
 }
 
-// collective matches the frame of a rank that only waits for the others.
-var collective = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)all_?reduce|all_?gather|reduce_scatter|broadcast|barrier|synchronize|backward|distributed|horovod`)
-})
+// collectives are in the innermost frame of a rank that only waits for the others.
+var collectives = []string{"allreduce", "all_reduce", "allgather", "all_gather", "reduce_scatter", "broadcast", "barrier", "synchronize", "backward", "distributed", "horovod"}
+
+// waits is 1 for a task that is in a collective, so that it sorts last.
+func waits(stuck *api.Failure) int {
+	frame := strings.ToLower(innermost(stuck.Stderr))
+	if slices.ContainsFunc(collectives, func(word string) bool { return strings.Contains(frame, word) }) {
+		return 1
+	}
+	return 0
+}
 
 // explainHang blames the task that is somewhere else than the rest, which are most likely waiting for it.
 func (m *Machine) explainHang() *api.Failure {
@@ -68,7 +73,6 @@ func (m *Machine) explainHang() *api.Failure {
 		f.Remedy = "no Python stack could be had, so read the tasks' last output" + f.Remedy[strings.Index(f.Remedy, ";"):]
 		return f
 	}
-	waits := func(s *api.Failure) int { return min(1, len(collective().FindStringIndex(innermost(s.Stderr)))) }
 	slices.SortFunc(stacks, func(a, b *api.Failure) int {
 		return cmp.Or(cmp.Compare(waits(a), waits(b)), cmp.Compare(alike[a.Stderr], alike[b.Stderr]), cmp.Compare(len(a.Task), len(b.Task)), cmp.Compare(a.Task, b.Task))
 	})
