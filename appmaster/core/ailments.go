@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"tony/conf"
 	"tony/internal/api"
@@ -102,13 +101,11 @@ func noDevice(role conf.Role) explanation {
 	return why
 }
 
-var cudaLibrary = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^lib(cu(da|dnn|blas|fft|rand|solver|sparse|pti|file)|nccl|nv)`)
-})
+var cudaLibrary = regexp.MustCompile(`^lib(cu(da|dnn|blas|fft|rand|solver|sparse|pti|file)|nccl|nv)`)
 
 func missingLibrary(name string) explanation {
 	const path = ", or name its folder on the nodes with --shell_env LD_LIBRARY_PATH=FOLDER"
-	if cudaLibrary().MatchString(name) {
+	if cudaLibrary.MatchString(name) {
 		return explanation{"the CUDA library " + name + " is missing", "install the framework with its CUDA packages in the environment of --python_venv" + path}
 	}
 	return explanation{"the library " + name + " is missing", "add it to a conda environment and pass that with --python_venv" + path}
