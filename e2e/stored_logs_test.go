@@ -162,7 +162,7 @@ func explainsAFailedMaster(u user, logs *joblogs.Logs, owner string) {
 	t := u.t
 	dir := writeFiles(t, "main.go", `package main; import "os"; func main() { println("no master today"); os.Exit(7) }`)
 	check(t, exec.Command("go", "build", "-o", dir+"/tony", dir+"/main.go").Run())
-	id := u.run(255, "submit", "--workers", "1", "--conf", "tony.node.binary="+dir+"/tony", "--", "true").id()
+	id := u.run(255, "submit", "--workers", "1", oneMaster, "--conf", "tony.node.binary="+dir+"/tony", "--", "true").id()
 	found, err := logs.Containers(t.Context(), id, owner)
 	check(t, err)
 	if len(found) != 1 || found[0].Host == "" {

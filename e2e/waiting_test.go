@@ -77,6 +77,8 @@ func checkLimits(t *testing.T, s site) {
 	capped := alice.start("submit", "--queue", "narrow", "--workers", "3", "--gpus", "1", "--", "true")
 	greedy := bob.idle("--queue shared --workers 5 --gpus 1")
 
+	queued.says("^tony: page: ") // the id alone comes before YARN has the job
+	capped.says("^tony: page: ")
 	bob.waitsFor(queued.id(), client.ForMaster, "master-limit").prints(`^waiting in queue \S*few for the application master to start\n  cause: .*asks for 32g\n  try: .*tony.am.memory`)
 	alice.waitsFor(capped.id(), client.ForContainers, "queue-limit").prints(`the queue \S*narrow may use 2 GPUs and has 2 GPUs in use`)
 	bob.waitsFor(greedy, client.ForContainers, "user-limit").prints(`have 3 GPUs, and one user's limit there is now 2 GPUs`)
