@@ -33,6 +33,9 @@ func TestALeaseKeepsItsPromises(t *testing.T) {
 			began := now - span("latency", 0, 8)
 			event := rapid.SampledFrom([]string{"tick", "report", "allowing look", "other look", "new master"}).Draw(t, "event")
 			met := len(reports) > 0
+			if !met {
+				began = max(began, waitingSince) // nothing is asked of a master before it is known
+			}
 			over = over || (met && !ahead(stays)) || (!met && now >= waitingSince+ticket.FirstContactTimeout)
 			if valid && (over || !ahead(runs)) {
 				lapses++
