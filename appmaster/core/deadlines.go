@@ -166,6 +166,7 @@ func (Tick) apply(m *Machine) {
 	}
 	if passed(d.reminder) {
 		m.note(m.waitingFor())
+		m.makeRoom()
 		every := min(2*d.remindEvery, lastReminder)
 		m.remind(every, every)
 	}

@@ -31,6 +31,33 @@ func (r *role) pastGrowing() bool {
 	return r.MinInstances > 0 && r.ended > 0 && (len(r.unplaced) == 0 || r.unplaced[0].spare)
 }
 
+// surplus counts the containers beyond the role's minimum, and is negative below it.
+func (r *role) surplus() int { return len(r.tasks) - len(r.unplaced) - r.MinInstances }
+
+// lacksEssentials reports whether the gang waits for a container without which it cannot start.
+func (m *Machine) lacksEssentials() bool {
+	return m.state == gathering && len(m.roles) > 1 && slices.ContainsFunc(m.roles, func(r *role) bool {
+		return len(r.unplaced) > 0 && (r.MinInstances == 0 || r.surplus() < 0)
+	})
+}
+
+// makeRoom gives back a container of each role that has more than it needs, since that may be all the room there is.
+func (m *Machine) makeRoom() {
+	for _, r := range m.roles {
+		if r.MinInstances == 0 || r.Stage > m.stage || r.surplus() <= 0 || !m.lacksEssentials() {
+			continue
+		}
+		m.unenrol(r)
+		for _, t := range slices.Backward(r.tasks) {
+			if t.container != nil {
+				m.standDown(t.container)
+				m.renew(t)
+				break
+			}
+		}
+	}
+}
+
 // resizeDue is when the gang should start with what it has, or stop in order to grow.
 func (m *Machine) resizeDue() time.Time {
 	starts := m.state == gathering && m.counts.unsized > 0 && m.counts.registered == m.counts.opened

@@ -94,6 +94,8 @@ func (w *world) strikeContainer(c *simContainer, f fault) {
 	case freeze:
 		if c.frozen = !c.nodeDown && c.booted; c.frozen {
 			c.hung = true // nobody reads its output
+			// It has set a kernel timer for this.
+			w.after(c.leaseEnd.Sub(w.now)+2*time.Second, func() { c.exitProcess(statusSIGKILL) })
 		}
 	case executorDies:
 		c.exitProcess(statusSIGKILL)

@@ -157,7 +157,7 @@ func (v *invariants) recorded(r api.Record) {
 
 func (v *invariants) blamed(f *api.Failure) {
 	if f != nil && strings.Contains(f.Stderr, victimsWords) && !strings.Contains(f.Cause, "preempted") {
-		v.require(v.forgetful || v.w.job.OnWorkerFailure != conf.Fail, "a victim, %s, is blamed: %s", f.Task, f.Cause)
+		v.require(v.forgetful || v.w.master > 1 || v.w.job.OnWorkerFailure != conf.Fail, "a victim, %s, is blamed: %s", f.Task, f.Cause)
 	}
 }
 

@@ -60,6 +60,7 @@ type Machine struct {
 	pulse     pulse
 	// takeover is set while a new master finds out what its predecessor left.
 	takeover *takeover
+	tookOver time.Time
 	// turnedAway is nil for the first master, which knows every container.
 	turnedAway map[string]bool
 }
@@ -184,6 +185,9 @@ func (m *Machine) demand() Demand {
 		// A node could not download the job's files while the store is away.
 		if len(r.unplaced) > 0 && m.saved() && !m.backingOff() && !r.pastGrowing() {
 			d.Missing[i], d.Urgent = len(r.unplaced), true
+			if r.MinInstances > 0 && m.lacksEssentials() {
+				d.Missing[i] = max(0, -r.surplus())
+			}
 		}
 	}
 	return d

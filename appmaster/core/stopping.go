@@ -83,6 +83,10 @@ func (m *Machine) nameCulprit() {
 		e.Verdict.Failure, e.Since = m.explainHang(), m.pulse.stuckSince
 	case found:
 		e.Verdict.Failure, e.Cause, e.Since = culprit.failure, culprit.cause, culprit.since
+		// Only victims are left of a stop that the last master ordered, and did not live to save.
+		if culprit.rank == rankVictim && m.hasFaultRetry() && culprit.noticed.Sub(m.tookOver) < blameWindow {
+			e.Cause = api.ByFault
+		}
 	}
 	e.Cause = cmp.Or(e.Cause, api.ByFailure)
 }

@@ -166,7 +166,7 @@ func (e Inherited) apply(m *Machine) {
 // takeOver adopts what has been found, and then replays what happened meanwhile.
 func (m *Machine) takeOver() {
 	o := m.takeover
-	m.takeover = nil
+	m.takeover, m.tookOver = nil, m.now
 	m.adoptContainers(o)
 	m.restate()
 	if o.saved.Unfenced {
