@@ -28,7 +28,7 @@ type arrivals struct {
 
 // pastGrowing holds once a task has ended, since a restart would repeat that one's work.
 func (r *role) pastGrowing() bool {
-	return r.MinInstances > 0 && r.ended > 0 && (len(r.unplaced) == 0 || r.unplaced[0].spare)
+	return r.IsElastic() && r.ended > 0 && (len(r.unplaced) == 0 || r.unplaced[0].spare)
 }
 
 // surplus counts the containers beyond the role's minimum, and is negative below it.
@@ -37,14 +37,14 @@ func (r *role) surplus() int { return len(r.tasks) - len(r.unplaced) - r.MinInst
 // lacksEssentials reports whether the gang waits for a container without which it cannot start.
 func (m *Machine) lacksEssentials() bool {
 	return m.state == gathering && len(m.roles) > 1 && slices.ContainsFunc(m.roles, func(r *role) bool {
-		return len(r.unplaced) > 0 && (r.MinInstances == 0 || r.surplus() < 0)
+		return len(r.unplaced) > 0 && (!r.IsElastic() || r.surplus() < 0)
 	})
 }
 
 // makeRoom gives back a container of each role that has more than it needs, since that may be all the room there is.
 func (m *Machine) makeRoom() {
 	for _, r := range m.roles {
-		if r.MinInstances == 0 || r.Stage > m.stage || r.surplus() <= 0 || !m.lacksEssentials() {
+		if !r.IsElastic() || r.Stage > m.stage || r.surplus() <= 0 || !m.lacksEssentials() {
 			continue
 		}
 		m.unenrol(r)
@@ -66,7 +66,7 @@ func (m *Machine) resizeDue() time.Time {
 	}
 	full, stragglers, grows := true, false, false
 	for _, r := range m.roles {
-		if r.MinInstances == 0 {
+		if !r.IsElastic() {
 			continue
 		}
 		if r.registered < r.MinInstances || r.ended > 0 {
@@ -92,9 +92,9 @@ func (m *Machine) resizeDue() time.Time {
 
 func (m *Machine) resize() {
 	for _, r := range m.roles {
-		if r.MinInstances > 0 && m.state == gathering && r.Instances == 0 {
+		if r.IsElastic() && m.state == gathering && r.Instances == 0 {
 			m.closeRanks(r)
-		} else if r.MinInstances > 0 && m.state == running && r.registered > r.Instances {
+		} else if r.IsElastic() && m.state == running && r.registered > r.Instances {
 			m.stopToResize(r, r.registered)
 		}
 	}
@@ -165,7 +165,7 @@ func (m *Machine) countMembers(r *role, sign int) {
 // recordSizes returns a remark on the roles that are below their targets.
 func (m *Machine) recordSizes() (shortfall string) {
 	for _, r := range m.roles {
-		if r.MinInstances == 0 || r.Instances == 0 {
+		if !r.IsElastic() || r.Instances == 0 {
 			continue
 		}
 		m.record(api.Record{Kind: api.RoleResized, Task: api.TaskID{Role: r.Name, Index: r.Instances}})
@@ -178,7 +178,7 @@ func (m *Machine) recordSizes() (shortfall string) {
 
 func (e Scale) apply(m *Machine) {
 	r := m.rolesByName[e.Role]
-	if r == nil || r.MinInstances == 0 || e.Instances < r.MinInstances || m.state == leaving {
+	if r == nil || !r.IsElastic() || e.Instances < r.MinInstances || m.state == leaving {
 		return
 	}
 	if m.changed(); e.Instances != r.target {
@@ -206,7 +206,7 @@ func (m *Machine) retarget(r *role, target int) {
 // fitTarget adds or removes spare tasks. It gives up containers only where no task is left that lacks one.
 func (m *Machine) fitTarget(r *role) {
 	for index := len(r.tasks); index < r.target; index++ {
-		t := &task{id: api.TaskID{Role: r.Name, Index: index}, role: r, epoch: m.epoch, spare: r.MinInstances > 0}
+		t := &task{id: api.TaskID{Role: r.Name, Index: index}, role: r, epoch: m.epoch, spare: r.IsElastic()}
 		if r.tasks = append(r.tasks, t); index > 0 && r.tasks[0].opened {
 			t.opened = true
 			m.renew(t)

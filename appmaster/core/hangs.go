@@ -52,7 +52,7 @@ var collectives = []string{"allreduce", "all_reduce", "allgather", "all_gather",
 
 // waits is 1 for a task that is in a collective, so that it sorts last.
 func waits(stuck *api.Failure) int {
-	frame := strings.ToLower(innermost(stuck.Stderr))
+	frame := strings.ToLower(lastLine(stuck.Stderr))
 	if slices.ContainsFunc(collectives, func(word string) bool { return strings.Contains(frame, word) }) {
 		return 1
 	}
@@ -88,12 +88,12 @@ func (m *Machine) explainHang() *api.Failure {
 		f.Cause += "; " + odd.Task + " was at the stack below"
 	}
 	if odd.Stderr != usual.Stderr && usual.Stderr != "" {
-		f.Cause += fmt.Sprintf(", and %s at %s", conf.Plural(alike[usual.Stderr], "other task"), innermost(usual.Stderr))
+		f.Cause += fmt.Sprintf(", and %s at %s", conf.Plural(alike[usual.Stderr], "other task"), lastLine(usual.Stderr))
 	}
 	return f
 }
 
-func innermost(stack string) string {
-	stack = strings.TrimSpace(stack)
-	return strings.TrimSpace(stack[strings.LastIndex(stack, "\n")+1:])
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return strings.TrimSpace(text[strings.LastIndex(text, "\n")+1:])
 }

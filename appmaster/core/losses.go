@@ -112,7 +112,7 @@ func (m *Machine) retry(c *container, s suspect) {
 	if t.container != nil {
 		m.sendAway(t.container)
 	}
-	if t.keepPorts = false; t.role.MinInstances > 0 && m.state == gathering {
+	if t.keepPorts = false; t.role.IsElastic() && m.state == gathering {
 		m.unenrol(t.role)
 	}
 	m.renew(t)

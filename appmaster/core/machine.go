@@ -185,7 +185,7 @@ func (m *Machine) demand() Demand {
 		// A node could not download the job's files while the store is away.
 		if len(r.unplaced) > 0 && m.saved() && !m.backingOff() && !r.pastGrowing() {
 			d.Missing[i], d.Urgent = len(r.unplaced), true
-			if r.MinInstances > 0 && m.lacksEssentials() {
+			if r.IsElastic() && m.lacksEssentials() {
 				d.Missing[i] = max(0, -r.surplus())
 			}
 		}

@@ -127,6 +127,5 @@ func (m *Machine) explainLastAttempt() {
 }
 
 func lastWords(f *api.Failure) string {
-	stderr := strings.TrimSpace(f.Stderr)
-	return strings.TrimSuffix(f.Cause+": "+strings.TrimSpace(stderr[strings.LastIndex(stderr, "\n")+1:]), ": ")
+	return strings.TrimSuffix(f.Cause+": "+lastLine(f.Stderr), ": ")
 }

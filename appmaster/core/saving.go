@@ -105,7 +105,7 @@ func (m *Machine) checkpoint() api.Checkpoint {
 		c.Ending = new(m.ending)
 	}
 	for _, r := range m.roles {
-		if r.MinInstances > 0 {
+		if r.IsElastic() {
 			c.Targets[r.Name], c.Sizes[r.Name] = r.target, r.Instances
 		}
 	}

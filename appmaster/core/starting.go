@@ -37,7 +37,7 @@ func (m *Machine) layOut() {
 	m.counts, m.suspects, m.loners, m.ending, m.pulse = counts{}, nil, nil, api.Ending{}, pulse{}
 	m.deadlines.dependencies = make([]dependency, len(m.job.Dependencies))
 	for i, r := range m.roles {
-		if *r = (role{Role: m.job.Roles[i], target: r.target, tasks: r.tasks}); r.MinInstances > 0 {
+		if *r = (role{Role: m.job.Roles[i], target: r.target, tasks: r.tasks}); r.IsElastic() {
 			r.Instances = 0
 			m.counts.unsized++
 		}
@@ -47,7 +47,7 @@ func (m *Machine) layOut() {
 		m.fitTarget(r)
 		for _, t := range r.tasks {
 			t.registered, t.started, t.ended, t.rejoining, t.keepPorts, t.retired = false, false, false, false, false, false
-			t.epoch, t.spare, t.excused = m.epoch, r.MinInstances > 0, false
+			t.epoch, t.spare, t.excused = m.epoch, r.IsElastic(), false
 		}
 		if m.counts.members += r.Instances; r.Kind == conf.Tracked {
 			m.counts.tracked += r.Instances

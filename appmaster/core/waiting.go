@@ -41,7 +41,7 @@ func (m *Machine) waitingFor() string {
 			if r.Placement != nil {
 				part += " that meet the placement-spec"
 			}
-			if r.MinInstances > 0 {
+			if r.IsElastic() {
 				part += fmt.Sprintf(" (%d in all will do)", r.MinInstances)
 			}
 			parts = append(parts, part)

@@ -114,7 +114,7 @@ func Leader(job conf.Job, stage conf.Stage) string {
 func Processes(job conf.Job, task Task) []api.Process {
 	job.Roles = slices.Clone(job.Roles)
 	for i, role := range job.Roles {
-		if members := task.Gang[role.Name]; role.MinInstances > 0 && len(members) > 0 {
+		if members := task.Gang[role.Name]; role.IsElastic() && len(members) > 0 {
 			job.Roles[i].Instances = len(members)
 		}
 	}
