@@ -27,9 +27,9 @@ import (
 
 // borrowMaster submits an application whose master only hands over its token, so that the test can act for it.
 // Removing the token file makes that master fail, and a second one writes the file again.
-func borrowMaster(t *testing.T) (rm *yarnrpc.Client, id yarnrpc.ApplicationID, tokenFile string) {
+func borrowMaster(t *testing.T, on *lab.Cluster) (rm *yarnrpc.Client, id yarnrpc.ApplicationID, tokenFile string) {
 	t.Helper()
-	rm = yarnrpc.NewClient(hadoopConf(t), cluster(t).Admin)
+	rm = yarnrpc.NewClient(on.Hadoop, on.Admin)
 	id, _, err := rm.NewApplication(t.Context())
 	check(t, err)
 	tokenFile = filepath.Join(t.TempDir(), "tokens")
@@ -63,7 +63,7 @@ func TestClusterContract(t *testing.T) {
 		}
 	})
 	t.Run("yarn", func(t *testing.T) {
-		rm, id, tokenFile := borrowMaster(t)
+		rm, id, tokenFile := borrowMaster(t, cluster(t))
 		master := func(attempt int) appmaster.Cluster {
 			self := appmaster.Self{Host: "127.0.0.1", Attempt: attempt, Container: yarnrpc.ContainerID{Application: id, Attempt: int32(attempt), Number: 1}.String()}
 			c, err := yarn.New(api.Plan{Job: job, Hadoop: hadoopConf(t)}, self, tokenFile)
@@ -191,7 +191,10 @@ func checkSuccession(t *testing.T, c appmaster.Cluster, replace func() appmaster
 	stopsForSure(t, c, granted[0], pids[0])
 	allocate(granted[1])
 	eventually(t, "both have ended", func() bool { allocate(); return statuses[granted[0].ID] == -105 && statuses[granted[1].ID] == -100 })
-	stopsForSure(t, c, granted[1], pids[1])
+	// The node may have ended it and forgotten it by now, and then cannot vouch for that.
+	if err := c.Stop(t.Context(), granted[1]); syscall.Kill(pids[1], 0) == nil || (err != nil && !strings.Contains(err.Error(), "is not handled by")) {
+		t.Errorf("stopping the released %s gave %v, or its process lives", granted[1].ID, err)
+	}
 	if len(inherited) != 2 {
 		t.Errorf("inherited %v", inherited)
 	}
@@ -200,7 +203,7 @@ func checkSuccession(t *testing.T, c appmaster.Cluster, replace func() appmaster
 
 func TestAMasterOutlivesItsTokens(t *testing.T) {
 	t.Parallel()
-	rm, id, tokenFile := borrowMaster(t)
+	rm, id, tokenFile := borrowMaster(t, cluster(t))
 	master, err := yarnrpc.NewMaster(hadoopConf(t), tokenFile)
 	check(t, err)
 	check(t, master.Register(t.Context(), "127.0.0.1", 1, ""))

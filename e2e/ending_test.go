@@ -46,7 +46,7 @@ func TestTheEndOfAJobSetsUseAgainstWhatWasAskedFor(t *testing.T) {
 
 func TestYARNKeepsTheLastPageThatAMasterNames(t *testing.T) {
 	t.Parallel()
-	rm, id, tokenFile := borrowMaster(t)
+	rm, id, tokenFile := borrowMaster(t, cluster(t))
 	master, err := yarnrpc.NewMaster(hadoopConf(t), tokenFile)
 	check(t, err)
 	defer master.Close()

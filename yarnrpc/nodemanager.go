@@ -58,7 +58,7 @@ func (m *Master) Stop(ctx context.Context, c Container) error {
 }
 
 // StopAndWait is Stop, and returns nil only once the node says that the container's process is gone. A
-// node that does not know the container gives an error: it may have restarted, and left the process running.
+// node that does not know the container when first asked gives an error: it may have restarted, and left the process running.
 func (m *Master) StopAndWait(ctx context.Context, c Container) error {
 	node, err := m.connect(c)
 	if err != nil {
@@ -68,6 +68,7 @@ func (m *Master) StopAndWait(ctx context.Context, c Container) error {
 	if err := stop(ctx, node, c.ID); err != nil {
 		return err
 	}
+	knewIt := node.Connections()
 	request := &pb.GetContainerStatusesRequest{ContainerId: []*pb.ContainerId{c.ID.proto()}}
 	// The node logs each question, so they come no faster than this.
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 150*time.Millisecond) {
@@ -75,6 +76,9 @@ func (m *Master) StopAndWait(ctx context.Context, c Container) error {
 		err := callNode(ctx, node, "getContainerStatuses", request, &reply)
 		switch remote, ok := errors.AsType[*ipc.RemoteError](err); {
 		case ok && strings.Contains(remote.Message, "was recently stopped"):
+			return nil
+		case ok && strings.Contains(remote.Message, "is not handled by") && node.Connections() == knewIt:
+			// A node forgets only what has ended, and keeps no record of an end that falls within one of its heartbeats.
 			return nil
 		case err != nil:
 			return err

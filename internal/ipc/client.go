@@ -68,6 +68,7 @@ type Client struct {
 	identity hadoopauth.Identity
 	id       [16]byte
 	calls    atomic.Uint32
+	dials    atomic.Int64
 	// unsecured says that the server has let the client in without proof.
 	unsecured atomic.Bool
 	answered  atomic.Bool
@@ -177,6 +178,9 @@ func (c *Client) try(ctx context.Context, call *call) error {
 // Unsecured reports whether the server that answered last has security off.
 func (c *Client) Unsecured() bool { return c.unsecured.Load() }
 
+// Connections counts those made so far. While it stays the same, one process gives every answer.
+func (c *Client) Connections() int64 { return c.dials.Load() }
+
 // SetToken replaces the token. The next call redials, so that a bad token shows at once.
 func (c *Client) SetToken(token hadoopauth.Token) {
 	c.turn <- struct{}{}
@@ -214,6 +218,7 @@ func (c *Client) roundTrip(ctx context.Context, call *call) error {
 		} else if err != nil {
 			return err
 		}
+		c.dials.Add(1)
 		c.conn = &connection{Conn: conn, clientID: c.id[:]}
 	}
 	conn := c.conn

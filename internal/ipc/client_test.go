@@ -78,6 +78,9 @@ func TestACallFindsTheActiveServerAndRedials(t *testing.T) {
 			t.Fatal(got, err)
 		}
 	}
+	if n := c.Connections(); n != 4 {
+		t.Errorf("%d connections were counted, want one to the standby and three to the active server", n)
+	}
 }
 
 func TestARefusalIsFinalAndHasNoStackTrace(t *testing.T) {
