@@ -75,7 +75,12 @@ func (m *master) routes(running context.Context) http.Handler {
 		return journal
 	})
 	handle(mux, api.RouteTasks, m.asOwner, func(*http.Request, struct{}, struct{}) any { return m.executors.liveTasks() })
-	mux.HandleFunc(api.RouteScale, func(w http.ResponseWriter, r *http.Request) { m.scale(running, w, r) })
+	handle(mux, api.RouteScale, m.asOwner, func(r *http.Request, _ struct{}, wish api.Scale) any {
+		if err := m.scale(running, r.Context(), wish); err != nil {
+			return err
+		}
+		return struct{}{}
+	})
 	mux.HandleFunc(api.RouteSession, m.relaySession)
 	mux.HandleFunc(api.RouteAnswer, m.takeAnswer)
 	return mux
@@ -107,6 +112,7 @@ func forbid(w http.ResponseWriter) {
 }
 
 // handle serves a route to the callers that admit accepts, in JSON, holding it at most api.Hold.
+// An answer that is an error is sent as a refusal.
 func handle[Caller, Body any](mux *http.ServeMux, route string, admit func(*http.Request) (Caller, bool), serve func(*http.Request, Caller, Body) any) {
 	mux.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
 		caller, admitted := admit(r)
@@ -123,7 +129,12 @@ func handle[Caller, Body any](mux *http.ServeMux, route string, admit func(*http
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), api.Hold)
 		defer cancel()
-		_ = json.NewEncoder(w).Encode(serve(r.WithContext(ctx), caller, body)) // a caller that has gone will ask again
+		answer := serve(r.WithContext(ctx), caller, body)
+		if err, refused := answer.(error); refused {
+			link.Refuse(w, err)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(answer) // a caller that has gone will ask again
 	})
 }
 

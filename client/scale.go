@@ -74,9 +74,9 @@ func checkTargets(job conf.Job, targets []Target) ([]Target, error) {
 	if len(targets) == 0 {
 		return nil, errors.New("there is no target; name a role and its number of tasks")
 	}
-	targets, job.Roles = slices.Clone(targets), slices.Clone(job.Roles)
-	for i, role := range job.Roles {
-		job.Roles[i].Instances = role.Fewest()
+	targets = slices.Clone(targets)
+	for _, role := range job.Roles {
+		job = job.Resized(role.Name, role.Fewest())
 	}
 	elastic := job.ElasticRoles()
 	for i, t := range targets {
@@ -91,8 +91,7 @@ func checkTargets(job conf.Job, targets []Target) ([]Target, error) {
 		if slices.ContainsFunc(targets[:i], func(earlier Target) bool { return earlier.Role == t.Role }) {
 			return nil, fmt.Errorf("%s has two targets; give it one", t.Role)
 		}
-		targets[i] = t
-		job.Roles[slices.IndexFunc(job.Roles, func(r conf.Role) bool { return r.Name == t.Role })].Instances = t.Instances
+		targets[i], job = t, job.Resized(t.Role, t.Instances)
 	}
 	return targets, framework.Check(job)
 }

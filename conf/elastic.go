@@ -29,6 +29,17 @@ func (j Job) ElasticRoles() (names []string) {
 	return names
 }
 
+// Resized returns the job with another number of tasks in one role.
+func (j Job) Resized(role string, instances int) Job {
+	j.Roles = slices.Clone(j.Roles)
+	for i := range j.Roles {
+		if j.Roles[i].Name == role {
+			j.Roles[i].Instances = instances
+		}
+	}
+	return j
+}
+
 // checkElastic refuses a role that could not be restarted at another size.
 func (j Job) checkElastic(v *values) {
 	for _, role := range j.Roles {
@@ -70,8 +81,7 @@ func (j Job) CheckScale(role string, instances int) error {
 	case instances > maxTasks-(j.TaskCount()-j.Role(MasterRole).Instances-j.Roles[at].Instances):
 		return fmt.Errorf("with %s=%d the job would pass the limit of %d tasks; ask for fewer", role, instances, maxTasks)
 	}
-	roles := slices.Clone(j.Roles)
-	roles[at].Instances = instances
+	roles := j.Resized(role, instances).Roles
 	for _, c := range j.Caps {
 		if total := c.total(roles); total > c.Limit {
 			return fmt.Errorf("with %s=%d the job would ask for %d, and %s is %d (from %s); ask for fewer", role, instances, total, c.Key, c.Limit, c.Source)

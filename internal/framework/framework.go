@@ -112,10 +112,9 @@ func Leader(job conf.Job, stage conf.Stage) string {
 
 // Processes returns what a task starts: one process, or one for each rank in its container.
 func Processes(job conf.Job, task Task) []api.Process {
-	job.Roles = slices.Clone(job.Roles)
-	for i, role := range job.Roles {
+	for _, role := range job.Roles {
 		if members := task.Gang[role.Name]; role.IsElastic() && len(members) > 0 {
-			job.Roles[i].Instances = len(members)
+			job = job.Resized(role.Name, len(members))
 		}
 	}
 	role, c := job.Role(task.Role), contracts[job.Framework]
