@@ -26,7 +26,7 @@ const minLookLimit, maxLookLimit = 8 * time.Second, 30 * time.Second
 func (e *executor) watchFolder(linked context.Context) error {
 	var folder *jobFolder
 	defer func() { folder.close() }()
-	interval := max(min(e.ticket.Succession.LookInterval, e.ticket.HeartbeatDeadline/3), time.Millisecond)
+	interval := max(e.ticket.Succession.LookInterval, time.Millisecond)
 	for {
 		if trouble, _ := e.trouble.Get(); trouble.master == nil && folder != nil {
 			folder.close() // the tokens may be others by the next time

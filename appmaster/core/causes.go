@@ -58,7 +58,7 @@ func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
 		return explanation{signal("an abort, SIGABRT"), crashRemedy}
 	case 128 + 7:
 		return explanation{signal("a bus error, SIGBUS"), "check that /dev/shm and the disk have room; fewer data loader workers need less"}
-	case 128 + 9:
+	case statusSIGKILL:
 		remedy := raiseMemory(role)
 		if u := exit.Usage; u != nil && u.MemoryBytes.Max < float64(role.Size.MemoryMB)*(1<<20)/4 {
 			remedy = fmt.Sprintf("it was seen to hold at most %s, so look for what else on the host kills processes or fills its memory; failing that, %s", conf.FormatMemory(int(u.MemoryBytes.Max)>>20), remedy)
@@ -79,31 +79,31 @@ func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
 func containerFailure(e Completed, role conf.Role) explanation {
 	why := explanation{fmt.Sprintf("the executor ended unexpectedly (status %d)", e.ExitStatus), "read the executor's own log, with tony logs --executor; if the node was at fault, " + submitAgain}
 	switch e.ExitStatus {
-	case -100:
+	case statusLost:
 		why = explanation{"the container was lost with its node (YARN status -100)", submitAgain}
-	case -101:
+	case statusDisksFailed:
 		why = explanation{"the node's disks failed or are full (YARN status -101)", submitAgain}
-	case -102:
+	case statusPreempted:
 		why = explanation{"the container was preempted (YARN status -102)", "use a queue with guaranteed capacity, or " + submitAgain}
-	case -103:
+	case statusVirtualMemory:
 		why = explanation{
 			"YARN killed the task for exceeding its virtual memory limit (YARN status -103)",
 			raiseMemory(role) + "; CUDA and threads reserve far more than they use, so GPU clusters usually set yarn.nodemanager.vmem-check-enabled to false",
 		}
-	case -104:
+	case statusMemory:
 		why = explanation{"YARN killed the task for exceeding its memory limit (YARN status -104)", raiseMemory(role)}
-	case -106, -108:
+	case statusKilledByRM, statusKilledByNode:
 		why = explanation{fmt.Sprintf("YARN killed the container (YARN status %d)", e.ExitStatus), submitAgain}
-	case -109:
+	case statusTooMuchLog:
 		why = explanation{"YARN killed the task for writing too much log (YARN status -109)", "have the task print less"}
-	case -1000:
+	case statusNotLocalized:
 		// YARN's message seldom says which file it was.
 		sources := []string{cmp.Or(role.PythonEnv, "the staged files")}
 		for _, r := range role.Resources {
 			sources = append(sources, r.Source)
 		}
 		why = explanation{"the node could not download or unpack the job's files", "check the node's free disk space, and that these are whole and unchanged: " + strings.Join(sources, ", ")}
-	case 128 + 9:
+	case statusSIGKILL:
 		why = explanation{"the executor was killed by SIGKILL (status 137), which the kernel sends when memory runs out", raiseMemory(role)}
 	}
 	if detail := gist(e.Diagnostics); detail != "" {

@@ -7,7 +7,7 @@ import (
 	"tony/internal/api"
 )
 
-// YARN's exit statuses that decide whose fault a container's end was.
+// YARN's exit statuses for a container.
 const (
 	statusLost          = -100
 	statusDisksFailed   = -101
@@ -16,7 +16,9 @@ const (
 	statusMemory        = -104
 	statusKilledByRM    = -106
 	statusAfterJob      = -107
+	statusKilledByNode  = -108
 	statusTooMuchLog    = -109
+	statusNotLocalized  = -1000
 	statusSIGKILL       = 128 + 9
 )
 
