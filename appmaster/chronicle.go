@@ -71,7 +71,7 @@ func (c *chronicle) inherit(plan api.Plan, past history.Past) {
 		own[0].Epoch = records[len(records)-1].Epoch
 		a.began, a.sieve, a.records, a.points = past.Started, sieve, slices.Concat(records, own), append(points, a.points...)
 		if end := past.End; end != nil {
-			a.formerResult = &api.Result{State: end.Status, Reason: end.Reason, Failure: end.Failure}
+			a.formerResult = &api.Result{State: end.Status, Reason: end.Reason, Failure: end.Failure, HungSince: end.Since}
 		}
 	})
 }

@@ -189,7 +189,7 @@ func (r *recorder) giveUp(err error, end api.Record) {
 func (r *recorder) close(result api.Result) string {
 	a, _ := r.chronicle.Get()
 	epoch := slices.MaxFunc(a.records, func(a, b api.Record) int { return cmp.Compare(a.Epoch, b.Epoch) }).Epoch
-	r.chronicle.record(api.Record{Time: time.Now(), Kind: api.JobEnded, Epoch: epoch, Status: result.State, Reason: result.Reason, Failure: result.Failure})
+	r.chronicle.record(api.Record{Time: time.Now(), Kind: api.JobEnded, Epoch: epoch, Status: result.State, Reason: result.Reason, Failure: result.Failure, Since: result.HungSince})
 	select {
 	case <-r.done:
 		if r.written {

@@ -156,6 +156,9 @@ func (f *folder) apply(r api.Record) {
 		f.resize(r)
 	case api.JobEnded:
 		f.job.Reason, f.job.Failure, f.ended = r.Reason, r.Failure, true
+		for at := range f.current {
+			f.run(at).stall(r.Since)
+		}
 	}
 }
 

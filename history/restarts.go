@@ -62,10 +62,15 @@ func (f *folder) settle(whose int, now time.Time) {
 func (f *folder) reset(at int, r api.Record) {
 	task, run := &f.job.Tasks[at], f.run(at)
 	run.end(api.StateFinished, r.Time)
-	if !r.Since.IsZero() && !run.Started.IsZero() && r.Since.Before(run.Finished) {
-		run.Stalled = later(r.Since, run.Started)
-	}
+	run.stall(r.Since)
 	*task = Task{Role: task.Role, Index: task.Index, Status: api.StateNew}
+}
+
+// stall marks a run that went on after training had stopped.
+func (r *Run) stall(since time.Time) {
+	if !since.IsZero() && !r.Started.IsZero() && since.Before(r.Finished) {
+		r.Stalled = later(since, r.Started)
+	}
 }
 
 func later(a, b time.Time) time.Time {

@@ -253,3 +253,17 @@ func within(old, now any) bool {
 	}
 	return true
 }
+
+func TestAJobsEndCanSayWhenTrainingStopped(t *testing.T) {
+	job, err := Read(written(t, planOf(2), script(`
+		0 JOB_STARTED in=m
+		0 TASK_PLACED worker:0 in=a
+		0 TASK_PLACED worker:1 in=b
+		0 GANG_STARTED
+		10 TASK_ENDED worker:1 in=b as=SUCCEEDED
+		90 TASK_ENDED worker:0 in=a as=FINISHED
+		91 JOB_ENDED as=FAILED since=30`)))
+	if got := job.Training(time.Time{}); err != nil || got.Share != 0.4 {
+		t.Errorf("%+v, %v", got, err)
+	}
+}

@@ -171,7 +171,9 @@ func (m *Machine) Ready() Ready {
 	}
 	ready.Demand = m.demand()
 	if m.state == leaving && len(m.containers) == 0 && m.saved() {
-		ready.Result = new(m.ending.Verdict)
+		if ready.Result = new(m.ending.Verdict); m.ending.Cause == api.ByHang {
+			ready.Result.HungSince = m.ending.Since
+		}
 	} else {
 		ready.WakeAt = m.nextDeadline()
 	}

@@ -50,7 +50,7 @@ type Record struct {
 	// Usage is of a task that has ended, if it was measured.
 	Usage *Usage
 
-	// Cause and Since are of a reset. Since is when training stopped, which can be long before anyone knew.
+	// Cause and Since are of a reset, and Since also of a job that ended in a hang. It is when training stopped, which can be long before anyone knew.
 	Cause RestartCause
 	Since time.Time
 	// Stage, if set, is where a GangReset resumes: tasks of lower stages that have succeeded keep that result.

@@ -39,6 +39,8 @@ type Result struct {
 	Failure *Failure
 	// History is the URI of the job's history folder, if it has one.
 	History string
+	// HungSince is when training stopped, in a job that ended in a hang.
+	HungSince time.Time `json:",omitzero"`
 }
 
 // Summary explains the result in a few lines, or is empty for a clean success.
