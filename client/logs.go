@@ -130,7 +130,7 @@ func (r *logReader) readRest(ctx context.Context, plan *api.Plan, s Status, reco
 	if plan != nil && !s.Ended() && s.master != "" && r.Kind != MasterLog {
 		if journal, err := readJournal(ctx, plan, s.master); err == nil {
 			live = new(ownerAccess(plan, s.master))
-			r.discover(journal.Executors)
+			r.discover(append(ranUnderFormerMasters(recorded), journal.Executors...))
 		}
 	}
 	if live == nil || r.Kind == ExecutorLog { // one that never reported has the most to tell
@@ -142,6 +142,21 @@ func (r *logReader) readRest(ctx context.Context, plan *api.Plan, s Status, reco
 		r.note(r.nothingToShow(s))
 	}
 	return r.judge(slices.CompactFunc(r.readInOrder(ctx, live), func(a, b error) bool { return a.Error() == b.Error() }))
+}
+
+// ranUnderFormerMasters completes a master's journal, which lacks the containers that ended before its time.
+func ranUnderFormerMasters(recorded history.Job) (placed []api.Placement) {
+	last := len(recorded.Replacements) - 1
+	for _, run := range recorded.Runs {
+		if last >= 0 && !run.Started.IsZero() && run.Placed.Before(recorded.Replacements[last].Time) {
+			placed = append(placed, placementOf(run))
+		}
+	}
+	return placed
+}
+
+func placementOf(run history.Run) api.Placement {
+	return api.Placement{Task: api.TaskID{Role: run.Role, Index: run.Index}, Container: run.Container, Host: run.Host}
 }
 
 // readInOrder opens several files ahead, since opening takes longer than a short log does to print.
@@ -212,7 +227,7 @@ func (r *logReader) discoverStored(ctx context.Context, s Status, recorded histo
 	if r.Kind != MasterLog && (recorded.ID != "" || len(r.files) > 0) {
 		var placed []api.Placement
 		for _, run := range recorded.Runs {
-			placed = append(placed, api.Placement{Task: api.TaskID{Role: run.Role, Index: run.Index}, Container: run.Container, Host: run.Host})
+			placed = append(placed, placementOf(run))
 		}
 		if len(placed) == 0 || placed[0].Container != "" { // TonY did not always record containers
 			r.discover(placed)
