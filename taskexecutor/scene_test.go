@@ -48,9 +48,11 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(code)
 	case "sweep":
-		if err := Sweep(os.Args[2:]); err != nil {
+		marker, sessions, err := ParseSweep(os.Args[2:])
+		if err != nil {
 			log.Fatal(err)
 		}
+		Sweep(marker, sessions)
 	default:
 		m.Run()
 	}

@@ -106,7 +106,7 @@ func TestTheKernelEndsARanksGroupWhenNobodyElseCan(t *testing.T) {
 func TestASweepRefusesWhatCouldMatchStrangers(t *testing.T) {
 	marker := fmt.Sprint(markerPrefix, uint64(minTag))
 	for _, arguments := range [][]string{{}, {"NO_SUCH=VARIABLE"}, {markerPrefix + "12345"}, {markerPrefix}, {marker, "-7"}, {marker, "x"}} {
-		if Sweep(arguments) == nil {
+		if _, _, err := ParseSweep(arguments); err == nil {
 			t.Errorf("%q is taken", arguments)
 		}
 	}

@@ -82,25 +82,36 @@ func (w *watchdog) tell(orders string) {
 	}
 }
 
-// Sweep kills what a dead executor left behind: the processes that carry its marker or its tag, those
-// of its command's sessions, and their descendants. Its arguments are the marker and the sessions.
-func Sweep(arguments []string) error {
-	if len(arguments) == 0 {
-		return errors.New("name an executor's marker")
-	}
-	marker := arguments[0]
+func tagOf(marker string) (tag uint64, ok bool) {
 	value, named := strings.CutPrefix(marker, markerPrefix)
 	tag, err := strconv.ParseUint(value, 10, 62)
-	if !named || err != nil || tag < minTag {
-		return fmt.Errorf("%q is not an executor's marker", marker)
+	return tag, named && err == nil && tag >= minTag
+}
+
+// ParseSweep reads the arguments that follow [Options.SweepCommand], and refuses those that could match strangers.
+func ParseSweep(arguments []string) (marker string, sessions []int, err error) {
+	if len(arguments) == 0 {
+		return "", nil, errors.New("name an executor's marker")
 	}
-	var sessions []int
+	if _, ok := tagOf(arguments[0]); !ok {
+		return "", nil, fmt.Errorf("%q is not an executor's marker", arguments[0])
+	}
 	for _, word := range arguments[1:] {
 		session, err := strconv.Atoi(word)
 		if err != nil || session <= 1 {
-			return fmt.Errorf("%q is not a session id", word)
+			return "", nil, fmt.Errorf("%q is not a session id", word)
 		}
 		sessions = append(sessions, session)
+	}
+	return arguments[0], sessions, nil
+}
+
+// Sweep kills what a dead executor left behind: the processes that carry its marker or its tag, those
+// of its command's sessions, and their descendants. It does nothing if the marker is no executor's.
+func Sweep(marker string, sessions []int) {
+	tag, ok := tagOf(marker)
+	if !ok {
+		return
 	}
 	self := os.Getpid()
 	for clean, deadline := 0, time.Now().Add(lingerLimit); clean < cleanRounds && time.Now().Before(deadline); clean++ {
@@ -123,5 +134,4 @@ func Sweep(arguments []string) error {
 		}
 		time.Sleep(killPause)
 	}
-	return nil
 }

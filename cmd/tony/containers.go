@@ -87,6 +87,12 @@ func executorCommand() *cli.Command {
 func sweepCommand() *cli.Command {
 	return &cli.Command{
 		Name: "sweep", Hidden: true, ArgsUsage: "MARKER SESSION...",
-		Action: func(c *cli.Context) error { return taskexecutor.Sweep(c.Args().Slice()) },
+		Action: func(c *cli.Context) error {
+			marker, sessions, err := taskexecutor.ParseSweep(c.Args().Slice())
+			if err == nil {
+				taskexecutor.Sweep(marker, sessions)
+			}
+			return err
+		},
 	}
 }
