@@ -157,6 +157,14 @@ func checkContract(t *testing.T, c appmaster.Cluster, dir store.Path) {
 	}
 }
 
+// awaitKeepable waits for a node's heartbeat to tell of a container. Until then, YARN ends it with its master.
+func awaitKeepable(t *testing.T, container string) {
+	t.Helper()
+	eventually(t, "the ResourceManager knows that "+container+" runs", func() bool {
+		return strings.Contains(cluster(t).Log(lab.ResourceManager), container+" Container Transitioned from ACQUIRED to RUNNING")
+	})
+}
+
 // checkSuccession has a master that avoids a host leave two containers to the next, which it returns.
 func checkSuccession(t *testing.T, c appmaster.Cluster, replace func() appmaster.Cluster) appmaster.Cluster {
 	var granted, inherited []core.Container
@@ -178,9 +186,7 @@ func checkSuccession(t *testing.T, c appmaster.Cluster, replace func() appmaster
 			t.Errorf("%s is on %s", container.ID, container.Host)
 		}
 		granted[i].Role = ""
-		eventually(t, "the ResourceManager knows that it runs", func() bool {
-			return strings.Contains(cluster(t).Log(lab.ResourceManager), container.ID+" Container Transitioned from ACQUIRED to RUNNING")
-		})
+		awaitKeepable(t, container.ID)
 	}
 
 	c = replace()
