@@ -60,7 +60,7 @@ type executors struct {
 
 func (x *executors) add(launch core.Launch) {
 	e := x.admit(launch.Container.ID)
-	e.order.Set(core.Order{Order: api.Order{Epoch: launch.Epoch, Action: api.Prepare, Task: launch.Task}})
+	e.order.Set(core.Order{Epoch: launch.Epoch, Action: api.Prepare, Task: launch.Task})
 	x.assign(e, api.Placement{Task: launch.Task, Container: launch.Container.ID, Host: launch.Container.Host})
 }
 

@@ -13,7 +13,7 @@ func (m *master) nextOrders(ctx context.Context, e *executor, after, called int)
 	for {
 		current, reordered := e.order.Get()
 		pending, rung := e.calls.Get()
-		orders := api.Orders{Order: current.Order}
+		orders := api.Orders{Order: current.ForExecutor()}
 		for _, c := range pending.waiting {
 			if c.ID > called {
 				orders.Calls = append(orders.Calls, c.Call)
@@ -45,6 +45,7 @@ func (m *master) orderToRun(ctx context.Context, e *executor, order core.Order) 
 			return api.Order{}
 		}
 	}
-	order.Processes = framework.Processes(job, task)
-	return order.Order
+	run := order.ForExecutor()
+	run.Processes = framework.Processes(job, task)
+	return run
 }

@@ -91,7 +91,7 @@ func (c *simContainer) tell() {
 }
 
 func (c *simContainer) fetchOrder() {
-	if c.reachesMaster() && c.offeredBy == c.master && c.offered.Version() > c.order.Version() {
+	if c.reachesMaster() && c.offeredBy == c.master && c.offered.ForExecutor().Version() > c.order.ForExecutor().Version() {
 		c.order = c.offered
 		c.obey()
 	}

@@ -101,8 +101,8 @@ func (v *invariants) decided(r Ready) {
 // ordered checks that whatever a successor would need is saved first.
 func (v *invariants) ordered(o Order) {
 	w, saved, c := v.w, v.w.latest(), v.w.byID[o.Container]
-	v.require(o.Version() >= v.versions[o.Container], "the order of %s goes back", o.Container)
-	v.versions[o.Container] = o.Version()
+	v.require(o.ForExecutor().Version() >= v.versions[o.Container], "the order of %s goes back", o.Container)
+	v.versions[o.Container] = o.ForExecutor().Version()
 	switch o.Action {
 	case api.Prepare:
 		v.require(o.Epoch <= max(saved.Epoch, saved.Renewed[o.Task.String()]) || w.m.task(o.Task) == nil, "%s prepares for epoch %d, which is not saved", o.Task, o.Epoch)

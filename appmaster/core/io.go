@@ -115,8 +115,18 @@ type Launch struct {
 // Order replaces a container's order.
 type Order struct {
 	Container string
-	api.Order
+	// These mean what they do in api.Order.
+	Epoch             int
+	Action            api.Action
+	Task              api.TaskID
+	Restarts          int
+	KeepPorts, Stacks bool
 	// Start and GangEpoch are set with the action Run. A task's own epoch can be later than its gang's.
 	framework.Start
 	GangEpoch int
+}
+
+// ForExecutor is the order as it is sent, except for the processes of the action Run.
+func (o Order) ForExecutor() api.Order {
+	return api.Order{Epoch: o.Epoch, Action: o.Action, Task: o.Task, Restarts: o.Restarts, KeepPorts: o.KeepPorts, Stacks: o.Stacks}
 }

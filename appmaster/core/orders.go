@@ -9,17 +9,17 @@ import (
 // order goes out at once. It returns a pointer that is good until the next call.
 func (m *Machine) order(c *container, action api.Action) *Order {
 	c.action, c.awaits = action, 0
-	order := api.Order{Epoch: c.epoch, Action: action, Task: c.task.id, Restarts: m.ledger.Restarts, KeepPorts: c.task.keepPorts}
+	order := Order{Container: c.ID, Epoch: c.epoch, Action: action, Task: c.task.id, Restarts: m.ledger.Restarts, KeepPorts: c.task.keepPorts}
 	if action == api.Prepare {
 		m.deadlines.registration.start(&c.progress, c, m.now)
 	}
 	if action == api.Leave {
-		order = api.Order{Epoch: m.issued, Action: action}
+		order = Order{Container: c.ID, Epoch: m.issued, Action: action}
 		if !c.discarded {
 			m.deadlines.departure.start(&c.progress, c, m.now)
 		}
 	}
-	m.ready.Orders = append(m.ready.Orders, Order{Container: c.ID, Order: order})
+	m.ready.Orders = append(m.ready.Orders, order)
 	return &m.ready.Orders[len(m.ready.Orders)-1]
 }
 
@@ -102,6 +102,6 @@ func (m *Machine) forget(c *container) {
 func (m *Machine) turnAway(id string) {
 	if m.turnedAway != nil && !m.turnedAway[id] {
 		m.turnedAway[id] = true
-		m.ready.Orders = append(m.ready.Orders, Order{Container: id, Order: api.Order{Epoch: m.issued, Action: api.Leave}})
+		m.ready.Orders = append(m.ready.Orders, Order{Container: id, Epoch: m.issued, Action: api.Leave})
 	}
 }

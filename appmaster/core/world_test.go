@@ -269,7 +269,7 @@ func (w *world) launch(c *simContainer, l Launch) {
 		w.send(StartFailed{c.ID, "refused", w.rng.IntN(2) == 0})
 		return
 	}
-	c.master, c.order = w.master, Order{Order: api.Order{Epoch: l.Epoch, Task: l.Task}}
+	c.master, c.order = w.master, Order{Epoch: l.Epoch, Task: l.Task}
 	w.forMaster(50*time.Millisecond, func() { w.within(2*time.Second, c.boot) })
 }
 
