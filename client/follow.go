@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"tony/history"
 	"tony/internal/api"
 	"tony/internal/link"
 	"tony/internal/watch"
@@ -26,8 +27,10 @@ type follower struct {
 	plan *api.Plan
 	// running ends with the job. The files that are being read by then are read to their ends.
 	running context.Context
-	slots   chan struct{}
-	readers sync.WaitGroup
+	// inherited may have containers that no journal will name.
+	inherited []api.Placement
+	slots     chan struct{}
+	readers   sync.WaitGroup
 
 	// master is where the executors are reached, and journalOf names the master that the positions are of.
 	master                 *watch.Value[masterID]
@@ -52,9 +55,9 @@ func readJournal(ctx context.Context, plan *api.Plan, address string) (journal a
 }
 
 // follow returns the job's final status. What it has not read by then is left to readRest.
-func (r *logReader) follow(ctx context.Context, plan *api.Plan, first Status) (Status, error) {
+func (r *logReader) follow(ctx context.Context, plan *api.Plan, first Status, recorded history.Job) (Status, error) {
 	running, ended := context.WithCancel(ctx)
-	f := &follower{logReader: r, plan: plan, running: running, slots: make(chan struct{}, maxFollowed), nextNote: -1}
+	f := &follower{logReader: r, plan: plan, running: running, slots: make(chan struct{}, maxFollowed), nextNote: -1, inherited: ranUnderFormerMasters(recorded)}
 	defer f.readers.Wait()
 	defer ended()
 	if !r.job.hasRun(first) {
@@ -120,11 +123,16 @@ func (f *follower) readJournal(reading, calling context.Context, master *link.Cl
 	}
 	f.finding.Lock()
 	defer f.finding.Unlock()
-	files := f.discover(journal.Executors)
+	files := f.discover(append(f.inherited, journal.Executors...))
+	for _, p := range journal.Executors {
+		for _, file := range f.known[p.Container] {
+			file.served.Set(true)
+		}
+	}
 	if !f.attached {
 		files = f.files // with any that were found in the store
 	}
-	f.attached, f.Tail = true, nil
+	f.attached, f.Tail, f.inherited = true, nil, nil
 	for _, file := range files {
 		f.start(reading, file)
 	}
@@ -137,29 +145,42 @@ func (f *follower) start(ctx context.Context, file *logFile) {
 		f.note(fmt.Sprintf("following %d files at a time, so the other tasks' output comes later; name a role or a task to see it now", maxFollowed))
 	}
 	f.readers.Go(func() {
-		select {
-		case f.slots <- struct{}{}:
-			defer func() { <-f.slots }()
-		case <-f.running.Done():
-			return
+		// The container has ended under a former master, or has yet to find this one.
+		if served, _ := file.served.Get(); !served {
+			f.inSlot(func() { _ = f.copy(ctx, file, f.fromStore, false) }) // readRest tries again, and says what is wrong
 		}
-		for {
-			master, _ := f.master.Get()
-			err := f.copy(ctx, file, fromExecutor(ownerAccess(f.plan, master.address)), true)
-			if errors.Is(err, link.ErrEnded) {
-				if f.copy(ctx, file, f.fromStore, false) != nil {
-					return // readRest tries again, and says what is wrong
-				}
-				err = nil
-			}
-			if file.complete = err == nil; file.complete {
-				f.flush(file)
-			}
-			if file.complete || watch.Sleep(f.running, time.Second) != nil {
-				return
-			}
+		if _, served := file.served.Wait(f.running, func(served bool) bool { return served }); served {
+			f.inSlot(func() { f.readToEnd(ctx, file) })
 		}
 	})
+}
+
+func (f *follower) inSlot(read func()) {
+	select {
+	case f.slots <- struct{}{}:
+		defer func() { <-f.slots }()
+		read()
+	case <-f.running.Done():
+	}
+}
+
+func (f *follower) readToEnd(ctx context.Context, file *logFile) {
+	for {
+		master, _ := f.master.Get()
+		err := f.copy(ctx, file, fromExecutor(ownerAccess(f.plan, master.address)), true)
+		if errors.Is(err, link.ErrEnded) {
+			if f.copy(ctx, file, f.fromStore, false) != nil {
+				return // readRest tries again, and says what is wrong
+			}
+			err = nil
+		}
+		if file.complete = err == nil; file.complete {
+			f.flush(file)
+		}
+		if file.complete || watch.Sleep(f.running, time.Second) != nil {
+			return
+		}
+	}
 }
 
 // lookAtStore spends at most a fifth of the time asking, however many tasks there are.

@@ -11,6 +11,7 @@ import (
 
 	"tony/internal/api"
 	"tony/internal/joblogs"
+	"tony/internal/watch"
 )
 
 const (
@@ -33,6 +34,8 @@ type logFile struct {
 	tail             *int
 	offset           int64
 	opened, complete bool
+	// served says that a master has named its container, and so can reach the executor.
+	served watch.Value[bool]
 
 	// mu lets a timer show the bar while the reader waits.
 	mu   sync.Mutex

@@ -109,7 +109,7 @@ func (j *Job) Logs(ctx context.Context, options LogOptions, show func([]LogLine)
 		return s, errors.New("raw output has no labels, so name one task, such as worker:0")
 	}
 	if r.Follow && !s.Ended() {
-		if s, err = r.follow(ctx, plan, s); err != nil {
+		if s, err = r.follow(ctx, plan, s, recorded); err != nil {
 			return s, cmp.Or(context.Cause(ctx), err)
 		}
 		_, recorded, _ = j.readHistory(s) // without it, the containers that were seen must do
