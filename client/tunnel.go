@@ -123,10 +123,12 @@ func (t *tunnel) dial(ctx context.Context, wait bool) (*session, error) {
 	if _, started := t.master.Wait(ctx, func(now tenure) bool { return now.address != "" }); !started {
 		return nil, context.Cause(ctx)
 	}
-	for began := time.Now(); ; {
+	var firstFailure time.Time // a call that waits for a listener may have lasted long before it
+	for {
 		master, _ := t.master.Get()
 		far, err := openSession(ctx, ownerAccess(t.plan, master.address), api.Session{Task: t.task, Dial: &api.DialRequest{Port: t.Port, Wait: wait}}, nil)
-		waited := time.Since(began)
+		firstFailure = cmp.Or(firstFailure, time.Now())
+		waited := time.Since(firstFailure)
 		changing := time.Since(master.unsettled) < handover || (seemsDead(err) && waited < deathNoticed)
 		if err == nil || errors.Is(err, ErrEnded) || !changing {
 			return far, err
