@@ -21,7 +21,9 @@ func (e *executor) reportExit(leased context.Context, order api.Order, exit api.
 	var note string
 	switch entries, err := os.ReadDir(dir); {
 	case (len(entries) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist))) || exit.Error != "":
-	case leased.Err() != nil: // a successor may be writing to the same place
+	case leased.Err() != nil && e.ticket.Output != "":
+		note = fmt.Sprintf("warning: the results of %s were not uploaded: it was out of touch with the application master, and a successor may be writing to the same place", task)
+		slog.Warn("left the results, as the lease has ended")
 	case e.ticket.Output == "" && e.ticket.Storage.Hadoop == nil:
 		note = fmt.Sprintf("%s left its results in %s; tony.application.output would collect them", task, dir)
 	case e.ticket.Output == "":

@@ -103,8 +103,8 @@ func TestAnEpochEndsWithoutAMaster(t *testing.T) {
 	s.lacks("results")
 
 	next := s.succeed(api.Checkpoint{Master: 2, Epoch: leap})
-	if exit := next.hears(0, api.Exited).Exit; !exit.Stopped || exit.Code != 128+int(syscall.SIGKILL) {
-		t.Errorf("the exit is %+v", exit)
+	if r := next.hears(0, api.Exited); !r.Exit.Stopped || r.Exit.Code != 128+int(syscall.SIGKILL) || !strings.Contains(r.Note, "were not uploaded") {
+		t.Errorf("the exit is %+v, with the note %q", r.Exit, r.Note)
 	}
 	next.runs(api.Order{Epoch: leap, Task: worker(2), Restarts: 1}, "exit 3")
 	if exit := next.hears(leap, api.Exited).Exit; exit.Code != 3 {
