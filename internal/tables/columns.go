@@ -91,16 +91,21 @@ func lostByCause(restarts []history.Restart) map[string]any {
 	return lost
 }
 
-// restartBefore finds the restart that began a run's epoch, if it was one of this task.
+// restartBefore finds the latest restart of a run's gang or task. Others may have been restarted while it awaited a container.
 func restartBefore(run history.Run, restarts []history.Restart) (cause, lostSeconds any) {
 	at, found := slices.BinarySearchFunc(restarts, run.Epoch, func(r history.Restart, epoch int) int { return cmp.Compare(r.Epoch, epoch) })
-	if !found || (restarts[at].Task != "" && restarts[at].Task != run.Name()) {
+	if !found {
 		return nil, nil
 	}
-	if lost := restarts[at].LostSeconds; lost != nil {
-		lostSeconds = *lost
+	for _, r := range slices.Backward(restarts[:at+1]) {
+		if r.Task == "" || r.Task == run.Name() {
+			if r.LostSeconds != nil {
+				lostSeconds = *r.LostSeconds
+			}
+			return unlessEmpty(r.Cause), lostSeconds
+		}
 	}
-	return unlessEmpty(restarts[at].Cause), lostSeconds
+	return nil, nil
 }
 
 func taskRow(j Job, run history.Run, now time.Time) []cell {

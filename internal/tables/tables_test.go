@@ -85,6 +85,16 @@ func TestRowsOfTheFirstVersionStayBesideThoseWithRestarts(t *testing.T) {
 	}
 }
 
+func TestARunIsNotChargedWithAnotherTasksRestart(t *testing.T) {
+	restarts := []history.Restart{{Epoch: 1, Cause: "fault", Task: "worker:0", LostSeconds: new(2.0)}, {Epoch: 2, Cause: "failure", Task: "worker:1"}}
+	for index, want := range []string{"fault 2", "failure <nil>", "<nil> <nil>"} {
+		cause, lost := restartBefore(history.Run{Task: history.Task{Role: "worker", Index: index}, Epoch: 2}, restarts)
+		if got := fmt.Sprintf("%v %v", cause, lost); got != want {
+			t.Errorf("worker:%d has %s, want %s", index, got, want)
+		}
+	}
+}
+
 // jobOf has as many runs as its number, and begins on one of three days.
 func jobOf(n int, state string) Job {
 	started := noon.AddDate(0, 0, n%3)
