@@ -158,10 +158,10 @@ func checkContract(t *testing.T, c appmaster.Cluster, dir store.Path) {
 }
 
 // awaitKeepable waits for a node's heartbeat to tell of a container. Until then, YARN ends it with its master.
-func awaitKeepable(t *testing.T, container string) {
+func awaitKeepable(t *testing.T, on *lab.Cluster, container string) {
 	t.Helper()
 	eventually(t, "the ResourceManager knows that "+container+" runs", func() bool {
-		return strings.Contains(cluster(t).Log(lab.ResourceManager), container+" Container Transitioned from ACQUIRED to RUNNING")
+		return strings.Contains(on.Log(lab.ResourceManager), container+" Container Transitioned from ACQUIRED to RUNNING")
 	})
 }
 
@@ -186,7 +186,7 @@ func checkSuccession(t *testing.T, c appmaster.Cluster, replace func() appmaster
 			t.Errorf("%s is on %s", container.ID, container.Host)
 		}
 		granted[i].Role = ""
-		awaitKeepable(t, container.ID)
+		awaitKeepable(t, cluster(t), container.ID)
 	}
 
 	c = replace()

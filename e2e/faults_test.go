@@ -117,8 +117,8 @@ func TestANewMasterAdoptsTheTasks(t *testing.T) {
 	u, gate := yarnUser(t), t.TempDir()+"/open"
 	job := u.start("submit", "--workers", "2", "--executes", "echo first $$ in $CONTAINER_ID; until [ -e "+gate+" ]; do sleep 0.1; done; echo still $$")
 	pids := []string{job.prints(`worker:0\] first (\d+)`), job.prints(`worker:1\] first (\d+)`)}
-	awaitKeepable(t, job.prints(`worker:0\] first \d+ in (\w+)\n`))
-	awaitKeepable(t, job.prints(`worker:1\] first \d+ in (\w+)\n`))
+	awaitKeepable(t, cluster(t), job.prints(`worker:0\] first \d+ in (\w+)\n`))
+	awaitKeepable(t, cluster(t), job.prints(`worker:1\] first \d+ in (\w+)\n`))
 	signalMaster(t, job.id(), syscall.SIGKILL)
 	job.says("has found 2 of 2 running tasks")
 	check(t, os.WriteFile(gate, nil, 0o644))

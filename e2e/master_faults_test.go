@@ -34,13 +34,18 @@ func (d drill) withoutMaster(meanwhile func()) {
 	meanwhile()
 }
 
-// settled waits until the history shows a number of replaced masters, and every task running.
+// settled waits until the history shows a number of replaced masters, and every task running, as YARN knows too.
 func (d drill) settled(replacements int) {
 	d.t.Helper()
 	d.until(fmt.Sprint("master ", replacements+1, " has all tasks running"), func() bool {
 		s := d.user.status(d.id)
 		return len(s.Tasks) > 0 && strings.Count(outline(s), " RUNNING") == len(s.Tasks) && len(d.history().Replacements) == replacements
 	})
+	for _, r := range d.runs() {
+		if r.lives() {
+			awaitKeepable(d.t, d.site.Cluster, r.container)
+		}
+	}
 }
 
 // outlast waits until any lease that is not being renewed has run out.
