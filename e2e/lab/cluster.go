@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"tony/conf"
@@ -244,9 +245,9 @@ func (c *Cluster) AwaitReady(ctx context.Context) error {
 		if running, err := rm.Nodes(ctx); err != nil || len(running) < len(c.nodes()) {
 			return cmp.Or(err, errors.New("a NodeManager is missing"))
 		}
-		// The ResourceManager goes on listing a node that has died.
+		// The ResourceManager goes on listing a node that has died. A node that is told to pick its port is not asked.
 		for _, node := range c.nodes() {
-			if err := listening(c.nodeAddress(node))(ctx); err != nil {
+			if err := listening(c.nodeAddress(node))(ctx); err != nil && !strings.HasSuffix(c.nodeAddress(node), ":0") {
 				return err
 			}
 		}
