@@ -32,10 +32,14 @@ func isolated(t *testing.T) {
 
 // example submits one of the examples. args holds more flags, then -- and the command.
 func (u user) example(name string, args ...string) *command {
+	return u.isolatedJob("../examples/"+name, args...)
+}
+
+func (u user) isolatedJob(source string, args ...string) *command {
 	isolated(u.t)
 	u.extraTime = 10 * time.Minute
-	flags := []string{"--src_dir", "../examples/" + name, "--container_env", "HOME=" + writeFiles(u.t, "ray_bootstrap_config.yaml", "{}")}
-	if path := "../examples/" + name + "/tony.xml"; exists(path)() {
+	flags := []string{"--src_dir", source, "--container_env", "HOME=" + writeFiles(u.t, "ray_bootstrap_config.yaml", "{}")}
+	if path := source + "/tony.xml"; exists(path)() {
 		flags = append(flags, "--conf_file", path)
 	}
 	for _, pair := range noCloud {
