@@ -32,6 +32,8 @@ const (
 	masterDeaths = 5
 	// lease is shortened, so that a task that no master had adopted would soon stop.
 	lease = 5 * time.Second
+	// keptAfter covers a node's heartbeat. Until that has told of a container, YARN ends it with its master.
+	keptAfter = 2 * time.Second
 )
 
 // recovery holds the samples of restarts, and the steps of the job whose masters died.
@@ -132,10 +134,12 @@ func measureRestart(ctx context.Context, cluster *lab.Cluster, binary string) (r
 
 func (r *recovery) killMasters(ctx context.Context, cluster *lab.Cluster, binary string) error {
 	missed := fmt.Sprint("tony.task.max-missed-heartbeats=", int(lease.Seconds()))
+	var stopped time.Time
 	dir, _, err := disturb(ctx, cluster, binary, stepScript, missed, func(ctx context.Context, dir string) error {
 		if err := awaitFiles(ctx, dir+"/steps.*"); err != nil {
 			return err
 		}
+		time.Sleep(keptAfter)
 		for range masterDeaths {
 			time.Sleep(rand.N(time.Second))
 			if err := killMaster(cluster); err != nil {
@@ -145,19 +149,29 @@ func (r *recovery) killMasters(ctx context.Context, cluster *lab.Cluster, binary
 				return err
 			}
 		}
+		stopped = time.Now()
 		return os.WriteFile(dir+"/stop", nil, 0o644)
 	})
 	if err != nil {
 		return err
 	}
-	var seconds []float64
+	var workers []string
 	for index := range 2 {
 		text, err := os.ReadFile(fmt.Sprint(dir, "/steps.", index))
 		if err != nil {
 			return err
 		}
+		workers = append(workers, string(text))
+	}
+	return r.countSteps(workers, stopped)
+}
+
+// countSteps reads the notes of workers that should have gone on until stopped.
+func (r *recovery) countSteps(workers []string, stopped time.Time) error {
+	var seconds, unfinished []float64
+	for _, notes := range workers {
 		var reached, previous int64
-		for line := range strings.Lines(string(text)) {
+		for line := range strings.Lines(notes) {
 			var step, nanos int64
 			if _, err := fmt.Sscan(line, &step, &nanos); err != nil {
 				return err
@@ -170,9 +184,10 @@ func (r *recovery) killMasters(ctx context.Context, cluster *lab.Cluster, binary
 			}
 			reached, previous = max(reached, step), nanos
 		}
+		unfinished = append(unfinished, stopped.Sub(time.Unix(0, previous)).Seconds())
 	}
 	r.steps, r.stepTime = len(seconds), spreadOf(seconds, func(s float64) float64 { return s })
-	r.delayed = len(slices.DeleteFunc(seconds, func(s float64) bool { return s <= 2*r.stepTime.median }))
+	r.delayed = len(slices.DeleteFunc(append(seconds, unfinished...), func(s float64) bool { return s <= 2*r.stepTime.median }))
 	return nil
 }
 
