@@ -38,7 +38,7 @@ func TestTheSimulatorCatchesBrokenRules(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			out, err := exec.Command("go", "test", "-vet=off", "-overlay", dir+"/overlay.json", "-failfast", "-run", "TestEveryPair|TestEveryOrder|TestRandom", ".").CombinedOutput()
+			out, err := exec.Command("go", "test", "-vet=off", "-overlay", dir+"/overlay.json", "-failfast", "-run", "TestEvery(Pair|Order|Fault)|TestRandom", ".").CombinedOutput()
 			found := regexp.MustCompile(`.*(` + c.complaint + `).*(\n.*)*?\n.*to replay.*`).Find(out)
 			if err == nil || found == nil {
 				t.Fatalf("the simulator did not say %q:\n%.3000s", c.complaint, out)

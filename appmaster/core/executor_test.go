@@ -8,9 +8,6 @@ import (
 	"tony/internal/framework"
 )
 
-// workTime is how long a tracked command runs.
-const workTime = 8 * time.Second
-
 // simContainer is a container, its executor and its command.
 type simContainer struct {
 	Container
@@ -135,7 +132,7 @@ func (c *simContainer) startCommand() {
 	c.running, c.hung, c.stopping, c.report.Phase, w.commands[c.report.Task] = true, false, false, api.Running, c
 	c.tell()
 	if run := c.ran; w.job.Role(c.Role).Kind == conf.Tracked {
-		w.after(workTime+time.Duration(w.rng.Int64N(int64(time.Second))), func() {
+		w.after(w.workTime+time.Duration(w.rng.Int64N(int64(time.Second))), func() {
 			if c.ran == run && !c.hung && !c.stopping {
 				c.endCommand(api.Exit{})
 			}

@@ -129,6 +129,30 @@ func TestEveryOrderOfThreeFaults(t *testing.T) {
 	}
 }
 
+// A task goes silent, and every fault follows at some point of the wait for it. The commands outlast that wait,
+// so only the fence keeps two copies apart.
+func TestEveryFaultWhileATaskIsSilent(t *testing.T) {
+	silences := []fault{freeze, nodeDies, managerDies, cutOff, cutFromMaster}
+	for _, shape := range threeTasks {
+		t.Run(shape.name, func(t *testing.T) {
+			t.Parallel()
+			job := simulated(t, shape.settings)
+			tasks, wait := tasksOf(job), 2*job.HeartbeatDeadline+killMargin
+			for n := range seeds(10 * len(silences) * int(refusal)) {
+				w := newWorld(seeded{t, n}, job, uint64(n))
+				w.workTime = 2 * wait
+				for len(w.commands) < len(tasks) {
+					w.runNext()
+				}
+				task := tasks[w.rng.IntN(len(tasks))]
+				w.strike(blow{silences[n%len(silences)], task})
+				w.within(wait, func() { w.strike(blow{fault(n/len(silences)) % refusal, task}) })
+				w.runToEnd()
+			}
+		})
+	}
+}
+
 func randomRun(t testing.TB, job conf.Job, seed int) *world {
 	w, tasks := newWorld(seeded{t, seed}, job, uint64(seed)), tasksOf(job)
 	w.refusals = 0.005
@@ -207,7 +231,7 @@ func TestARunningGangNeverNoticesItsMasters(t *testing.T) {
 		}
 		kinds := [][]fault{{masterDies, masterStalls, rmOutage}, {storeOutage, rmOutage}}[w.rng.IntN(4)/3]
 		for range 3 {
-			w.within(workTime, func() { w.strike(blow{fault: kinds[w.rng.IntN(len(kinds))]}) })
+			w.within(w.workTime, func() { w.strike(blow{fault: kinds[w.rng.IntN(len(kinds))]}) })
 		}
 		w.runToEnd()
 		w.check.require(w.result.State == api.StateSucceeded && !slices.ContainsFunc(w.all, func(c *simContainer) bool { return c.ran > 1 }), "the training was disturbed")

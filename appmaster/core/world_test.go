@@ -23,6 +23,8 @@ type world struct {
 	agenda agenda
 	// verbose logs every event and decision.
 	verbose bool
+	// workTime is how long a tracked command runs.
+	workTime time.Duration
 
 	// m is nil while there is no master. What was on its way to or from a dead one is lost.
 	m            *Machine
@@ -82,7 +84,7 @@ func (a *agenda) Pop() any {
 
 func newWorld(t testing.TB, job conf.Job, seed uint64) *world {
 	w := &world{
-		t: t, rng: rand.New(rand.NewPCG(seed, 0)), job: job, now: start, verbose: *replayed >= 0, master: 1, capacity: 1 << 30,
+		t: t, rng: rand.New(rand.NewPCG(seed, 0)), job: job, now: start, verbose: *replayed >= 0, master: 1, capacity: 1 << 30, workTime: 8 * time.Second,
 		held: map[string]*simContainer{}, byID: map[string]*simContainer{}, commands: map[api.TaskID]*simContainer{},
 	}
 	w.check = newInvariants(w)
