@@ -13,7 +13,7 @@ import (
 // takeOver adopts what has been found, and then replays what happened meanwhile.
 func (m *Machine) takeOver() {
 	o := m.takeover
-	m.takeover, m.tookOver = nil, m.now
+	m.takeover = nil
 	m.adoptContainers(o)
 	m.restate()
 	if o.saved.Unfenced {
@@ -26,6 +26,9 @@ func (m *Machine) takeOver() {
 		case t.spare:
 		case c != nil && c.epoch == t.epoch && hasRun(o.claims[c.ID]):
 			adopted = append(adopted, c)
+			if exit := o.claims[c.ID].Exit; exit != nil && exit.Stopped {
+				m.foundStopped = m.now
+			}
 		default:
 			adrift = append(adrift, t)
 		}

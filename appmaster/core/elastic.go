@@ -44,7 +44,7 @@ func (m *Machine) lacksEssentials() bool {
 // makeRoom gives back a container of each role that has more than it needs, since that may be all the room there is.
 func (m *Machine) makeRoom() {
 	for _, r := range m.roles {
-		if !r.IsElastic() || r.Stage > m.stage || r.surplus() <= 0 || !m.lacksEssentials() {
+		if !r.IsElastic() || r.Stage > m.stage || r.surplus() <= 0 || !m.lacksEssentials() || !m.mayAsk() {
 			continue
 		}
 		m.unenrol(r)

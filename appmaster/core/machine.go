@@ -60,7 +60,8 @@ type Machine struct {
 	pulse     pulse
 	// takeover is set while a new master finds out what its predecessor left.
 	takeover *takeover
-	tookOver time.Time
+	// foundStopped is when a new master found that a command had been stopped, if it did.
+	foundStopped time.Time
 	// turnedAway is nil for the first master, which knows every container.
 	turnedAway map[string]bool
 }
@@ -184,8 +185,7 @@ func (m *Machine) demand() Demand {
 	d := Demand{Avoid: m.hosts.avoided, Urgent: m.expected > 0, Progress: float32(m.counts.trackedEnded) / float32(max(1, m.counts.tracked))}
 	d.Missing = make([]int, len(m.roles))
 	for i, r := range m.roles {
-		// A node could not download the job's files while the store is away.
-		if len(r.unplaced) > 0 && m.saved() && !m.backingOff() && !r.pastGrowing() {
+		if len(r.unplaced) > 0 && m.mayAsk() && !r.pastGrowing() {
 			d.Missing[i], d.Urgent = len(r.unplaced), true
 			if r.IsElastic() && m.lacksEssentials() {
 				d.Missing[i] = max(0, -r.surplus())
@@ -194,6 +194,9 @@ func (m *Machine) demand() Demand {
 	}
 	return d
 }
+
+// mayAsk is false while the store is away, since a node could not download the job's files.
+func (m *Machine) mayAsk() bool { return m.saved() && !m.backingOff() }
 
 func (m *Machine) passed(t time.Time) bool { return !t.IsZero() && !t.After(m.now) }
 

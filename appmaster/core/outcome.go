@@ -173,6 +173,6 @@ func (m *Machine) giveVerdict() {
 func (m *Machine) stopOnTally(state, reason string) {
 	if m.state < stopping {
 		m.stop(api.Result{State: state, Reason: reason})
-		m.ending.Since = m.suspects[0].noticed
+		m.ending.Since, m.foundStopped = m.suspects[0].noticed, never // those were no victims of a stop
 	}
 }

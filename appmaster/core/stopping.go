@@ -84,7 +84,7 @@ func (m *Machine) nameCulprit() {
 	case found:
 		e.Verdict.Failure, e.Cause, e.Since = culprit.failure, culprit.cause, culprit.since
 		// Only victims are left of a stop that the last master ordered, and did not live to save.
-		if culprit.rank == rankVictim && m.hasFaultRetry() && culprit.noticed.Sub(m.tookOver) < blameWindow {
+		if culprit.rank == rankVictim && m.hasFaultRetry() && culprit.noticed.Sub(m.foundStopped) < blameWindow {
 			e.Cause = api.ByFault
 		}
 	}
