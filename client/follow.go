@@ -112,7 +112,7 @@ func (f *follower) readJournal(reading, calling context.Context, master *link.Cl
 	case err != nil:
 		return nil, err
 	case f.nextNote >= 0 && journal.Master != f.journalOf:
-		f.journalOf, f.nextNote, f.nextExecutor = journal.Master, 0, 0
+		f.startOver(journal.Master)
 		return nil, nil
 	case !asked:
 		return nil, nil
@@ -139,18 +139,31 @@ func (f *follower) readJournal(reading, calling context.Context, master *link.Cl
 	return journal.Result, nil
 }
 
+// startOver turns to a new master, which knows nothing of the containers that ended before it came.
+func (f *follower) startOver(master int64) {
+	f.journalOf, f.nextNote, f.nextExecutor = master, 0, 0
+	f.finding.Lock()
+	defer f.finding.Unlock()
+	for _, file := range f.files {
+		file.served.Set(false)
+	}
+}
+
 func (f *follower) start(ctx context.Context, file *logFile) {
 	if len(f.files) > maxFollowed && !f.toldQueue {
 		f.toldQueue = true
 		f.note(fmt.Sprintf("following %d files at a time, so the other tasks' output comes later; name a role or a task to see it now", maxFollowed))
 	}
 	f.readers.Go(func() {
-		// The container has ended under a former master, or has yet to find this one.
-		if served, _ := file.served.Get(); !served {
-			f.inSlot(func() { _ = f.copy(ctx, file, f.fromStore, false) }) // readRest tries again, and says what is wrong
-		}
-		if _, served := file.served.Wait(f.running, func(served bool) bool { return served }); served {
-			f.inSlot(func() { f.readToEnd(ctx, file) })
+		for again := true; again; {
+			// The container has ended under a former master, or has yet to find this one.
+			if served, _ := file.served.Get(); !served {
+				f.inSlot(func() { _ = f.copy(ctx, file, f.fromStore, false) }) // readRest tries again, and says what is wrong
+			}
+			again = false
+			if _, served := file.served.Wait(f.running, func(served bool) bool { return served }); served {
+				f.inSlot(func() { again = f.readToEnd(ctx, file) })
+			}
 		}
 	})
 }
@@ -164,13 +177,14 @@ func (f *follower) inSlot(read func()) {
 	}
 }
 
-func (f *follower) readToEnd(ctx context.Context, file *logFile) {
+// readToEnd gives up early if a new master has not named the file's container.
+func (f *follower) readToEnd(ctx context.Context, file *logFile) (orphaned bool) {
 	for {
 		master, _ := f.master.Get()
 		err := f.copy(ctx, file, fromExecutor(ownerAccess(f.plan, master.address)), true)
 		if errors.Is(err, link.ErrEnded) {
 			if f.copy(ctx, file, f.fromStore, false) != nil {
-				return // readRest tries again, and says what is wrong
+				return false // readRest tries again, and says what is wrong
 			}
 			err = nil
 		}
@@ -178,7 +192,10 @@ func (f *follower) readToEnd(ctx context.Context, file *logFile) {
 			f.flush(file)
 		}
 		if file.complete || watch.Sleep(f.running, time.Second) != nil {
-			return
+			return false
+		}
+		if served, _ := file.served.Get(); !served {
+			return true
 		}
 	}
 }

@@ -34,7 +34,7 @@ type logFile struct {
 	tail             *int
 	offset           int64
 	opened, complete bool
-	// served says that a master has named its container, and so can reach the executor.
+	// served says that the present master has named its container, and so can reach the executor.
 	served watch.Value[bool]
 
 	// mu lets a timer show the bar while the reader waits.

@@ -82,6 +82,29 @@ func TestLogsHaveTheContainersThatOnlyAFormerMasterKnew(t *testing.T) {
 
 func TestFollowingDoesNotKeepAFormerMastersContainersForTheEnd(t *testing.T) {
 	r, plan, s, recorded := afterAReplacement(t)
+	followsLostContainer(t, r, plan, s, recorded)
+}
+
+func TestAFollowerReadsTheRestOfAContainerThatEndedBetweenMasters(t *testing.T) {
+	r, plan, s, _ := afterAReplacement(t)
+	journals, mux := make(chan api.Journal, 3), http.NewServeMux()
+	journals <- api.Journal{Master: 1, Executors: []api.Placement{{Task: api.TaskID{Role: "worker"}, Container: lostContainer}}}
+	journals <- api.Journal{Master: 2}
+	journals <- api.Journal{Master: 2, Executors: []api.Placement{{Task: api.TaskID{Role: "worker"}, Container: liveContainer}}}
+	mux.HandleFunc(api.RouteJournal, func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case journal := <-journals:
+			_ = json.NewEncoder(w).Encode(journal)
+		case <-r.Context().Done():
+		}
+	})
+	s.master = serveAsMaster(t, plan.Secret, mux).Listener.Addr().String()
+	r.job.cluster.manager = steadyManager{status: s}
+	followsLostContainer(t, r, plan, s, history.Job{})
+}
+
+func followsLostContainer(t *testing.T, r *logReader, plan *api.Plan, s Status, recorded history.Job) {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	ctx, r.abort = context.WithCancelCause(ctx)
