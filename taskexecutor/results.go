@@ -18,18 +18,22 @@ import (
 // so that the others need not wait for the upload; anything else depends on the upload's success.
 func (e *executor) reportExit(leased context.Context, order api.Order, exit api.Exit) {
 	dir, task := e.workdir.results, order.Task
+	failed := (exit.Code != 0 || exit.TimedOut) && !exit.Stopped
 	var note string
 	switch entries, err := os.ReadDir(dir); {
 	case (len(entries) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist))) || exit.Error != "":
 	case leased.Err() != nil && e.ticket.Output != "":
-		note = fmt.Sprintf("warning: the results of %s were not uploaded: it was out of touch with the application master, and a successor may be writing to the same place", task)
-		slog.Warn("left the results, as the lease has ended")
+		const why = "it was out of touch with the application master, and a successor may be writing to the same place"
+		if slog.Warn("left the results, as the lease has ended"); failed || exit.Stopped {
+			note = fmt.Sprintf("warning: the results of %s were not uploaded: %s", task, why)
+		} else {
+			exit.SaveError = why
+		}
 	case e.ticket.Output == "" && e.ticket.Storage.Hadoop == nil:
 		note = fmt.Sprintf("%s left its results in %s; tony.application.output would collect them", task, dir)
 	case e.ticket.Output == "":
 		note = fmt.Sprintf("warning: YARN deletes what %s wrote to $TONY_OUTPUT_DIR, because tony.application.output is not set", task)
 	default:
-		failed := (exit.Code != 0 || exit.TimedOut) && !exit.Stopped
 		e.report.Update(func(r *api.Report) {
 			if r.Saving = true; failed {
 				exited(order, exit)(r)
