@@ -3,7 +3,9 @@ package client
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"slices"
+	"strings"
 
 	"tony/conf"
 	"tony/yarnrpc"
@@ -38,14 +40,21 @@ func (v survey) explain(w *Waiting, s Status) {
 		}
 	}
 	if len(w.Causes) == 0 {
-		w.Causes = []Cause{v.despiteRoom(s.ID, w.Needs)}
+		w.Causes = []Cause{v.despiteRoom(s.ID, *w)}
 	} else if slices.ContainsFunc(w.Needs, func(n Need) bool { return n.GPUs > 0 && v.poolFor(n).room(n, dimensions[0]) < n.Count }) {
 		w.Holders = v.holders()
 	}
 }
 
 // despiteRoom is for a job that the nodes could take, and that no limit is seen to hold back.
-func (v survey) despiteRoom(id string, needs []Need) Cause {
+func (v survey) despiteRoom(id string, w Waiting) Cause {
+	for _, need := range w.Needs {
+		if hosts := v.poolFor(need).reliesOn(w.faulted, need); len(hosts) > 0 {
+			return Cause{"avoided",
+				fmt.Sprintf("%s needs the room on %s, where the job has lost a container, and such a node is avoided for a while", need.Role, strings.Join(hosts, " or ")),
+				"wait, since the job tries that node again if no other has room; check it if the fault repeats"}
+		}
+	}
 	if at := slices.IndexFunc(v.running, func(r yarnrpc.Report) bool { return r.Reserved.MemoryMB > 0 && r.ID.String() != id }); at >= 0 {
 		return Cause{"reserved", fmt.Sprintf("the nodes have room, but YARN has reserved at least one of them for %s, which also waits", v.running[at].ID), ""}
 	}
@@ -53,8 +62,8 @@ func (v survey) despiteRoom(id string, needs []Need) Cause {
 	if v.limits == nil {
 		cause.Text = "the nodes have room; a limit of the queue's may be in the way, but the ResourceManager's web port, which gives those, cannot be read"
 	}
-	if at := slices.IndexFunc(needs, func(n Need) bool { return n.constrained }); at >= 0 {
-		cause.Remedy = fmt.Sprintf("check that those nodes can meet the placement-spec of %s", needs[at].Role)
+	if at := slices.IndexFunc(w.Needs, func(n Need) bool { return n.constrained }); at >= 0 {
+		cause.Remedy = fmt.Sprintf("check that those nodes can meet the placement-spec of %s", w.Needs[at].Role)
 	}
 	return cause
 }
@@ -118,6 +127,14 @@ func (p pool) room(need Need, counted ...dimension) (containers int) {
 	return containers
 }
 
+// counted leaves out vcores if a node is overbooked with them, since the scheduler then ignores them.
+func (p pool) counted() []dimension {
+	if slices.ContainsFunc(p.nodes, func(node yarnrpc.Node) bool { return node.Used.VCores > node.Capacity.VCores }) {
+		return dimensions[:2]
+	}
+	return dimensions
+}
+
 // shortage says why the nodes cannot take all of a need, if that is so.
 func (p pool) shortage(need Need) []Cause {
 	switch {
@@ -126,10 +143,7 @@ func (p pool) shortage(need Need) []Cause {
 	case len(p.nodes) == 0:
 		return []Cause{{"no-nodes", "the cluster has no running node that the job may use", "check the NodeManagers with tony doctor"}}
 	}
-	counted := dimensions
-	if slices.ContainsFunc(p.nodes, func(node yarnrpc.Node) bool { return node.Used.VCores > node.Capacity.VCores }) {
-		counted = dimensions[:2] // so this scheduler does not count vcores
-	}
+	counted := p.counted()
 	for _, d := range counted {
 		if p.room(need, d) < need.Count {
 			return []Cause{p.lackOf(d, need)}
@@ -141,6 +155,23 @@ func (p pool) shortage(need Need) []Cause {
 			"wait for other jobs to end, or use more and smaller containers"}}
 	}
 	return nil
+}
+
+// reliesOn returns those of some hosts that have room, if the other nodes cannot take all of a need.
+func (p pool) reliesOn(hosts []string, need Need) (roomy []string) {
+	var others pool
+	for _, node := range p.nodes {
+		if host, _, _ := net.SplitHostPort(node.Address); !slices.Contains(hosts, host) {
+			others.nodes = append(others.nodes, node)
+		} else if (pool{nodes: []yarnrpc.Node{node}}).room(need, p.counted()...) > 0 {
+			roomy = append(roomy, host)
+		}
+	}
+	if others.room(need, p.counted()...) >= need.Count {
+		return nil
+	}
+	slices.Sort(roomy)
+	return slices.Compact(roomy)
 }
 
 func (p pool) lackOf(d dimension, need Need) Cause {

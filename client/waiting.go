@@ -34,6 +34,9 @@ type Waiting struct {
 	Causes []Cause `json:"causes,omitempty"`
 	// Holders lists the jobs with the most GPUs, when those are what is short.
 	Holders []Holder `json:"holders,omitempty"`
+
+	// faulted lists the hosts on which the job has lost containers.
+	faulted []string
 }
 
 // Need is a role's missing containers, and the size of each.
@@ -141,7 +144,7 @@ func (p progress) waiting(queue string) *Waiting {
 	case p.earlierStageFailed(stage):
 	case len(unplaced) > 0:
 		summary := fmt.Sprintf("waiting for %d of %d containers from queue %s", len(unplaced), len(needed), queue)
-		return &Waiting{For: ForContainers, Summary: summary, Needs: p.needs(unplaced)}
+		return &Waiting{For: ForContainers, Summary: summary, Needs: p.needs(unplaced), faulted: p.faultedHosts()}
 	case len(ready) > 0:
 		return &Waiting{For: ForTasks, Summary: "waiting for tasks to download their files and register; all have their containers"}
 	case len(later) > 0 && len(p.awaited(open)) > 0:
@@ -150,6 +153,21 @@ func (p progress) waiting(queue string) *Waiting {
 		return &Waiting{For: ForStragglers, Summary: "the chief has finished; waiting for " + nameTasks(p.stragglers(open))}
 	}
 	return nil
+}
+
+// faultedHosts are those that the master may be keeping from the scheduler.
+func (p progress) faultedHosts() (hosts []string) {
+	for _, run := range p.Runs {
+		if run.Status == Failed && run.Started.IsZero() {
+			hosts = append(hosts, run.Host)
+		}
+	}
+	for _, restart := range p.Restarts {
+		if restart.Cause == string(api.ByFault) && restart.Failure != nil {
+			hosts = append(hosts, restart.Failure.Host)
+		}
+	}
+	return hosts
 }
 
 // needed leaves out the tasks that an elastic role can run without, which are those that have come least far.

@@ -54,6 +54,27 @@ func TestATaskWhoseLaunchFailedWaitsForAnotherContainer(t *testing.T) {
 	}
 }
 
+func TestAWaitForAnAvoidedNodeIsPutDownToIt(t *testing.T) {
+	whole := yarnrpc.Resources{MemoryMB: 1024, VCores: 1}
+	for name, c := range map[string]struct {
+		job          history.Job
+		usedOnOthers yarnrpc.Resources
+		want         string
+	}{
+		"a launch failed there": {history.Job{Runs: []history.Run{{Task: history.Task{Status: Failed, Host: "bad"}}}}, whole, "avoided"},
+		"a task was lost there": {history.Job{Restarts: []history.Restart{{Cause: "fault", Failure: &history.Failure{Host: "bad"}}}}, whole, "avoided"},
+		"a task crashed there":  {history.Job{Restarts: []history.Restart{{Cause: "failure", Failure: &history.Failure{Host: "bad"}}}}, whole, unknownCause},
+		"another node has room": {history.Job{Runs: []history.Run{{Task: history.Task{Status: Failed, Host: "bad"}}}}, yarnrpc.Resources{}, unknownCause},
+	} {
+		c.job.Roles, c.job.Tasks = []history.Role{{Name: "worker", Instances: 1, MemoryMB: 1024}}, []history.Task{{Role: "worker", Status: api.StateNew}}
+		w := progress{Job: c.job}.waiting("q")
+		survey{nodes: []yarnrpc.Node{{Address: "bad:1", Capacity: whole}, {Address: "good:1", Capacity: whole, Used: c.usedOnOthers}}}.explain(w, Status{})
+		if len(w.Causes) != 1 || w.Causes[0].Kind != c.want || strings.Contains(w.Causes[0].Text, "on bad,") != (c.want == "avoided") {
+			t.Errorf("%s: the causes are %v", name, w.Causes)
+		}
+	}
+}
+
 func TestAShortageIsClaimedExactlyWhenTheContainersDoNotFit(t *testing.T) {
 	amounts := func(t *rapid.T, least int, most yarnrpc.Resources) yarnrpc.Resources {
 		return yarnrpc.Resources{
