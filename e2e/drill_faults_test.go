@@ -41,6 +41,8 @@ const (
 	// drillDeadline is the heartbeat deadline that startDrill sets.
 	drillDeadline = 8 * time.Second
 	drillPatience = 80 * time.Second
+	// nodeHeartbeat is YARN's default.
+	nodeHeartbeat = time.Second
 )
 
 // drill is a job of drillTasks, run as alice.
@@ -114,9 +116,11 @@ func startOnBothNodes(t *testing.T, s site, workers int, args ...string) (d dril
 	return d, nil, nil
 }
 
-// freeze stops a daemon until thaw is called, or the test ends.
+// freeze stops a daemon until thaw is called, or the test ends. It outwaits the nodes' heartbeats: a frozen node's
+// last one could still win it a container, and a frozen ResourceManager's next one could bring it later news.
 func freeze(t *testing.T, s site, daemon lab.Daemon) (thaw func()) {
 	check(t, s.Signal(daemon, syscall.SIGSTOP))
+	time.Sleep(2 * nodeHeartbeat)
 	thaw = func() { _ = s.Signal(daemon, syscall.SIGCONT) } // it may have been killed since
 	t.Cleanup(thaw)
 	return thaw

@@ -173,7 +173,11 @@ func TestFaultsOfLaunches(t *testing.T) {
 		mend()
 		d.until("the disks are good", healthy)
 		thawManager()
-		d.gang(0, 2) // on the avoided node, since no other has room
+		d.until("the status puts the wait down to the avoided node", func() bool {
+			waiting := d.user.status(d.id).Waiting
+			return waiting != nil && strings.Contains(waiting.Details(), "needs the room on "+s.Host(lab.NodeManager2))
+		})
+		d.gang(0, 2) // on that node, since no other has room
 		if !strings.Contains(d.stderr.String(), "-101") {
 			d.fail("YARN did not blame the disks")
 		}
