@@ -160,14 +160,15 @@ func (p pool) shortage(need Need) []Cause {
 // reliesOn returns those of some hosts that have room, if the other nodes cannot take all of a need.
 func (p pool) reliesOn(hosts []string, need Need) (roomy []string) {
 	var others pool
+	counted := p.counted()
 	for _, node := range p.nodes {
 		if host, _, _ := net.SplitHostPort(node.Address); !slices.Contains(hosts, host) {
 			others.nodes = append(others.nodes, node)
-		} else if (pool{nodes: []yarnrpc.Node{node}}).room(need, p.counted()...) > 0 {
+		} else if (pool{nodes: []yarnrpc.Node{node}}).room(need, counted...) > 0 {
 			roomy = append(roomy, host)
 		}
 	}
-	if others.room(need, p.counted()...) >= need.Count {
+	if others.room(need, counted...) >= need.Count {
 		return nil
 	}
 	slices.Sort(roomy)

@@ -109,6 +109,8 @@ type progress struct {
 	plan *api.Plan
 }
 
+func launchFailed(run history.Run) bool { return run.Status == Failed && run.Started.IsZero() }
+
 // withLaunchesRetried has a task lack a container if its last one failed before any command ran, and is being replaced.
 func (p progress) withLaunchesRetried() progress {
 	if p.plan != nil && p.plan.Job.FaultRetries == 0 {
@@ -116,7 +118,7 @@ func (p progress) withLaunchesRetried() progress {
 	}
 	unlaunched := map[string]bool{}
 	for _, run := range p.Runs {
-		unlaunched[run.Container] = run.Status == Failed && run.Started.IsZero()
+		unlaunched[run.Container] = launchFailed(run)
 	}
 	p.Tasks = slices.Clone(p.Tasks)
 	for i, task := range p.Tasks {
@@ -158,7 +160,7 @@ func (p progress) waiting(queue string) *Waiting {
 // faultedHosts are those that the master may be keeping from the scheduler.
 func (p progress) faultedHosts() (hosts []string) {
 	for _, run := range p.Runs {
-		if run.Status == Failed && run.Started.IsZero() {
+		if launchFailed(run) {
 			hosts = append(hosts, run.Host)
 		}
 	}
