@@ -44,6 +44,8 @@ type feed struct {
 	lastRead time.Time
 	everRead bool
 	result   *api.Result
+	// nudged has the next read answer at once.
+	nudged bool
 }
 
 type source struct {
@@ -125,6 +127,8 @@ func (f *feed) note(text string) {
 	})
 }
 
+func (f *feed) nudge() { f.update(func() { f.nudged = true }) }
+
 // offer reports whether the output was taken. It waits until the watcher has it, so that an executor
 // sends the next master whatever this one dies with.
 func (f *feed) offer(ctx context.Context, from *executor, output api.Output) bool {
@@ -204,7 +208,9 @@ func (f *feed) read(ctx context.Context, after int64) api.Feed {
 			reply.Result = f.result
 			f.delivered.Set(true)
 		}
-		return len(reply.Items) > 0 || reply.Result != nil
+		news := len(reply.Items) > 0 || reply.Result != nil || f.nudged
+		f.nudged = false
+		return news
 	})
 	return reply
 }

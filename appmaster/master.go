@@ -57,6 +57,7 @@ type master struct {
 	recorder   *recorder
 	rendezvous rendezvous
 	lender     lender
+	stopwatch  stopwatch
 	logs       *joblogs.Logs
 	// began is when the first master did, once recall has returned.
 	began    time.Time
@@ -94,6 +95,7 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 		allocator: newAllocator(cluster),
 		saver:     newSaver(),
 		feed:      newFeed(plan.Attached),
+		stopwatch: stopwatch{borrows: plan.Lender != nil},
 		began:     time.Now(),
 		nodeCalls: make(chan struct{}, maxNodeCalls),
 	}

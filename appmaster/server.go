@@ -63,7 +63,11 @@ func (m *master) routes(running context.Context) http.Handler {
 		return api.Receipt{Watched: e.placed.Load() != nil && m.feed.offer(r.Context(), e, output)}
 	})
 	handle(mux, api.RouteFeed, m.asOwner, func(r *http.Request, _, _ struct{}) any {
-		return m.feed.read(r.Context(), int64(number(r, "after")))
+		feed := m.feed.read(r.Context(), int64(number(r, "after")))
+		if !m.succeeds {
+			feed.Launch = m.stopwatch.read(time.Since(born), feed.Result != nil)
+		}
+		return feed
 	})
 	handle(mux, api.RouteKill, m.asOwner, func(_ *http.Request, _ struct{}, kill api.Kill) any {
 		m.post(running, core.Kill{Reason: kill.Reason})
@@ -98,6 +102,9 @@ func (m *master) observe(e *executor, report api.Report) {
 	}
 	if !e.heard.Swap(true) {
 		m.chronicle.Update(func(a *annals) { a.executors = append(a.executors, e.placement()) })
+	}
+	if m.stopwatch.hear(e.Container, report, time.Since(born)) {
+		m.feed.nudge()
 	}
 	if report.Unsent > 0 && !e.left.Swap(true) {
 		m.feed.noteUnsent(e, report.Unsent)

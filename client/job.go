@@ -22,7 +22,8 @@ type Job struct {
 	cluster *Cluster
 	id      string
 	// began is when the submission started, if this handle made it.
-	began time.Time
+	began  time.Time
+	launch launchClock
 
 	plan atomic.Pointer[api.Plan]
 	// heard says that the cluster has answered a wait, so that an outage is no wrong address.

@@ -69,6 +69,8 @@ type Status struct {
 	Waiting *Waiting `json:"waiting,omitempty"`
 	// Usage is set once a job that was measured has ended.
 	Usage *Usage `json:"usage,omitempty"`
+	// Timings is left for a caller to fill from [Job.Timings].
+	Timings []Timing `json:"timings,omitempty"`
 	// Warning says why Tasks is empty, if the history could not be read.
 	Warning string `json:"warning,omitempty"`
 
@@ -76,6 +78,8 @@ type Status struct {
 	master string
 	// attempt numbers that master, or the one that is awaited, if the cluster says.
 	attempt int
+	// holdsContainer says that the scheduler has granted it one, which at first is the master's.
+	holdsContainer bool
 	// futurePage is Page, which YARN knows before the master has started.
 	futurePage string
 	// concluded says that the master itself gave the result, having tidied up.

@@ -52,6 +52,7 @@ type Submission struct {
 	cache       stage.Cache
 	historyRoot store.Path
 	began       time.Time
+	prepared    time.Time
 }
 
 // File is one of a job's inputs.
@@ -138,7 +139,9 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 	}
 	s.Dir, s.Output = dir.URI(), s.output.URI()
 	s.warn(slices.Concat(c.missingHome(), []string{stagingWarning, outputWarning}, unreached, dataWarnings)...)
-	return s, s.reviewInputs()
+	err = s.reviewInputs()
+	s.prepared = time.Now()
+	return s, err
 }
 
 // reviewInputs makes the checks that need every input to have been found.
@@ -221,6 +224,7 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 		return nil, err
 	}
 	planFile, err := s.stage(ctx, &plan, dir, options.Progress)
+	staged := time.Now()
 	if err = c.explainStaging(dir, err); err == nil {
 		if err = c.launchWithinCap(ctx, plan, s.inputs.binary.files[0], planFile, rights); err != nil {
 			// The request may have arrived although its answer did not.
@@ -236,6 +240,7 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 		return nil, err
 	}
 	job := &Job{cluster: c, id: s.ID, began: s.began}
+	job.launch.Set(moments{prepared: s.prepared, staged: staged, accepted: time.Now()})
 	job.plan.Store(&plan)
 	return job, nil
 }

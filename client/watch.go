@@ -151,6 +151,9 @@ func (w *watcher) explainWaits(ctx context.Context) (stop func()) {
 
 func (w *watcher) visit(ctx context.Context, s Status, c contact) {
 	w.started = w.started || s.State == Running || c.answered
+	if s.holdsContainer {
+		w.job.launch.seeMasterGranted(time.Now())
+	}
 	if s.State != Running {
 		w.queued(ctx, s)
 	} else if c.longSilent() && !c.since.Equal(w.toldSilence) {
@@ -188,7 +191,9 @@ func (w *watcher) readFeed(ctx context.Context, master *link.Client) (*api.Resul
 	if err := master.Call(ctx, fmt.Sprintf("%s?after=%d", api.RouteFeed, w.position), nil, &feed); err != nil {
 		return nil, err
 	}
-	w.position = feed.Next
+	if w.position = feed.Next; feed.Launch != nil {
+		w.job.launch.hear(*feed.Launch, time.Now())
+	}
 	w.printer.add(w.shown.join(feed.Items))
 	if slices.ContainsFunc(feed.Items, func(item api.FeedItem) bool { return strings.HasPrefix(item.Note, "waiting for ") }) {
 		w.askWhy() // the master reminds us ever more rarely, and cannot see the cause

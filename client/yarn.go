@@ -121,7 +121,7 @@ func statusOf(r yarnrpc.Report) Status {
 	if s.Diagnostics == "N/A" { // all that YARN tells one who may not view the job
 		s.Diagnostics = ""
 	}
-	s.concluded, s.attempt = r.State == "FINISHED", r.Attempt
+	s.concluded, s.attempt, s.holdsContainer = r.State == "FINISHED", r.Attempt, r.Used.MemoryMB > 0
 	if r.MasterPort > 0 {
 		s.master = net.JoinHostPort(r.MasterHost, strconv.Itoa(r.MasterPort))
 	}

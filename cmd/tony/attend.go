@@ -64,7 +64,7 @@ func attend(interrupted context.Context, stopCatching func(), c *cli.Context, jo
 	if c.Bool("json") {
 		output = os.Stderr // stdout holds the one document
 	}
-	progress := showProgress(watching, job, true)
+	progress, timings := showProgress(watching, job, true), showTimings(c, job)
 	status, err := job.Watch(watching, taskOutput(output, true), func(note string) {
 		progress.nudge()
 		say("%s", note)
@@ -74,7 +74,7 @@ func attend(interrupted context.Context, stopCatching func(), c *cli.Context, jo
 		say("warning: %v", stalled)
 		status, err = stalled.status, nil
 	}
-	if err != nil {
+	if status.Timings = timings(); err != nil {
 		return exitStatus{exitJobFailed, fmt.Errorf("%w\n%s may still be running; check with tony status", cmp.Or(context.Cause(watching), err), job.ID())}
 	}
 	if e.ended != nil {

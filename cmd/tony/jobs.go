@@ -108,6 +108,7 @@ func printDetails(c *cli.Context, job *client.Job, known client.Status) client.S
 		status = known
 		status.Tasks, status.Warning = []history.Task{}, err.Error()
 	}
+	status.Timings = known.Timings
 	if err := printJSON(status); err != nil {
 		say("warning: %v", err)
 	}

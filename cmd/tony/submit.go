@@ -86,8 +86,8 @@ func submitRequest(c *cli.Context, request conf.Request, e escort) error {
 	if e.started(job); !c.Bool("detach") {
 		return attend(interrupted, stop, c, job, e)
 	}
-	if c.Bool("json") {
-		printDetails(c, job, client.Status{ID: job.ID(), State: api.StateAccepted})
+	if timings := showTimings(c, job)(); c.Bool("json") {
+		printDetails(c, job, client.Status{ID: job.ID(), State: api.StateAccepted, Timings: timings})
 	} else {
 		fmt.Println(job.ID())
 	}

@@ -78,6 +78,7 @@ func submitFlags() []cli.Flag {
 		once("hdfs_classpath", "comma-separated `LIST` of more resources, on the default file system; a missing one is left out"),
 		once("sidecar_tensorboard_log_dir", "`FOLDER` for a TensorBoard sidecar to show (tony.application.tensorboard-log-dir)"),
 		toggle("debug", "keep the packed sources and the merged configuration in the current folder"),
+		toggle("timings", "show how long each phase of the launch took, and whether it was tony's or YARN's"),
 		localFlag(),
 		toggle("detach", "print the application id, and leave the job running"),
 		toggle("dry-run", "make every check and print the plan, but change nothing"),

@@ -175,6 +175,8 @@ type Report struct {
 	Task  TaskID
 	Phase Phase
 	Ports Ports
+	// Age is the executor's, until the master has heard that a command runs.
+	Age time.Duration `json:",omitempty"`
 	// Activity changes whenever the command has written output or touched its progress file.
 	Activity int64 `json:",omitempty"`
 	// Exit is set from phase Exited on.

@@ -55,6 +55,8 @@ type Feed struct {
 	// Next is the position to name in the next request, which acknowledges these items. Each
 	// master counts from a position of its own, and takes any other's for its beginning.
 	Next int64
+	// Launch is set by a job's first master, once the first commands run or the job has ended.
+	Launch *LaunchTimes `json:",omitempty"`
 	// Result is set when the job has ended, and these items are its last.
 	Result *Result
 }
