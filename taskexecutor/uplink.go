@@ -22,6 +22,9 @@ const (
 
 var errNoAnswer = errors.New("it does not answer")
 
+// born stands for the start of this process.
+var born = time.Now()
+
 // master is one of the job's application masters, which follow each other.
 type master struct {
 	number int
@@ -67,6 +70,9 @@ func (e *executor) sendReports(m *master) {
 	for m.current.Err() == nil {
 		report, changed := e.report.Get()
 		news := report
+		if last, _ := e.heard.Get(); last.Phase < api.Running {
+			news.Age = time.Since(born)
+		}
 		if news.Reading == heard {
 			news.Reading = nil
 		}
