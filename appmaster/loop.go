@@ -96,6 +96,7 @@ func alarm(at time.Time) <-chan time.Time {
 }
 
 func (m *master) act(ctx context.Context, ready core.Ready) {
+	m.stopwatch.heed(ready, time.Since(born))
 	if ready.Save != nil {
 		m.saver.next <- *ready.Save
 	}
