@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"tony/conf"
 	"tony/internal/api"
 	"tony/internal/hadoopauth"
+	"tony/internal/lazyregexp"
 	"tony/internal/nvidia"
 )
 
@@ -29,7 +29,7 @@ const (
 type environment map[string]string
 
 // variableReference matches $NAME, ${NAME}, ${NAME:-default} and YARN's {{NAME}}.
-var variableReference = regexp.MustCompile(`\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*(:-[^${}]*)?\}|\{\{[A-Z_][A-Z0-9_]*\}\}`)
+var variableReference = lazyregexp.New(`\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*(:-[^${}]*)?\}|\{\{[A-Z_][A-Z0-9_]*\}\}`)
 
 // baseEnvironment mends the container's variables, and adds those that depend on the node.
 func (w *workdir) baseEnvironment(inherited []string) environment {

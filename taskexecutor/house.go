@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
 
 	"tony/internal/api"
+	"tony/internal/lazyregexp"
 	"tony/internal/link"
 	"tony/internal/watch"
 )
@@ -29,7 +29,7 @@ const (
 	closedHalted  = "the container's own task is not running"
 )
 
-var lodgerName = regexp.MustCompile(`^[a-z0-9_-]{1,100}$`)
+var lodgerName = lazyregexp.New(`^[a-z0-9_-]{1,100}$`)
 
 // house is a container's lodgers. It does nothing until there is one, or the ticket offers room for one.
 type house struct {

@@ -16,6 +16,7 @@ import (
 	"tony/conf"
 	"tony/internal/api"
 	"tony/internal/endpoint"
+	"tony/internal/lazyregexp"
 )
 
 // defaultPorts lie below the range that Linux hands out by itself. So between our letting go of
@@ -116,7 +117,7 @@ func bind(port int, lingering bool) (int, error) {
 	return socket, nil
 }
 
-var addressInUse = regexp.MustCompile(`(?i)address already in use|EADDRINUSE`)
+var addressInUse = lazyregexp.New(`(?i)address already in use|EADDRINUSE`)
 
 // lostPort reports whether a command failed because one of its own ports was taken. Its processes
 // are gone by now, so whoever still has the port is a stranger. If the stranger has gone too, the

@@ -8,11 +8,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/lazyregexp"
 	"tony/internal/stage"
 )
 
@@ -106,8 +106,8 @@ func pythonBin(dir string) string {
 
 var (
 	// pythonScript matches a plain first line, and the two lines that pip writes for a long path.
-	pythonScript = regexp.MustCompile(`\A#!(?:/bin/sh\r?\n'''exec' .*?|.*?)[/ ]((?:python|pypy)[\d.]*)["']?((?: -\w+)*)(?: "\$0".*| *)\r?\n`)
-	activation   = regexp.MustCompile(`(?m)^(\s*(?:export )?VIRTUAL_ENV=)['"]?/.*$`)
+	pythonScript = lazyregexp.New(`\A#!(?:/bin/sh\r?\n'''exec' .*?|.*?)[/ ]((?:python|pypy)[\d.]*)["']?((?: -\w+)*)(?: "\$0".*| *)\r?\n`)
+	activation   = lazyregexp.New(`(?m)^(\s*(?:export )?VIRTUAL_ENV=)['"]?/.*$`)
 )
 
 func readHead(name string) string {

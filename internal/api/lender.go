@@ -2,9 +2,10 @@ package api
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 // Routes that the master of a borrowing job calls on its lender's. Its token opens no others.
@@ -78,7 +79,7 @@ func (b Borrowed) ID() string {
 	return LodgerID(b.Host, fmt.Sprintf("app%s_%d_%d_%d_%x", strings.TrimPrefix(b.Job, "application"), b.Master, b.Serial, b.Role, b.Devices))
 }
 
-var borrowedName = regexp.MustCompile(`^app(_\d{1,19}_\d{1,10})_(\d{1,9})_(\d{1,9})_(\d{1,9})_([\da-f]{1,16})$`)
+var borrowedName = lazyregexp.New(`^app(_\d{1,19}_\d{1,10})_(\d{1,9})_(\d{1,9})_(\d{1,9})_([\da-f]{1,16})$`)
 
 // ParseBorrowed undoes Borrowed.ID.
 func ParseBorrowed(id string) (b Borrowed, is bool) {

@@ -6,12 +6,14 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 var (
 	// A rule is DEFAULT, or RULE:[components:format](filter)s/from/to/g/L, in which all after the format is optional.
-	nameRule  = regexp.MustCompile(`^\s*(?:(DEFAULT)|RULE:\[(\d+):([^\]]*)\](?:\(([^)]*)\))?(?:s/([^/]*)/([^/]*)/(g)?)?)/?(L)?`)
-	component = regexp.MustCompile(`\$(\d)`)
+	nameRule  = lazyregexp.New(`^\s*(?:(DEFAULT)|RULE:\[(\d+):([^\]]*)\](?:\(([^)]*)\))?(?:s/([^/]*)/([^/]*)/(g)?)?)/?(L)?`)
+	component = lazyregexp.New(`\$(\d)`)
 )
 
 // shortName maps a principal to a user as hadoop.security.auth_to_local does. A client's copy of

@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"tony/conf"
+	"tony/internal/lazyregexp"
 )
 
 const (
@@ -33,9 +33,9 @@ func (p *profile) first(key ...string) string {
 }
 
 var (
-	includeLine = regexp.MustCompile(`^(include|includedir)\s+([^=\s].*)$`)
+	includeLine = lazyregexp.New(`^(include|includedir)\s+([^=\s].*)$`)
 	// includedName passes over what editors and package managers leave behind, as MIT's library does.
-	includedName = regexp.MustCompile(`^([\w-]+|[^.].*\.conf)$`)
+	includedName = lazyregexp.New(`^([\w-]+|[^.].*\.conf)$`)
 )
 
 // readFile refuses a file that is too large to be a configuration, a keytab or a ticket cache.
@@ -95,7 +95,7 @@ func (p *profile) addText(text, path string) error {
 	return nil
 }
 
-var trailingComment = regexp.MustCompile(`\s[#;].*`)
+var trailingComment = lazyregexp.New(`\s[#;].*`)
 
 func plainValue(value string) string {
 	return strings.Trim(strings.TrimSpace(trailingComment.ReplaceAllString(value, "")), `"`)
