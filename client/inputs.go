@@ -38,11 +38,16 @@ type inputs struct {
 	all             []*input
 	binary, sources *input
 	byRole          map[string][]*input
+	// hashes is nil for a user without a home folder.
+	hashes *stage.Hashes
 }
 
 // gatherInputs checks everything on this machine, before the cluster is troubled.
 func (c *Cluster) gatherInputs(job conf.Job) (ins *inputs, err error) {
 	ins = &inputs{byRole: map[string][]*input{}}
+	if home, err := localjob.Home(); err == nil {
+		ins.hashes = stage.NewHashes(home)
+	}
 	if ins.binary, err = c.binaryInput(job); err != nil {
 		return nil, err
 	}
@@ -53,7 +58,9 @@ func (c *Cluster) gatherInputs(job conf.Job) (ins *inputs, err error) {
 		}
 		common = append(common, ins.sources)
 	}
-	ins.all = slices.Clone(common)
+	for _, in := range common {
+		ins.add(in)
+	}
 	for _, role := range job.Roles {
 		ins.byRole[role.Name] = slices.Clone(common)
 		if role.PythonEnv != "" {
@@ -70,6 +77,13 @@ func (c *Cluster) gatherInputs(job conf.Job) (ins *inputs, err error) {
 	return ins, nil
 }
 
+func (ins *inputs) add(in *input) {
+	if in.item != nil {
+		in.item = new(ins.hashes.Attach(*in.item))
+	}
+	ins.all = append(ins.all, in)
+}
+
 func environmentInput(source string) input {
 	return input{label: "--python_venv", resource: conf.Resource{Source: source, Name: conf.PythonEnvDir, Archive: true}, environment: true}
 }
@@ -81,7 +95,8 @@ func (c *Cluster) addInput(ins *inputs, role string, in input) error {
 	}
 	at := slices.IndexFunc(ins.all, func(other *input) bool { return other.resource == in.resource && other.environment == in.environment })
 	if at < 0 {
-		at, ins.all = len(ins.all), append(ins.all, &in)
+		at = len(ins.all)
+		ins.add(&in)
 	}
 	if !slices.Contains(ins.byRole[role], ins.all[at]) {
 		ins.byRole[role] = append(ins.byRole[role], ins.all[at])

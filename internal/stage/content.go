@@ -3,34 +3,74 @@ package stage
 import (
 	"bufio"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
+	"runtime"
+
+	"github.com/klauspost/pgzip"
 
 	"tony/internal/store"
 )
 
+const (
+	// compressionLevel packs as tightly as gzip -1, and is no slower than the library's level 1.
+	compressionLevel = 2
+	// These two bound the memory of an upload.
+	compressionBlock = 256 << 10
+	maxCompressors   = 8
+)
+
+// upload returns the digest of what it sent, unless the item is identified in another way.
 func upload(ctx context.Context, item Item, target store.Path, progress io.Writer) (digest string, err error) {
 	file, err := target.Create(0o500) // as a node leaves it: runnable, and read-only
 	if err != nil {
 		return "", err
 	}
 	buffered := bufio.NewWriterSize(file, 256<<10)
-	out, finish := io.Writer(buffered), func() error { return nil }
-	if item.compress {
-		compressor, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // the level is valid
-		out, finish = compressor, compressor.Close
-	}
-	if digest, _, err = hashContent(ctx, item.name, item.write, io.MultiWriter(out, progress)); err != nil {
+	if digest, err = item.send(ctx, buffered, progress); err != nil {
 		_ = file.Close() // the first error is the cause
 		return "", err
 	}
-	return digest, cmp.Or(finish(), buffered.Flush(), file.Close())
+	if item.hashes != nil && item.identify == nil {
+		item.hashes.verify(item, digest)
+	}
+	return digest, cmp.Or(buffered.Flush(), file.Close())
 }
 
+// send writes an item as it is stored to out, and its content to progress.
+func (item Item) send(ctx context.Context, out, progress io.Writer) (digest string, err error) {
+	if item.splice != nil && item.splice.verified.Load() {
+		return "", item.splice.write(out, untilDone(ctx, progress))
+	}
+	finish := func() error { return nil }
+	if item.compress {
+		compressor, _ := pgzip.NewWriterLevel(out, compressionLevel) // the level is valid, as are the sizes
+		_ = compressor.SetConcurrency(compressionBlock, min(runtime.GOMAXPROCS(0), maxCompressors))
+		defer compressor.Reset(io.Discard) // which, unlike Close, ends its goroutines after a failure too
+		out, finish = compressor, compressor.Close
+	}
+	if out = io.MultiWriter(out, progress); item.identify != nil {
+		err = item.write(untilDone(ctx, out))
+	} else {
+		digest, _, err = hashContent(ctx, item.name, item.write, out)
+	}
+	if err != nil {
+		return "", err
+	}
+	return digest, finish()
+}
+
+// digest names an item's content. It reads that unless the answer is remembered.
 func (item Item) digest(ctx context.Context) (digest string, length int64, err error) {
+	if item.hashes != nil {
+		return item.hashes.digest(ctx, item)
+	}
+	return item.hash(ctx)
+}
+
+func (item Item) hash(ctx context.Context) (digest string, length int64, err error) {
 	if item.identify != nil {
 		return hashContent(ctx, item.name, item.identify, io.Discard)
 	}
@@ -41,15 +81,21 @@ func (item Item) digest(ctx context.Context) (digest string, length int64, err e
 func hashContent(ctx context.Context, name string, write func(io.Writer) error, out io.Writer) (digest string, length int64, err error) {
 	hash := sha256.New()
 	hash.Write([]byte(name + "\x00"))
-	err = write(writerFunc(func(p []byte) (int, error) {
-		if ctx.Err() != nil {
-			return 0, context.Cause(ctx)
-		}
+	err = write(untilDone(ctx, writerFunc(func(p []byte) (int, error) {
 		hash.Write(p)
 		length += int64(len(p))
 		return out.Write(p)
-	}))
+	})))
 	return hex.EncodeToString(hash.Sum(nil)), length, err
+}
+
+func untilDone(ctx context.Context, out io.Writer) io.Writer {
+	return writerFunc(func(p []byte) (int, error) {
+		if ctx.Err() != nil {
+			return 0, context.Cause(ctx)
+		}
+		return out.Write(p)
+	})
 }
 
 type writerFunc func([]byte) (int, error)

@@ -2,13 +2,14 @@ package stage
 
 import (
 	"archive/tar"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"path"
 	"path/filepath"
+
+	"github.com/klauspost/compress/gzip"
 )
 
 const tarBlock = 512

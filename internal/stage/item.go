@@ -6,13 +6,16 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 )
 
 // Item is content on its way to a cache.
@@ -27,6 +30,11 @@ type Item struct {
 	identify func(io.Writer) error
 	// compress has the content stored through gzip.
 	compress bool
+	// splice is set for a zip file.
+	splice *splicer
+	// stamp is set for what is on this machine, and hashes if its digest is to be remembered.
+	stamp  stampFunc
+	hashes *Hashes
 	// inspect is set for an archive, and for a folder that is an environment.
 	inspect func(context.Context, *inspector) error
 	// environment has the manifest kept in the cache.
@@ -44,7 +52,16 @@ func (open opener) copyTo(w io.Writer) error {
 		return err
 	}
 	defer file.Close()
-	_, err = io.Copy(w, file)
+	return copyContent(w, file)
+}
+
+var copyBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+
+// copyContent is [io.Copy] without a new buffer for each of an environment's many files.
+func copyContent(w io.Writer, content io.Reader) error {
+	buffer := copyBuffers.Get().(*[128 << 10]byte)
+	defer copyBuffers.Put(buffer)
+	_, err := io.CopyBuffer(struct{ io.Writer }{w}, struct{ io.Reader }{content}, buffer[:])
 	return err
 }
 
@@ -59,7 +76,7 @@ func stagedName(path string) string {
 
 // File stages a file as it is.
 func File(path string) Item {
-	return Item{Source: path, name: stagedName(path), write: local(path).copyTo}
+	return Item{Source: path, name: stagedName(path), write: local(path).copyTo, stamp: stampFile(path)}
 }
 
 // Tree stages a local folder, or an archive of one, as a tar file.
@@ -70,14 +87,17 @@ func Tree(path string, options PackOptions) (Item, error) {
 	}
 	if !info.IsDir() {
 		item, err := archiveItem(path, local(path), true)
-		if item.environment = options.Environment; item.compress {
+		if item.environment, item.stamp = options.Environment, stampFile(path); item.compress {
 			item.identify = local(path).copyTo // hashing a zip is far quicker than inflating it
 		}
 		return item, err
 	}
+	if options.Environment {
+		options = PackOptions{Environment: true}
+	}
 	item := packed(path, "folder", func(w *tar.Writer) error { return packFolder(w, path, options) })
-	if item.environment = options.Environment; item.environment {
-		item.inspect = inspectContent(item.write)
+	if item.environment, item.stamp = options.Environment, stampPacked(path, options); item.environment {
+		item.inspect, item.stamp = inspectFolder(path, options), stampWhole(path)
 	}
 	return item, nil
 }
@@ -107,6 +127,47 @@ func inspectContent(write func(io.Writer) error) func(context.Context, *inspecto
 		content := piped(write)
 		defer content.Close()
 		return in.inspectTar(ctx, content)
+	}
+}
+
+// inspectFolder opens only the files that the manifest needs.
+func inspectFolder(dir string, options PackOptions) func(context.Context, *inspector) error {
+	return func(ctx context.Context, in *inspector) error {
+		return walkFolder(dir, options, func(header *tar.Header, source string) error {
+			content := &lazyReader{open: func() (io.ReadCloser, error) { return os.Open(source) }}
+			defer content.close()
+			return cmp.Or(ctx.Err(), in.add(header, content))
+		})
+	}
+}
+
+// lazyReader opens its source only if it is read.
+type lazyReader struct {
+	open    func() (io.ReadCloser, error)
+	content io.ReadCloser
+	// name, if set, is added to errors.
+	name string
+}
+
+func (r *lazyReader) Read(p []byte) (n int, err error) {
+	if r.content == nil {
+		var content io.ReadCloser
+		if content, err = r.open(); err == nil {
+			r.content = content
+		}
+	}
+	if err == nil {
+		n, err = r.content.Read(p)
+	}
+	if err != nil && !errors.Is(err, io.EOF) && r.name != "" {
+		err = fmt.Errorf("entry %s: %w", r.name, err)
+	}
+	return n, err
+}
+
+func (r *lazyReader) close() {
+	if r.content != nil {
+		_ = r.content.Close() // it was only read
 	}
 }
 

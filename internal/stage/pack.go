@@ -18,7 +18,8 @@ import (
 type PackOptions struct {
 	// Environment keeps modification times, by which Python trusts its compiled files, and keeps
 	// links that lead outside, such as one to the nodes' own interpreter. Otherwise those are
-	// replaced by what they point to, since it would be missing on the nodes.
+	// replaced by what they point to, since it would be missing on the nodes. An environment is
+	// packed whole, whatever the other options say.
 	Environment bool
 	// Exclude lists files and folders to leave out.
 	Exclude []string
@@ -29,7 +30,7 @@ type PackOptions struct {
 }
 
 type packer struct {
-	out         *tar.Writer
+	visit       func(header *tar.Header, source string) error
 	environment bool
 	excluded    []fs.FileInfo
 	patterns    *gitignore.Matcher
@@ -38,7 +39,20 @@ type packer struct {
 
 // packFolder writes entries in name order, without owners, so that equal content packs equally.
 func packFolder(out *tar.Writer, dir string, options PackOptions) error {
-	p := packer{out: out, environment: options.Environment, patterns: gitignore.New("")}
+	return walkFolder(dir, options, func(header *tar.Header, source string) error {
+		if err := out.WriteHeader(header); err != nil || header.Typeflag != tar.TypeReg {
+			return err
+		}
+		if err := local(source).copyTo(out); err != nil {
+			return fmt.Errorf("pack %s: %w", header.Name, err)
+		}
+		return nil
+	})
+}
+
+// walkFolder visits each entry that is packed, with the path that its content has on this machine.
+func walkFolder(dir string, options PackOptions, visit func(header *tar.Header, source string) error) error {
+	p := packer{visit: visit, environment: options.Environment, patterns: gitignore.New("")}
 	p.patterns.AddPatterns([]byte(strings.Join(options.ExcludePatterns, "\n")), "")
 	if options.Ignore {
 		p.ignored = gitignore.New("")
@@ -106,16 +120,10 @@ func (p packer) add(source, name, inner string, parents []fs.FileInfo) error {
 	if p.environment {
 		header.ModTime = info.ModTime().Truncate(time.Second)
 	}
-	switch err := p.out.WriteHeader(header); {
-	case err != nil || link != "":
+	if err := p.visit(header, source); err != nil || header.Typeflag != tar.TypeDir {
 		return err
-	case info.IsDir():
-		return p.addChildren(source, name, inner, append(parents, info))
 	}
-	if err := local(source).copyTo(p.out); err != nil {
-		return fmt.Errorf("pack %s: %w", name, err)
-	}
-	return nil
+	return p.addChildren(source, name, inner, append(parents, info))
 }
 
 func newHeader(name string, mode fs.FileMode, size int64, link string) *tar.Header {

@@ -58,7 +58,7 @@ func nodeCanUnzip(open opener) (can bool) {
 }
 
 func visitEntry(f *zip.File, visit func(*tar.Header, io.Reader) error) error {
-	content := &zipEntry{file: f}
+	content := &lazyReader{open: f.Open, name: f.Name}
 	defer content.close()
 	if encrypted := f.Flags&1 != 0; encrypted || (f.Method != zip.Store && f.Method != zip.Deflate) {
 		return refusal{fmt.Errorf("entry %s has a password, or is not compressed with deflate; pack the archive with plain zip -ry", f.Name)}
@@ -79,30 +79,6 @@ func visitEntry(f *zip.File, visit func(*tar.Header, io.Reader) error) error {
 	return visit(header, content)
 }
 
-type zipEntry struct {
-	file    *zip.File
-	content io.ReadCloser
-}
-
-func (e *zipEntry) Read(p []byte) (n int, err error) {
-	if e.content == nil {
-		e.content, err = e.file.Open()
-	}
-	if err == nil {
-		n, err = e.content.Read(p)
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = fmt.Errorf("entry %s: %w", e.file.Name, err)
-	}
-	return n, err
-}
-
-func (e *zipEntry) close() {
-	if e.content != nil {
-		_ = e.content.Close() // it was only read
-	}
-}
-
 // zipItem repacks a zip file, since YARN's own unzip would turn symbolic links into text files.
 // Its inspection reads the directory first, which refuses an oversized archive at once.
 func zipItem(source string, open opener, verify bool) Item {
@@ -111,18 +87,16 @@ func zipItem(source string, open opener, verify bool) Item {
 			if err := out.WriteHeader(header); err != nil {
 				return err
 			}
-			_, err := io.Copy(out, content)
-			return err
+			return copyContent(out, content)
 		})
 	})
+	splice := &splicer{open: open}
+	item.splice = splice
 	item.inspect = func(ctx context.Context, in *inspector) error {
 		if err := visitZip(open, in.add); err != nil || !verify {
 			return err
 		}
-		return visitZip(open, func(_ *tar.Header, content io.Reader) error {
-			_, err := io.Copy(io.Discard, content) // which compares its checksum
-			return errors.Join(err, ctx.Err())
-		})
+		return splice.verify(ctx)
 	}
 	return item
 }

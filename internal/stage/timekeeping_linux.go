@@ -1,0 +1,24 @@
+package stage
+
+import "golang.org/x/sys/unix"
+
+// File systems that are not part of Linux.
+const (
+	zfsMagic    = 0x2fc12fc1
+	lustreMagic = 0x0bd00bd0
+	gpfsMagic   = 0x47504653
+)
+
+func timekeepingOf(path string) timekeeping {
+	var system unix.Statfs_t
+	if unix.Statfs(path, &system) != nil {
+		return noChangeTimes
+	}
+	switch uint32(system.Type) {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfsMagic:
+		return ownClock
+	case unix.NFS_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, lustreMagic, gpfsMagic:
+		return serversClock
+	}
+	return noChangeTimes
+}
