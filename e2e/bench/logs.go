@@ -94,8 +94,7 @@ func runFlood(ctx context.Context, cluster *lab.Cluster, tony func(context.Conte
 	go func() {
 		var most float64
 		for watch.Sleep(running, 500*time.Millisecond) == nil {
-			master, _ := residentMemory(cluster)
-			most = max(most, master)
+			most = max(most, masterMB(cluster))
 		}
 		peak <- most
 	}()

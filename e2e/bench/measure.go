@@ -2,120 +2,138 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
-	"tony/e2e/lab"
 	"tony/internal/watch"
 )
 
-// idleTime passes between the launch and the reading of memory.
-const idleTime = 5 * time.Second
-
-// taskScript notes when it starts. The chief then waits for a line on a pipe, notes the time, and fails.
-const taskScript = `date +%%s%%N >%[1]s/started.$CONTAINER_ID
+const (
+	runLimit = 5 * time.Minute
+	// heldScript notes when it started, if its check passes. The chief then waits on a pipe, notes the time, and fails.
+	// No worker ends before that, since its node would send an early heartbeat and so speed up the launch.
+	heldScript = `now=$(date +%%s%%N)
+%[3]s || exit 4
+echo $now >%[1]s/started.$CONTAINER_ID
 if %[2]s; then read -r _ <%[1]s/fail; date +%%s%%N >%[1]s/failed; exit 3; fi
 exec sleep 600`
+)
 
 // sample is one run. Times are in seconds, and a megabyte is a million bytes.
-type sample struct{ launch, failure, masterMB, executorMB float64 }
+type sample struct {
+	// launch ends when the last worker starts, and whole when the client exits.
+	launch, whole float64
+	// failure runs from the chief's to the client's exit.
+	failure  float64
+	masterMB float64
+}
 
-func measure(ctx context.Context, cluster *lab.Cluster, l launcher) (s sample, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-	dir, err := os.MkdirTemp(cluster.Dir, "run-")
+// client is a launcher's running command.
+type client struct {
+	job
+	dir          string
+	began, ended time.Time
+	// exited ends after the command, and from then on ended, err and log may be read.
+	exited context.Context
+	err    error
+	log    bytes.Buffer
+}
+
+// start runs a job until it or ctx ends.
+func start(ctx context.Context, l *launcher, j job) (*client, error) {
+	cmd, err := l.command(ctx, j)
 	if err != nil {
-		return s, err
+		return nil, err
 	}
-	if err := syscall.Mkfifo(filepath.Join(dir, "fail"), 0o600); err != nil {
-		return s, err
-	}
-	cmd := l.command(ctx, fmt.Sprintf(taskScript, dir, l.isChief))
-	var log bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &log, &log, time.Second
-	began := time.Now()
+	c := &client{job: j, began: time.Now()}
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &c.log, &c.log, time.Second
 	if err := cmd.Start(); err != nil {
-		return s, err
+		return nil, err
 	}
-	var exitedAt time.Time
-	running, exited := context.WithCancel(ctx)
-	defer exited()
-	done := make(chan struct{})
+	exited, exit := context.WithCancel(context.Background())
+	c.exited = exited
 	go func() {
-		_ = cmd.Wait() // the job is meant to fail
-		exitedAt = time.Now()
-		exited()
-		close(done)
+		defer exit()
+		c.err = cmd.Wait()
+		c.ended = time.Now()
 	}()
+	return c, nil
+}
 
-	var starts []time.Time
-	for ; len(starts) < 2; starts = readTimes(filepath.Join(dir, "started.*")) {
-		if watch.Sleep(running, 200*time.Millisecond) != nil {
-			<-done
-			return s, fmt.Errorf("the workers did not start:\n%s", &log)
-		}
-	}
-	s.launch = slices.MaxFunc(starts, time.Time.Compare).Sub(began).Seconds()
-	time.Sleep(idleTime + rand.N(time.Second)) // the failure too falls anywhere between two heartbeats
-	s.masterMB, s.executorMB = residentMemory(cluster)
-
-	pipe, err := os.OpenFile(filepath.Join(dir, "fail"), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+// startHeld starts a job whose workers run until failChief. check is a shell command, and may be empty.
+func (s *site) startHeld(ctx context.Context, l *launcher, j job, check string) (*client, error) {
+	dir, err := newRunDir(s.Cluster)
 	if err != nil {
-		return s, fmt.Errorf("the chief is not waiting: %w", err)
+		return nil, err
 	}
-	_ = pipe.Close() // which ends the chief's read
-	<-done
-	failed := readTimes(filepath.Join(dir, "failed"))
-	if len(failed) == 0 || ctx.Err() != nil {
-		return s, fmt.Errorf("the job did not end with its chief:\n%s", &log)
+	j.script = fmt.Sprintf(heldScript, dir, l.isChief, cmp.Or(check, "true"))
+	c, err := start(ctx, l, j)
+	if err == nil {
+		c.dir = dir
 	}
-	s.failure = exitedAt.Sub(failed[0]).Seconds()
-	return s, nil
+	return c, err
 }
 
-func readTimes(pattern string) (times []time.Time) {
-	paths, _ := filepath.Glob(pattern)
-	for _, path := range paths {
-		text, _ := os.ReadFile(path)
-		if nanos, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
-			times = append(times, time.Unix(0, nanos))
+// awaitWorkers returns the launch's time.
+func (c *client) awaitWorkers() (time.Duration, error) {
+	for watch.Sleep(c.exited, 200*time.Millisecond) == nil {
+		if starts := readTimes(filepath.Join(c.dir, "started.*")); len(starts) >= c.workers {
+			return latest(starts).Sub(c.began), nil
 		}
 	}
-	return times
+	return 0, fmt.Errorf("the workers did not start: %w\n%s", cmp.Or(c.err, errors.New("the job succeeded")), &c.log)
 }
 
-// residentMemory returns the master's, and the larger executor's together with its watchdog's.
-func residentMemory(cluster *lab.Cluster) (master, executor float64) {
-	executors := map[int]float64{}
-	for _, p := range cluster.Processes() {
-		switch words := lab.CommandLine(p.PID); {
-		case len(words) < 2:
-		case words[1] == "appmaster" || filepath.Base(words[0]) == "java":
-			master += residentMB(p.PID)
-		case words[1] == "executor":
-			executors[p.PID] += residentMB(p.PID)
-		case slices.Contains(words, "watchdog"):
-			executors[p.Parent] += residentMB(p.PID)
+// failChief returns the time from the chief's failure to the client's exit.
+func (c *client) failChief() (time.Duration, error) {
+	// Opening fails until the chief is waiting, and closing ends its wait.
+	for {
+		pipe, err := os.OpenFile(filepath.Join(c.dir, "fail"), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+		if (err == nil && pipe.Close() == nil) || watch.Sleep(c.exited, 20*time.Millisecond) != nil {
+			break
 		}
 	}
-	for _, mb := range executors {
-		executor = max(executor, mb)
+	<-c.exited.Done()
+	failed := readTimes(filepath.Join(c.dir, "failed"))
+	if exit, ok := errors.AsType[*exec.ExitError](c.err); len(failed) == 0 || !ok || !exit.Exited() {
+		return 0, fmt.Errorf("the job did not fail with its chief:\n%s", &c.log)
 	}
-	return master, executor
+	return c.ended.Sub(failed[0]), nil
 }
 
-func residentMB(pid int) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "VmRSS:")
-	var kib float64
-	_, _ = fmt.Sscan(rest, &kib) // a process that has ended holds nothing
-	return kib * 1024 / 1e6
+// measureLaunch lets the workers run for the time hold, and then has the chief fail.
+func (s *site) measureLaunch(ctx context.Context, l *launcher, j job, check string, hold time.Duration) (sample, error) {
+	c, err := s.startHeld(ctx, l, j, check)
+	if err != nil {
+		return sample{}, err
+	}
+	launch, err := c.awaitWorkers()
+	if err != nil {
+		return sample{}, err
+	}
+	time.Sleep(hold)
+	memory := masterMB(s.Cluster)
+	failure, err := c.failChief()
+	return sample{launch: launch.Seconds(), failure: failure.Seconds(), masterMB: memory}, err
+}
+
+// measureNothing runs two workers that succeed at once.
+func measureNothing(ctx context.Context, l *launcher) (sample, error) {
+	j := twoWorkers
+	j.script = "true"
+	c, err := start(ctx, l, j)
+	if err != nil {
+		return sample{}, err
+	}
+	if <-c.exited.Done(); c.err != nil {
+		return sample{}, fmt.Errorf("%w\n%s", c.err, &c.log)
+	}
+	return sample{whole: c.ended.Sub(c.began).Seconds()}, nil
 }

@@ -46,38 +46,38 @@ type recovery struct {
 // restart is one run, in seconds.
 type restart struct{ launch, again float64 }
 
-func measureRecovery(ctx context.Context, cluster *lab.Cluster, rounds int) (r recovery, err error) {
+func benchRecovery(ctx context.Context, cluster *lab.Cluster, rounds int) error {
 	binary, err := lab.Build(cluster.Dir)
 	if err != nil {
-		return r, err
+		return err
 	}
+	var r recovery
 	for round := -2; round < rounds; round++ {
 		time.Sleep(time.Second + rand.N(time.Second))
 		s, err := measureRestart(ctx, cluster, binary)
 		if err != nil {
-			return r, err
+			return err
 		}
 		fmt.Fprintf(os.Stderr, "round %d: launch %.2f s, restart %.3f s\n", round+1, s.launch, s.again)
 		if round >= 0 {
 			r.restarts = append(r.restarts, s)
 		}
 	}
-	err = r.killMasters(ctx, cluster, binary)
-	return r, err
+	if err := r.killMasters(ctx, cluster, binary); err != nil {
+		return err
+	}
+	return r.report()
 }
 
 // disturb runs a script in two workers, and calls act while it runs. The job must succeed. The script's notes are in dir.
 func disturb(ctx context.Context, cluster *lab.Cluster, binary, script, setting string, act func(running context.Context, dir string) error) (dir string, began time.Time, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
-	if dir, err = os.MkdirTemp(cluster.Dir, "run-"); err == nil {
-		err = syscall.Mkfifo(filepath.Join(dir, "fail"), 0o600)
-	}
-	if err != nil {
+	if dir, err = newRunDir(cluster); err != nil {
 		return dir, began, err
 	}
 	// Under the default framework, a job goes on without a worker that has failed.
-	cmd := submitCommand(ctx, cluster, binary, "--framework", "pytorch", "--conf", setting, "--executes", fmt.Sprintf(script, dir))
+	cmd := submitCommand(ctx, cluster, binary, "--workers", "2", "--framework", "pytorch", "--conf", setting, "--executes", fmt.Sprintf(script, dir))
 	var log bytes.Buffer
 	cmd.Stderr, cmd.WaitDelay, began = &log, time.Second, time.Now()
 	if err := cmd.Start(); err != nil {
@@ -128,8 +128,7 @@ func measureRestart(ctx context.Context, cluster *lab.Cluster, binary string) (r
 	if len(first) != 2 || len(failed) != 1 || len(second) != 2 {
 		return restart{}, fmt.Errorf("%d workers started, %d crashed and %d started again", len(first), len(failed), len(second))
 	}
-	last := func(times []time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
-	return restart{last(first).Sub(began).Seconds(), last(second).Sub(failed[0]).Seconds()}, nil
+	return restart{latest(first).Sub(began).Seconds(), latest(second).Sub(failed[0]).Seconds()}, nil
 }
 
 func (r *recovery) killMasters(ctx context.Context, cluster *lab.Cluster, binary string) error {
@@ -204,7 +203,7 @@ func (r recovery) report() error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	again, launch := spreadOf(r.restarts, func(s restart) float64 { return s.again }), spreadOf(r.restarts, func(s restart) float64 { return s.launch })
 	ratio := again.median / launch.median
-	fmt.Fprintf(table, "\nMedian of %d runs\trestart\tlaunch\tratio\ttarget\n", len(r.restarts))
+	fmt.Fprintf(table, "Median of %d runs\trestart\tlaunch\tratio\ttarget\n", len(r.restarts))
 	fmt.Fprintf(table, "Crash to both workers running, s\t%s\t%s\t%.3f\t1/4: %s\n", again, launch, ratio, verdict(ratio, 0.25))
 	fmt.Fprintf(table, "\n%d deaths of the master\ta step, s\tlost\tdelayed\ttarget\n", masterDeaths)
 	fmt.Fprintf(table, "%d steps\t%s\t%d\t%d\tnone: %s\n", r.steps, r.stepTime, r.lost, r.delayed, verdict(float64(r.lost+r.delayed), 0))

@@ -1,4 +1,7 @@
-"""Run a shell script in two containers with skein, and wait for the application's end."""
+"""Run a shell script in containers with skein, and wait for the application's end.
+
+Usage: skein_job.py WORKERS MEMORY_MB SCRIPT ENVIRONMENT, where the last is an archive or empty.
+"""
 
 import sys
 import time
@@ -6,14 +9,23 @@ import time
 import skein
 
 
-def main(script: str) -> None:
-    workers = skein.Service(instances=2, resources=skein.Resources(memory=2048, vcores=1), script=script)
+def main(instances: int, memory: int, script: str, environment: str) -> int:
+    workers = skein.Service(
+        instances=instances,
+        resources=skein.Resources(memory=memory, vcores=1),
+        script=script,
+        files={"venv": environment} if environment else {},
+    )
     master = skein.Master(resources=skein.Resources(memory=2048, vcores=1))
     with skein.Client() as client:
         application = client.submit(skein.ApplicationSpec(services={"worker": workers}, master=master))
-        while client.application_report(application).state not in ("FINISHED", "FAILED", "KILLED"):
+        while (report := client.application_report(application)).state not in ("FINISHED", "FAILED", "KILLED"):
             time.sleep(0.02)
+    if report.final_status != "SUCCEEDED":
+        print(report.diagnostics, file=sys.stderr)
+        return 1
+    return 0
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    sys.exit(main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3], sys.argv[4]))

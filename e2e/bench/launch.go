@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"tony/conf"
+)
+
+func launchTime(s sample) float64 { return s.launch }
+
+// launch measures two workers' start, and then their chief's failure.
+func (s *suite) launch(ctx context.Context) ([]row, error) {
+	site, err := s.unsecured(ctx)
+	if err != nil {
+		return nil, err
+	}
+	failing := func(l *launcher, oneIn int) *entrant {
+		return &entrant{name: l.name, launcher: l, oneIn: oneIn, run: func(ctx context.Context, at offset) (sample, error) {
+			// The launch ends just after a heartbeat, so this spreads the failures between two.
+			return site.measureLaunch(ctx, l, twoWorkers, "", heartbeat/4+at[0])
+		}}
+	}
+	tony, skein, floor := failing(site.tony, 1), failing(site.skein, 3), site.launching(site.floor, twoWorkers, "")
+	if err := s.compare(ctx, s.offsets, tony, floor, skein); err != nil {
+		return nil, err
+	}
+	s.launches = tony.samples
+	return []row{
+		ratioRow("Command to 2 workers running, s", tony, floor, launchTime, 1.25),
+		ratioRow("Command to 2 workers running, s", tony, skein, launchTime, 1.0/4),
+		ratioRow("Chief's failure to client's exit, s", tony, skein, func(s sample) float64 { return s.failure }, 1.0/8),
+		ratioRow("AM as its 2 tasks start, MB", tony, skein, func(s sample) float64 { return s.masterMB }, noTarget),
+	}, nil
+}
+
+// wide launches many of the smallest containers.
+func (s *suite) wide(ctx context.Context, workers, rounds int) ([]row, error) {
+	site, err := s.unsecured(ctx)
+	if err != nil {
+		return nil, err
+	}
+	j := job{workers: workers, memoryMB: 1024}
+	tony, floor := site.launching(site.tony, j, ""), site.launching(site.floor, j, "")
+	if err := s.compare(ctx, spreadOffsets(rounds), tony, floor); err != nil {
+		return nil, err
+	}
+	return []row{ratioRow(fmt.Sprintf("Command to %d workers running, s", workers), tony, floor, launchTime, 1.25)}, nil
+}
+
+func (s *suite) nothing(ctx context.Context) ([]row, error) {
+	site, err := s.unsecured(ctx)
+	if err != nil {
+		return nil, err
+	}
+	idling := func(l *launcher, oneIn int) *entrant {
+		return &entrant{name: l.name, launcher: l, oneIn: oneIn, run: func(ctx context.Context, _ offset) (sample, error) { return measureNothing(ctx, l) }}
+	}
+	tony, skein := idling(site.tony, 1), idling(site.skein, 3)
+	if err := s.compare(ctx, spreadOffsets(min(s.rounds, 3*s.share(5))), tony, skein); err != nil {
+		return nil, err
+	}
+	return []row{ratioRow("Whole job that does nothing, s", tony, skein, func(s sample) float64 { return s.whole }, 1.0/5)}, nil
+}
+
+// kerberos repeats tony's launches, at the same offsets, on a cluster with Kerberos and privacy.
+func (s *suite) kerberos(ctx context.Context) (_ []row, err error) {
+	unsecured := &entrant{samples: s.launches}
+	if len(s.launches) == 0 {
+		site, err := s.unsecured(ctx)
+		if err != nil {
+			return nil, err
+		}
+		unsecured = site.launching(site.tony, twoWorkers, "")
+		if err := s.compare(ctx, s.offsets, unsecured); err != nil {
+			return nil, err
+		}
+	}
+	unsecured.name = "unsecured"
+	s.stopSite()
+	if s.site, err = startSite(ctx, conf.Privacy, s.tony, s.floor); err != nil {
+		return nil, err
+	}
+	defer s.stopSite()
+	s.site.tony.warmUps *= 2 // here no other launcher warms the daemons
+	secured := s.site.launching(s.site.tony, twoWorkers, "")
+	if err := s.compare(ctx, s.offsets, secured); err != nil {
+		return nil, err
+	}
+	return []row{ratioRow("Command to 2 workers running, with Kerberos, s", secured, unsecured, launchTime, 1.25)}, nil
+}
