@@ -5,18 +5,18 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
 	"tony/conf"
+	"tony/internal/lazyregexp"
 )
 
 var (
-	macFolders = regexp.MustCompile(`^/(Users|Library|System|Applications|opt/homebrew|usr/local/Cellar)/`)
+	macFolders = lazyregexp.New(`^/(Users|Library|System|Applications|opt/homebrew|usr/local/Cellar)/`)
 	// systemFolders hold what administrators install on every node.
-	systemFolders = regexp.MustCompile(`^/(usr|bin|opt|export)/`)
+	systemFolders = lazyregexp.New(`^/(usr|bin|opt|export)/`)
 )
 
 const packRemedy = "pack an environment that holds its interpreter, as conda-pack does, on a machine like the nodes"

@@ -14,8 +14,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"sync"
+
+	"tony/internal/lazyregexp"
 )
 
 // Item is content on its way to a cache.
@@ -66,8 +67,8 @@ func copyContent(w io.Writer, content io.Reader) error {
 }
 
 var (
-	unsafeInName     = regexp.MustCompile(`[^\w.+-]`)
-	archiveExtension = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar)$`)
+	unsafeInName     = lazyregexp.New(`[^\w.+-]`)
+	archiveExtension = lazyregexp.New(`(?i)\.(tar\.gz|tgz|tar)$`)
 )
 
 func stagedName(path string) string {

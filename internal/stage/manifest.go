@@ -7,11 +7,11 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"tony/conf"
+	"tony/internal/lazyregexp"
 )
 
 // PEXMarker is at the top of every PEX file.
@@ -29,7 +29,7 @@ type Manifest struct {
 	PEX   bool
 }
 
-var venvHome = regexp.MustCompile(`(?m)^home\s*=\s*(.*\S)`)
+var venvHome = lazyregexp.New(`(?m)^home\s*=\s*(.*\S)`)
 
 func isInterpreter(name string) bool { return conf.IsPython(strings.TrimSuffix(name, ".exe")) }
 

@@ -12,12 +12,12 @@ import (
 	"math/bits"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"tony/conf"
 	"tony/internal/hadoopauth"
+	"tony/internal/lazyregexp"
 	"tony/internal/pb"
 	"tony/internal/watch"
 )
@@ -32,7 +32,7 @@ type kms struct {
 	patience time.Duration
 }
 
-var kmsURI = regexp.MustCompile(`^kms://(https?)@([^:/]+)(:\d+)?(/.*)?$`)
+var kmsURI = lazyregexp.New(`^kms://(https?)@([^:/]+)(:\d+)?(/.*)?$`)
 
 // replicas lists the servers that the URI names, if it is a KMS's.
 func (k kms) replicas() (replicas []kmsReplica) {
