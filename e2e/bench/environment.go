@@ -49,6 +49,7 @@ func (s *suite) firstEnvironment(ctx context.Context) ([]row, error) {
 	if err := s.compare(ctx, spreadOffsets(1), tony, skein); err != nil {
 		return nil, err
 	}
+	s.keepProfile("PyTorch, first", tony)
 	return []row{ratioRow("PyTorch environment, first time, s", tony, skein, launchTime, 1)}, nil
 }
 
@@ -95,5 +96,7 @@ func (s *suite) editedSource(ctx context.Context) ([]row, error) {
 	if err := s.compare(ctx, spreadOffsets(min(s.rounds, 3*s.share(5))), with, without); err != nil {
 		return nil, err
 	}
+	s.keepProfile("PyTorch, edited", with)
+	s.keepProfile("No environment", without)
 	return []row{ratioRow("PyTorch environment, one source file edited, s", with, without, launchTime, 1.25)}, nil
 }

@@ -26,6 +26,7 @@ func (s *suite) launch(ctx context.Context) ([]row, error) {
 		return nil, err
 	}
 	s.launches = tony.samples
+	s.keepProfile("2 workers", tony)
 	return []row{
 		ratioRow("Command to 2 workers running, s", tony, floor, launchTime, 1.25),
 		ratioRow("Command to 2 workers running, s", tony, skein, launchTime, 1.0/4),
@@ -45,6 +46,7 @@ func (s *suite) wide(ctx context.Context, workers, rounds int) ([]row, error) {
 	if err := s.compare(ctx, spreadOffsets(rounds), tony, floor); err != nil {
 		return nil, err
 	}
+	s.keepProfile(fmt.Sprint(workers), tony)
 	return []row{ratioRow(fmt.Sprintf("Command to %d workers running, s", workers), tony, floor, launchTime, 1.25)}, nil
 }
 
@@ -87,5 +89,6 @@ func (s *suite) kerberos(ctx context.Context) (_ []row, err error) {
 	if err := s.compare(ctx, s.offsets, secured); err != nil {
 		return nil, err
 	}
+	s.keepProfile("Kerberos", secured)
 	return []row{ratioRow("Command to 2 workers running, with Kerberos, s", secured, unsecured, launchTime, 1.25)}, nil
 }

@@ -33,7 +33,7 @@ type launcher struct {
 
 func tonyLauncher(cluster *lab.Cluster, binary string) *launcher {
 	return &launcher{name: "tony", isChief: `[ "$TASK_INDEX" = 0 ]`, warmUps: 4, command: func(ctx context.Context, j job) (*exec.Cmd, error) {
-		args := []string{"--workers", fmt.Sprint(j.workers), "--memory", fmt.Sprint(j.memoryMB, "m"), "--executes", j.script}
+		args := []string{"--timings", "--workers", fmt.Sprint(j.workers), "--memory", fmt.Sprint(j.memoryMB, "m"), "--executes", j.script}
 		if j.environment != "" {
 			args = append(args, "--python_venv", j.environment)
 		}

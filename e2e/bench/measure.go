@@ -33,6 +33,7 @@ type sample struct {
 	// failure runs from the chief's to the client's exit.
 	failure  float64
 	masterMB float64
+	timings  []timing
 }
 
 // client is a launcher's running command.
@@ -121,7 +122,7 @@ func (s *site) measureLaunch(ctx context.Context, l *launcher, j job, check stri
 	time.Sleep(hold)
 	memory := masterMB(s.Cluster)
 	failure, err := c.failChief()
-	return sample{launch: launch.Seconds(), failure: failure.Seconds(), masterMB: memory}, err
+	return sample{launch: launch.Seconds(), failure: failure.Seconds(), masterMB: memory, timings: parseTimings(c.log.String())}, err
 }
 
 // measureNothing runs two workers that succeed at once.

@@ -28,6 +28,7 @@ var groups = []group{
 	{"edit", (*suite).editedSource},
 	{"idle", (*suite).idle},
 	{"kerberos", (*suite).kerberos},
+	{"crowd", (*suite).crowd},
 }
 
 func groupNames() (names []string) {
@@ -46,7 +47,8 @@ type suite struct {
 	offsets  []offset
 	launches []sample
 	// site is nil while no cluster runs.
-	site *site
+	site     *site
+	profiles []profile
 	// faults are printed under the table, and fail the benchmark.
 	faults []error
 }
@@ -94,7 +96,7 @@ func benchTargets(ctx context.Context, rounds int, only string) error {
 		rows = append(rows, measured...)
 	}
 	progress("== done in %s\n", time.Since(began).Round(time.Second))
-	return errors.Join(printRows(os.Stdout, rows), errors.Join(s.faults...), ctx.Err())
+	return errors.Join(printRows(os.Stdout, rows), printProfiles(os.Stdout, s.profiles), errors.Join(s.faults...), ctx.Err())
 }
 
 func (s *suite) fault(err error) {
