@@ -4,12 +4,10 @@ package appmaster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -64,16 +62,6 @@ type master struct {
 	sessions atomic.Int32
 	// nodeCalls holds a token for each Start or Stop under way.
 	nodeCalls chan struct{}
-}
-
-// ReadPlan reads the file that the client staged.
-func ReadPlan(path string) (api.Plan, error) {
-	var plan api.Plan
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return plan, err
-	}
-	return plan, json.Unmarshal(data, &plan)
 }
 
 // Run runs a job to its end. A job that fails is no error: that goes to the cluster and to history.

@@ -40,6 +40,7 @@ type tokenSet struct {
 func newTokenKeeper(plan api.Plan, own hadoopauth.Credentials, attempt int) (_ *tokenKeeper, err error) {
 	k, shared := &tokenKeeper{plan: plan, firstVersion: (attempt - 1) << 32}, own.Shareable()
 	delete(shared.Secrets, api.KeytabAlias)
+	delete(shared.Secrets, api.PlanAlias)
 	delete(shared.Tokens, api.NodesTokenAlias)
 	k.current.Set(tokenSet{Credentials: shared})
 	if data := own.Secrets[api.KeytabAlias]; data != nil {

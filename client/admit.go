@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"tony/conf"
 	"tony/internal/watch"
@@ -15,9 +14,6 @@ import (
 )
 
 var errNoNodes = shortage{"the cluster has no running node", "check its NodeManagers, and try again"}
-
-// pageLimit keeps a closed web port from holding up a submission for long.
-const pageLimit = time.Second
 
 // shortage is a refusal that more nodes, or a larger queue, would lift.
 type shortage struct{ cause, remedy string }
@@ -46,8 +42,7 @@ func (y *yarnManager) admit(ctx context.Context, job *conf.Job) (string, error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, slowCall)
 	defer cancel()
-	page := make(chan *scheduler, 1)
-	go func() { page <- y.schedulerPage(ctx, pageLimit) }()
+	page := y.prefetchSchedulerPage(ctx)
 	queue, err := y.checkQueue(ctx, job.Queue)
 	if err != nil {
 		return "", y.explain(err)
@@ -63,7 +58,7 @@ func (y *yarnManager) admit(ctx context.Context, job *conf.Job) (string, error) 
 	job.Warnings = append(job.Warnings, y.doubts(*job)...)
 	c, rules := capacity{types: types, maximum: maximum, nodes: nodes, queueLabels: queue.Labels, grainMB: y.hadoop.GrainMB}, readQueueRules(y.hadoop.Dir)
 	// Only the capacity scheduler gives shares, and the fair scheduler's rules are unknown.
-	c.quota = quota{queue, (<-page).lineageOf(job.Queue), len(queue.Shares) == 0 || !rules.keep(job.Queue)}
+	c.quota = quota{queue, page().lineageOf(job.Queue), len(queue.Shares) == 0 || !rules.keep(job.Queue)}
 	job.Scheduling.OldestFirst = c.quota.oldestFirst(rules)
 	return id.String(), c.admit(job)
 }

@@ -4,16 +4,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http/httptrace"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tony/conf"
 	"tony/yarnrpc"
 )
 
-// surveyLimit keeps a closed web port from holding up a status for long.
-const surveyLimit = 3 * time.Second
+// These keep a web port that is slow, or behind a firewall, from holding up a status or a submission for long.
+const (
+	surveyLimit  = 3 * time.Second
+	pageLimit    = time.Second
+	connectGrace = 100 * time.Millisecond
+)
 
 // explainWait adds what it can. Without the nodes' figures that is nothing.
 func (y *yarnManager) explainWait(ctx context.Context, s Status) {
@@ -34,6 +40,28 @@ func (y *yarnManager) explainWait(ctx context.Context, s Status) {
 	if calls.Wait(); err == nil {
 		v.nodes = nodes
 		v.explain(s.Waiting, s)
+	}
+}
+
+// prefetchSchedulerPage reads the page while the caller makes its calls to the same ResourceManager.
+// A connection that is not there soon after those round trips is not waited for.
+func (y *yarnManager) prefetchSchedulerPage(ctx context.Context) (await func() *scheduler) {
+	ctx, cancel := context.WithCancel(ctx)
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		ConnectDone: func(_, _ string, err error) { connected.CompareAndSwap(false, err == nil) },
+		GotConn:     func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	page := make(chan *scheduler, 1)
+	go func() { page <- y.schedulerPage(ctx, pageLimit) }()
+	return func() *scheduler {
+		defer cancel()
+		defer time.AfterFunc(connectGrace, func() {
+			if !connected.Load() {
+				cancel()
+			}
+		}).Stop()
+		return <-page
 	}
 }
 

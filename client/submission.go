@@ -24,6 +24,8 @@ import (
 
 const (
 	parallelUploads = 4
+	// maxCarriedPlan bounds a plan that travels in the master's credentials, which the ResourceManager stores.
+	maxCarriedPlan = 128 << 10
 	// notebooksDir is within the user's home.
 	notebooksDir = "notebooks"
 )
@@ -101,7 +103,7 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 	historyLocation, output, otherNameNodes := s.Job.HistoryLocation, s.Job.Output, s.Job.OtherNameNodes
 	stagingLocation, historyBySite := s.Job.StagingLocation, isSiteSetting(s.Job, "tony.history.location")
 	var outputWarning, stagingWarning string
-	var unreached, dataWarnings []string
+	var homeless, unreached, dataWarnings []string
 	roles := slices.Clone(s.Job.Roles)
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.Go(func() (err error) {
@@ -123,6 +125,7 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 		if err := s.findInputs(ctx); err != nil {
 			return err
 		}
+		homeless = c.missingHome()
 		unreached, err = c.reachFileSystems(otherNameNodes)
 		return err
 	})
@@ -138,7 +141,7 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 		return nil, err
 	}
 	s.Dir, s.Output = dir.URI(), s.output.URI()
-	s.warn(slices.Concat(c.missingHome(), []string{stagingWarning, outputWarning}, unreached, dataWarnings)...)
+	s.warn(slices.Concat(homeless, []string{stagingWarning, outputWarning}, unreached, dataWarnings)...)
 	err = s.reviewInputs()
 	s.prepared = time.Now()
 	return s, err
@@ -223,7 +226,7 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 	if err := s.claimOutput(); err != nil {
 		return nil, err
 	}
-	planFile, err := s.stage(ctx, &plan, dir, options.Progress)
+	planFile, err := s.stage(ctx, &plan, dir, rights, options.Progress)
 	staged := time.Now()
 	if err = c.explainStaging(dir, err); err == nil {
 		if err = c.launchWithinCap(ctx, plan, s.inputs.binary.files[0], planFile, rights); err != nil {
@@ -246,7 +249,7 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 }
 
 // stage uploads what the cache lacks, completes the plan, and writes it to the job's folder.
-func (s *Submission) stage(ctx context.Context, plan *api.Plan, dir store.Path, progress io.Writer) (api.File, error) {
+func (s *Submission) stage(ctx context.Context, plan *api.Plan, dir store.Path, rights delegation, progress io.Writer) (api.File, error) {
 	if progress == nil {
 		progress = io.Discard
 	}
@@ -283,6 +286,10 @@ func (s *Submission) stage(ctx context.Context, plan *api.Plan, dir store.Path, 
 	data, err := json.Marshal(plan)
 	if err != nil {
 		return api.File{}, err
+	}
+	// A node starts a localiser for any file that it lacks, which on a secure cluster is a JVM. Another binary may be too old for this.
+	if self, _ := os.Executable(); len(data) <= maxCarriedPlan && s.inputs.binary.resource.Source == self {
+		rights.Secrets[api.PlanAlias] = data
 	}
 	return writeJobFile(api.PlanName, dir.Join(api.PlanFile), data)
 }

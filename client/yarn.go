@@ -68,14 +68,17 @@ func (y *yarnManager) launch(ctx context.Context, plan api.Plan, binary, planFil
 	}
 	job := plan.Job
 	y.letListNodes(ctx, job, rights)
+	files := []yarnrpc.File{yarnrpc.File(binary)}
+	if rights.Secrets[api.PlanAlias] == nil {
+		files = append(files, yarnrpc.File(planFile))
+	}
 	submission := yarnrpc.Submission{
 		ID: id, Name: job.Name, Type: job.Type, Queue: job.Queue, Tags: withGPUTag(job), Label: job.NodeLabel, MasterLabel: job.MasterLabel,
 		MaxAttempts: job.MasterAttempts, FailureWindow: masterFailureWindow, KeepContainers: true, Priority: job.Scheduling.Priority,
 		Resources:  yarnrpc.Resources(job.Master),
 		KeepTokens: rights.borrowed,
 		Master: yarnrpc.Launch{
-			Command: masterCommand, Environment: job.MasterRuntime, Files: []yarnrpc.File{yarnrpc.File(binary), yarnrpc.File(planFile)},
-			Credentials: rights.Marshal(), Viewers: job.Viewers,
+			Command: masterCommand, Environment: job.MasterRuntime, Files: files, Credentials: rights.Marshal(), Viewers: job.Viewers,
 		},
 	}
 	// The scheduler gives its answer only after the call has returned. A failover before then loses the job.

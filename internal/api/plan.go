@@ -27,6 +27,9 @@ func ManifestEntry(index int) string { return strconv.Itoa(index) + ".json" }
 // KeytabAlias names the job's keytab among the secrets of the master's credentials.
 const KeytabAlias = "tony.keytab"
 
+// PlanAlias names the Plan among those secrets, if it travels there in place of PlanName. Tasks do not get it.
+const PlanAlias = "tony.plan"
+
 // NodesTokenAlias names, in the master's credentials, the token with which it lists the cluster's nodes. Tasks do not get it.
 const NodesTokenAlias = "tony.nodes"
 
