@@ -661,6 +661,14 @@
       </description>
     </property>
     <property>
+      <name>tony.staging.keep-days</name>
+      <value>14</value>
+      <description>
+        Days for which an entry stays in your staging cache after the last job was submitted with it. A submission
+        removes older ones, about once a day, unless a queued or running job needs them. 0 keeps them for ever.
+      </description>
+    </property>
+    <property>
       <name>tony.application.view-acls</name>
       <description>
         Who may see the job's logs and configuration, beside its owner: comma-separated users and

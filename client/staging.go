@@ -121,7 +121,7 @@ func (s *Submission) copyUnfetchable(ctx context.Context, in *input, progress io
 		}
 		item := stage.RemoteFile(path, info)
 		entry, err := s.cache.Find(ctx, item)
-		if err == nil && entry.Info == nil {
+		if err == nil {
 			entry, err = s.cache.Publish(ctx, item, entry, progress)
 		}
 		if err != nil {

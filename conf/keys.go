@@ -2,11 +2,11 @@ package conf
 
 import (
 	"encoding/xml"
-	"regexp"
 	"strings"
 	"sync"
 
 	"tony"
+	"tony/internal/lazyregexp"
 )
 
 // Key is one entry of tony-default.xml. ROLE, GROUP and RESOURCE in its name stand for any such name.
@@ -42,7 +42,7 @@ var sections = sync.OnceValue(func() []Section {
 
 const defaultsSource = "tony-default.xml"
 
-var placeholder = regexp.MustCompile(`ROLE|GROUP|RESOURCE`)
+var placeholder = lazyregexp.New(`ROLE|GROUP|RESOURCE`)
 
 // setDefaults fills in the keys that hold for the whole job or, if role is given, for that role.
 func (c *Config) setDefaults(role string) {

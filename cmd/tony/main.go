@@ -54,7 +54,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			submitCommand(), notebookCommand(), waitCommand(), killCommand(), scaleCommand(),
 			listCommand(), statusCommand(), logsCommand(), topCommand(), gpusCommand(), execCommand(), forwardCommand(), portalCommand(), historyCommand(),
-			fsCommand(), doctorCommand(), azkabanCommand(), completionCommand(), versionCommand(),
+			fsCommand(), cacheCommand(), doctorCommand(), azkabanCommand(), completionCommand(), versionCommand(),
 			masterCommand(), executorCommand(), sweepCommand(), completeCommand(),
 		},
 		Action:                    unknownCommand,

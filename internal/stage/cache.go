@@ -8,13 +8,18 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 
 	"tony/internal/store"
 )
 
 // Cache holds one user's staged files, each as <sha256>/<name>. A node caches by path and time,
 // so a published file is never touched again.
-type Cache struct{ Dir store.Path }
+type Cache struct {
+	Dir store.Path
+	// claim is nil until the cache serves a job.
+	claim *Claim
+}
 
 // Entry is an item's place in the cache.
 type Entry struct {
@@ -29,6 +34,9 @@ type Entry struct {
 
 // manifestFile lies beside an environment, so that later jobs are checked without reading it.
 const manifestFile = "manifest-v1.json"
+
+// uploadPrefix begins the name of an entry that is being written.
+const uploadPrefix = "tmp-"
 
 // Find hashes an item and looks it up, and checks an archive that is new. It changes nothing.
 func (c Cache) Find(ctx context.Context, item Item) (Entry, error) {
@@ -59,10 +67,21 @@ func (c Cache) Find(ctx context.Context, item Item) (Entry, error) {
 	return entry, err
 }
 
-// Publish uploads an item that Find did not, and copies its content to progress. The file appears
-// whole or not at all, under the hash of what was really sent. An archive must still be the one that was checked.
+// Publish uploads an item that Find did not find, or that has been pruned since, and copies its content to progress.
+// The file appears whole or not at all, under the hash of what was really sent. An archive must still be the one that was checked.
 func (c Cache) Publish(ctx context.Context, item Item, entry Entry, progress io.Writer) (Entry, error) {
-	temporary, dir := c.Dir.Join("tmp-"+rand.Text()), entry.Path.Join("..")
+	dir := entry.Path.Join("..")
+	if entry.Info != nil {
+		err := c.claim.hold(ctx, path.Base(dir.Name))
+		if err != nil {
+			return Entry{}, err
+		}
+		// If it was pruned and published again, it has a new time.
+		if entry.Info, err = entry.Path.Stat(); !errors.Is(err, fs.ErrNotExist) {
+			return entry, err
+		}
+	}
+	temporary := c.Dir.Join(uploadPrefix + c.claim.owner() + rand.Text())
 	if err := temporary.MkdirAll(0o700); err != nil {
 		return Entry{}, err
 	}
@@ -82,6 +101,9 @@ func (c Cache) Publish(ctx context.Context, item Item, entry Entry, progress io.
 	case entry.Manifest != nil:
 		data, _ := json.Marshal(entry.Manifest) // maps of strings always encode
 		err = temporary.Join(manifestFile).WriteFile(data, 0o400)
+	}
+	if err == nil {
+		err = c.claim.hold(ctx, digest)
 	}
 	if err != nil {
 		return Entry{}, errors.Join(err, temporary.RemoveAll())

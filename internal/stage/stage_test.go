@@ -74,7 +74,7 @@ func (files tree) check(t *testing.T, dir string) {
 	}
 }
 
-func newCache(t *testing.T) Cache { return Cache{store.Local(t.TempDir())} }
+func newCache(t *testing.T) Cache { return Cache{Dir: store.Local(t.TempDir())} }
 
 func publish(ctx context.Context, cache Cache, item Item) (Entry, error) {
 	entry, err := cache.Find(ctx, item)
