@@ -29,11 +29,15 @@ func upload(ctx context.Context, item Item, target store.Path, progress io.Write
 		return "", err
 	}
 	buffered := bufio.NewWriterSize(file, 256<<10)
-	if digest, err = item.send(ctx, buffered, progress); err != nil {
+	digest, err = item.send(ctx, buffered, progress)
+	if err == nil && item.hashes != nil && item.identify != nil {
+		digest, _, err = item.hash(ctx) // nothing is published on the word of a remembered digest
+	}
+	if err != nil {
 		_ = file.Close() // the first error is the cause
 		return "", err
 	}
-	if item.hashes != nil && item.identify == nil {
+	if item.hashes != nil {
 		item.hashes.verify(item, digest)
 	}
 	return digest, cmp.Or(buffered.Flush(), file.Close())
