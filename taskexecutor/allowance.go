@@ -46,7 +46,7 @@ func (g guest) members() []process.Info {
 	case process.TagOf(g.executor.pid) == g.executor.tag:
 		return process.Describe(process.Tagged(g.executor.tag)) // which costs far less
 	}
-	return process.Family(func(p process.Info) bool { return p.PID == g.executor.pid })
+	return process.Tree(g.executor.pid)
 }
 
 // scales weighs guests, and remembers when it first saw each process.
@@ -93,8 +93,7 @@ func (h *house) limitMemory() {
 			}
 		}
 		if virtualLimit > 0 && theirs > 0 {
-			self := os.Getpid()
-			_, whole, _ := s.weigh(process.Family(func(p process.Info) bool { return p.PID == self }))
+			_, whole, _ := s.weigh(process.Tree(os.Getpid()))
 			// A container that lives although it is over the limit without guests is not being checked.
 			if whole > virtualLimit && whole-theirs <= virtualLimit {
 				largest.condemn(ending{api.StatusOverLimit, fmt.Sprintf(

@@ -19,8 +19,8 @@ import (
 // the report of the command's end waits for it.
 const leftoverGrace = 2 * time.Second
 
-// shedDelay leaves the processors to commands that are starting.
-const shedDelay = 300 * time.Millisecond
+// shedDelay leaves the processors to commands that are starting. It is less than firstSample.
+const shedDelay = 800 * time.Millisecond
 
 // rank is one of the task's processes.
 type rank struct {
@@ -72,7 +72,7 @@ func (e *executor) runCommand(leased context.Context, order api.Order, ports *he
 	}
 	awaitPace := e.pace(running, func() { end(context.DeadlineExceeded) })
 	e.report.Update(func(r *api.Report) { r.Phase = api.Running })
-	defer time.AfterFunc(shedDelay, process.ShedMemory).Stop() // from then on the executor mostly waits, perhaps for days
+	go process.StayLean(running, shedDelay) // from then on the executor mostly waits, perhaps for days
 
 	next, _ := e.awaitOrder(running, order)
 	why := context.Cause(running)

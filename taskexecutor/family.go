@@ -226,7 +226,7 @@ func (f *family) measure() (now footprint) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	self, foreign := os.Getpid(), map[int]bool{}
-	for _, p := range process.Family(func(p process.Info) bool { return p.PID == self }) {
+	for _, p := range process.Tree(self) {
 		if foreign[p.Parent] || (p.Parent == self && f.lodgers.own(p.PID)) {
 			foreign[p.PID] = true
 			continue

@@ -113,17 +113,19 @@ func (e *executor) announce(note string) {
 
 // sendReport goes on waiting for a master that is in doubt, which may only be busy.
 func (e *executor) sendReport(m *master, report api.Report) (receipt api.Receipt, err error) {
-	began, answer := e.tenure.now(), make(chan error, 1)
-	go func() { answer <- m.call(api.RouteReport, report, &receipt) }()
-	select {
-	case err = <-answer:
-	case <-time.After(min(slowAnswer, e.ticket.HeartbeatDeadline/4)):
+	began, doubted := e.tenure.now(), make(chan struct{})
+	doubt := time.AfterFunc(min(slowAnswer, e.ticket.HeartbeatDeadline/4), func() {
 		e.trouble.Update(func(t *trouble) { t.master = errNoAnswer })
-		err = <-answer
+		close(doubted)
+	})
+	if err = m.call(api.RouteReport, report, &receipt); !doubt.Stop() {
+		<-doubted
 	}
 	if err == nil {
 		e.tenure.update(func(l *lease, now instant) { l.answered(began, now) })
-		e.trouble.Set(trouble{})
+		if last, _ := e.trouble.Get(); last.master != nil || last.folder != nil {
+			e.trouble.Set(trouble{})
+		}
 	} else if m.current.Err() == nil {
 		e.trouble.Update(func(t *trouble) { t.master = err })
 	}

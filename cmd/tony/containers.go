@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -18,11 +19,15 @@ import (
 	"tony/internal/api"
 	"tony/internal/hadoopauth"
 	"tony/internal/localjob"
+	"tony/internal/process"
 	"tony/taskexecutor"
 	"tony/yarnrpc"
 )
 
 // The commands in this file run inside containers. Only tony itself starts them.
+
+// masterStartUp is about how long a master takes to start its tasks, on a cluster with room.
+const masterStartUp = 3 * time.Second
 
 func masterCommand() *cli.Command {
 	return &cli.Command{
@@ -31,6 +36,7 @@ func masterCommand() *cli.Command {
 		Action: func(c *cli.Context) error {
 			// Each thread costs address space, which YARN counts.
 			runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4))
+			go process.StayLean(c.Context, masterStartUp)
 			plan, err := appmaster.ReadPlan(c.String("plan"))
 			if err != nil {
 				return err

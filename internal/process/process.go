@@ -2,6 +2,7 @@
 package process
 
 import (
+	"context"
 	"syscall"
 	"time"
 
@@ -51,4 +52,28 @@ func Family(matches func(Info) bool) []Info {
 		family = append(family, children[family[i].PID]...)
 	}
 	return family
+}
+
+// Tree returns a live process and all its descendants, parents first. Unlike [Family], it mostly reads
+// nothing of the machine's other processes.
+func Tree(root int) []Info {
+	if tree, whole := walk(root); whole {
+		return tree
+	}
+	return Family(func(p Info) bool { return p.PID == root })
+}
+
+// shedInterval is for the pages that rare work brings back, such as a TLS handshake.
+const shedInterval = 5 * time.Minute
+
+// StayLean calls [ShedMemory] once start-up has had its time, and then seldom, until ctx ends.
+func StayLean(ctx context.Context, startUp time.Duration) {
+	for pause := startUp; ; pause = shedInterval {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+			ShedMemory()
+		}
+	}
 }

@@ -43,6 +43,9 @@ func Describe(ids iter.Seq[int]) []Info {
 	return slices.DeleteFunc(list(), func(p Info) bool { return !slices.Contains(wanted, p.PID) })
 }
 
+// walk fails, since macOS keeps no lists of children.
+func walk(int) (tree []Info, whole bool) { return nil, false }
+
 func list() (all []Info) {
 	processes, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
 	for _, p := range processes {

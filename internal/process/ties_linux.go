@@ -3,7 +3,6 @@ package process
 import (
 	"errors"
 	"iter"
-	"os"
 	"slices"
 	"strconv"
 	"syscall"
@@ -14,13 +13,7 @@ import (
 // pids gives the highest first, which are mostly the newest. So one that lives only long enough to
 // fork is seen to before it has done so.
 func pids() (all []int) {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
-	for _, name := range slices.Backward(names) {
+	for _, name := range slices.Backward(namesIn("/proc")) {
 		if name[0] > '9' {
 			continue
 		}
