@@ -2,12 +2,12 @@ package core
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/lazyregexp"
 )
 
 // diagnose explains an error that the command's stderr shows. Its cause goes after how the command ended.
@@ -101,7 +101,7 @@ func noDevice(role conf.Role) explanation {
 	return why
 }
 
-var cudaLibrary = regexp.MustCompile(`^lib(cu(da|dnn|blas|fft|rand|solver|sparse|pti|file)|nccl|nv)`)
+var cudaLibrary = lazyregexp.New(`^lib(cu(da|dnn|blas|fft|rand|solver|sparse|pti|file)|nccl|nv)`)
 
 func missingLibrary(name string) explanation {
 	const path = ", or name its folder on the nodes with --shell_env LD_LIBRARY_PATH=FOLDER"

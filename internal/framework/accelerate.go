@@ -2,17 +2,17 @@ package framework
 
 import (
 	"fmt"
-	"regexp"
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/lazyregexp"
 )
 
 var accelerate = contract{fill: fillAccelerate, leader: firstRanked, launches: callsAccelerateLaunch, check: checkAccelerate}
 
 var (
-	accelerateLaunch = regexp.MustCompile(`\baccelerate(\s+|-|\.commands\.)launch\b`)
-	machineRankFlag  = regexp.MustCompile(`\s--machine[_-]rank\b`)
+	accelerateLaunch = lazyregexp.New(`\baccelerate(\s+|-|\.commands\.)launch\b`)
+	machineRankFlag  = lazyregexp.New(`\s--machine[_-]rank\b`)
 )
 
 func callsAccelerateLaunch(role conf.Role) bool {

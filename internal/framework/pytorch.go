@@ -1,16 +1,16 @@
 package framework
 
 import (
-	"regexp"
 	"strings"
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/lazyregexp"
 )
 
 var pyTorch = contract{fill: fillPyTorch, leader: firstRanked, launches: callsTorchrun}
 
-var torchrunWord = regexp.MustCompile(`(^|[/;&|('"])(torchrun|torch\.distributed\.(run|launch))$`)
+var torchrunWord = lazyregexp.New(`(^|[/;&|('"])(torchrun|torch\.distributed\.(run|launch))$`)
 
 // callsTorchrun passes over the word where it is only an option's value, as in --name torchrun.
 func callsTorchrun(role conf.Role) bool {
