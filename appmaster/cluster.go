@@ -27,6 +27,17 @@ type Cluster interface {
 	Finish(ctx context.Context, state, diagnostics string) error
 }
 
+// Batcher is a [Cluster] that can start or stop several containers of one host in one call.
+type Batcher interface {
+	// StartAll is Start for each container and the launch at its position. It returns each one's error.
+	StartAll(ctx context.Context, containers []core.Container, launches []Launch) []error
+	// StopAll is Stop for each container. It calls done once with the position of each, as soon as it has that one's result.
+	StopAll(ctx context.Context, containers []core.Container, done func(position int, err error))
+}
+
+// ErrNodeUnavailable marks a failed start whose node did not answer. Those that wait for that node fail with it.
+var ErrNodeUnavailable = errors.New("the node is unavailable")
+
 // ErrDismissed is what Allocate returns once the cluster has ended the job and given its own verdict.
 var ErrDismissed = errors.New("the cluster has ended the job")
 

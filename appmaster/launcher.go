@@ -2,110 +2,165 @@ package appmaster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"tony/appmaster/core"
-	"tony/conf"
 	"tony/internal/api"
-	"tony/internal/nvidia"
 )
 
 const (
-	maxNodeCalls = 64
-	startLimit   = time.Minute
-	stopLimit    = 3 * time.Second
+	// maxNodeCalls bounds the starts under way and, apart from them, the stops. A silent node holds one of the first.
+	maxNodeCalls = 256
+	// A NodeManager starts one container at a time, so a second call would only wait there. A stop
+	// lasts until its processes are gone, which the next should not have to await.
+	startsPerNode, stopsPerNode = 1, 4
+	// maxBatch and maxBatchBytes keep a call far below a node's deadline, and its limit on a request's size.
+	maxBatch      = 32
+	maxBatchBytes = 1 << 20
+	// maxBytesUnderWay bounds the tickets of all the calls under way, and so the memory that a launch takes.
+	maxBytesUnderWay = 32 << 20
+
+	startLimit = time.Minute
+	stopLimit  = 3 * time.Second
 )
 
-func (m *master) start(ctx context.Context, launch core.Launch) {
-	c := launch.Container
-	slog.Info("starting", "task", launch.Task, "container", c.ID, "host", c.Host)
-	err := m.callNode(ctx, startLimit, func(ctx context.Context) error {
-		tokens := m.tokens.get()
-		ticket, err := json.Marshal(m.ticket(launch, tokens.version))
+// launcher starts and stops containers beside the event loop, so that no node holds up another, and no start a stop.
+type launcher struct {
+	m        *master
+	tickets  tickets
+	underWay *semaphore.Weighted
+	starts   nodeQueue[core.Launch]
+	stops    nodeQueue[core.Container]
+}
+
+func newLauncher(m *master) *launcher {
+	l := &launcher{m: m, tickets: newTickets(m), underWay: semaphore.NewWeighted(maxBytesUnderWay)}
+	l.starts = nodeQueue[core.Launch]{
+		maxCalls: maxNodeCalls, callsPerNode: startsPerNode, call: l.startBatch, take: l.fitting,
+		nodeOf: func(launch core.Launch) string { return l.lineOf(launch.Container) },
+	}
+	l.stops = nodeQueue[core.Container]{
+		maxCalls: maxNodeCalls, callsPerNode: stopsPerNode, call: l.stopBatch, nodeOf: l.lineOf,
+		take: func(waiting []core.Container) int { return min(len(waiting), maxBatch) },
+	}
+	return l
+}
+
+func (l *launcher) start(ctx context.Context, launches []core.Launch) { l.starts.add(ctx, launches) }
+
+func (l *launcher) stop(ctx context.Context, containers []core.Container) {
+	l.stops.add(ctx, containers)
+}
+
+// lineOf leaves a container in a line of its own if its node takes no batches.
+func (l *launcher) lineOf(c core.Container) string {
+	if _, batches := l.m.nodeOf(c).(Batcher); batches {
+		return c.Host
+	}
+	return c.ID
+}
+
+func (l *launcher) batcherOf(c core.Container) Batcher {
+	node := l.m.nodeOf(c)
+	if batcher, batches := node.(Batcher); batches {
+		return batcher
+	}
+	return oneByOne{node}
+}
+
+// weigh returns about how many bytes a start sends.
+func (l *launcher) weigh(launch core.Launch) int {
+	const eachFile = 256
+	return l.tickets.size(launch.Task.Role) + eachFile*len(l.m.plan.Files[launch.Container.Role])
+}
+
+// fitting counts the first starts that make one call, which has at least one.
+func (l *launcher) fitting(waiting []core.Launch) int {
+	bytes := 0
+	for i, launch := range waiting {
+		if bytes += l.weigh(launch); i == maxBatch || (i > 0 && bytes > maxBatchBytes) {
+			return i
+		}
+	}
+	return len(waiting)
+}
+
+func (l *launcher) startBatch(ctx context.Context, batch []core.Launch) {
+	errs := l.tryStarting(ctx, batch)
+	if at := slices.IndexFunc(errs, func(err error) bool { return errors.Is(err, ErrNodeUnavailable) }); at >= 0 {
+		// Each further call would wait out the same silence, and cost the job another of its retries.
+		rest := l.starts.withdraw(batch[0])
+		batch, errs = append(batch, rest...), append(errs, slices.Repeat(errs[at:at+1], len(rest))...)
+	}
+	for i, err := range errs {
 		if err != nil {
-			return err
+			l.m.post(ctx, core.StartFailed{Container: batch[i].Container.ID, Error: err.Error(), Void: errors.Is(err, ErrVoidGrant)})
 		}
-		credentials := tokens.Clone()
+	}
+}
+
+func (l *launcher) tryStarting(ctx context.Context, batch []core.Launch) []error {
+	var bytes int64
+	for _, launch := range batch {
+		bytes = min(bytes+int64(l.weigh(launch)), maxBytesUnderWay)
+	}
+	if err := l.underWay.Acquire(ctx, bytes); err != nil {
+		return slices.Repeat([]error{err}, len(batch))
+	}
+	defer l.underWay.Release(bytes)
+	containers, launches := make([]core.Container, len(batch)), make([]Launch, len(batch))
+	tokens := l.m.tokens.get()
+	credentials := tokens.Clone()
+	for i, launch := range batch {
+		c := launch.Container
+		slog.Info("starting", "task", launch.Task, "container", c.ID, "host", c.Host)
+		ticket, err := l.tickets.write(launch, l.m.secret.Token(c.ID), tokens.version)
+		if err != nil {
+			return slices.Repeat([]error{err}, len(batch))
+		}
 		credentials.Secrets[api.TicketAlias] = ticket
-		return m.nodeOf(c).Start(ctx, c, Launch{Files: m.plan.Files[c.Role], Credentials: credentials.Marshal()})
-	})
-	if err != nil {
-		m.post(ctx, core.StartFailed{Container: c.ID, Error: err.Error(), Void: errors.Is(err, ErrVoidGrant)})
+		containers[i], launches[i] = c, Launch{Files: l.m.plan.Files[c.Role], Credentials: credentials.Marshal()}
 	}
-}
-
-func (m *master) ticket(launch core.Launch, tokensVersion int) api.Ticket {
-	job := m.plan.Job
-	role := job.Role(launch.Task.Role)
-	job.Sampling.GPUs = job.Sampling.GPUs && job.Devices(role) > 0
-	if role.Opportunistic || job.Borrow != "" {
-		job.StopGrace = min(job.StopGrace, api.GuestGrace)
-	}
-	return api.Ticket{
-		Access:        m.secret.Access(m.address(), launch.Container.ID),
-		Epoch:         launch.Epoch,
-		Task:          launch.Task,
-		ContainerEnv:  job.ContainerEnv,
-		Classpath:     job.Classpath,
-		Bundle:        m.plan.Bundle,
-		Storage:       api.Storage{User: m.plan.User, Hadoop: m.plan.Hadoop, Origin: m.plan.Origin},
-		Output:        m.plan.Output,
-		Network:       job.Network,
-		Sampling:      job.Sampling,
-		TokensVersion: tokensVersion,
-		Succession:    m.succession(),
-		WatchHangs:    job.HangTimeout > 0,
-		GPUs:          job.Devices(role),
-		AssignGPUs:    job.AssignGPUs && !role.IsColocated() && job.Borrow == "",
-		HideGPUs:      job.Devices(role) == 0 && role.Size.Others == "" && slices.ContainsFunc(job.Roles, func(r conf.Role) bool { return r.Size.GPUs > 0 }),
-		VisibleGPUs:   lastValue(job.ShellEnv, nvidia.VisibleVariable),
-		Lending:       m.lending(role),
-
-		FirstContactTimeout: job.FirstContactTimeout,
-		ExecutionTimeout:    job.ExecutionTimeout,
-		HeartbeatInterval:   job.HeartbeatInterval,
-		HeartbeatDeadline:   job.HeartbeatDeadline,
-		StopGrace:           job.StopGrace,
-	}
-}
-
-// lastValue returns what a list of NAME=VALUE pairs leaves a variable at, or nil.
-func lastValue(pairs []string, name string) (last *string) {
-	for _, pair := range pairs {
-		if value, found := strings.CutPrefix(pair, name+"="); found {
-			last = &value
-		}
-	}
-	return last
-}
-
-// stop asks the node first, which is quickest. The release that follows covers a node that does
-// not answer, and a start that was still on its way.
-func (m *master) stop(ctx context.Context, c core.Container) {
-	if err := m.callNode(ctx, stopLimit, func(ctx context.Context) error { return m.nodeOf(c).Stop(ctx, c) }); err != nil {
-		slog.Warn("the node did not stop a container", "container", c.ID, "error", err)
-	} else {
-		m.post(ctx, core.Gone{Container: c.ID})
-	}
-	select {
-	case m.allocator.stopped <- c:
-	case <-ctx.Done():
-	}
-}
-
-func (m *master) callNode(ctx context.Context, limit time.Duration, call func(context.Context) error) error {
-	select {
-	case m.nodeCalls <- struct{}{}:
-		defer func() { <-m.nodeCalls }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
-	return call(ctx)
+	return l.batcherOf(containers[0]).StartAll(ctx, containers, launches)
+}
+
+// stopBatch asks the node first, which is quickest. The release that follows covers a node that does
+// not answer, and a start that was still on its way.
+func (l *launcher) stopBatch(ctx context.Context, batch []core.Container) {
+	stopping, cancel := context.WithTimeout(ctx, stopLimit)
+	defer cancel()
+	l.batcherOf(batch[0]).StopAll(stopping, batch, func(i int, err error) {
+		if err != nil {
+			slog.Warn("the node did not stop a container", "container", batch[i].ID, "error", err)
+		} else {
+			l.m.post(ctx, core.Gone{Container: batch[i].ID})
+		}
+		select {
+		case l.m.allocator.stopped <- batch[i]:
+		case <-ctx.Done():
+		}
+	})
+}
+
+// oneByOne stands in for a [Batcher].
+type oneByOne struct{ node }
+
+func (o oneByOne) StartAll(ctx context.Context, containers []core.Container, launches []Launch) (errs []error) {
+	for i, c := range containers {
+		errs = append(errs, o.Start(ctx, c, launches[i]))
+	}
+	return errs
+}
+
+func (o oneByOne) StopAll(ctx context.Context, containers []core.Container, done func(int, error)) {
+	for i, c := range containers {
+		done(i, o.Stop(ctx, c))
+	}
 }

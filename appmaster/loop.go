@@ -105,14 +105,12 @@ func (m *master) act(ctx context.Context, ready core.Ready) {
 	}
 	for _, launch := range ready.Start {
 		m.executors.add(launch)
-		go m.start(ctx, launch)
 	}
+	m.launcher.start(ctx, ready.Start)
 	for _, order := range ready.Orders {
 		m.executors.pass(order)
 	}
-	for _, c := range ready.Stop {
-		go m.stop(ctx, c)
-	}
+	m.launcher.stop(ctx, ready.Stop)
 	m.release(ready.Release...)
 	m.plotter.flush(ready.Records)
 	m.chronicle.record(ready.Records...)

@@ -45,6 +45,7 @@ type master struct {
 	events     chan core.Event
 	machine    *core.Machine
 	allocator  *allocator
+	launcher   *launcher
 	saver      *saver
 	scaling    sync.Mutex
 	executors  executors
@@ -60,8 +61,6 @@ type master struct {
 	// began is when the first master did, once recall has returned.
 	began    time.Time
 	sessions atomic.Int32
-	// nodeCalls holds a token for each Start or Stop under way.
-	nodeCalls chan struct{}
 }
 
 // Run runs a job to its end. A job that fails is no error: that goes to the cluster and to history.
@@ -85,10 +84,9 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 		feed:      newFeed(plan.Attached),
 		stopwatch: stopwatch{borrows: plan.Lender != nil},
 		began:     time.Now(),
-		nodeCalls: make(chan struct{}, maxNodeCalls),
 	}
 	m.rendezvous.listen, m.plotter = m.listen, newPlotter(plan.Job, &m.chronicle)
-	m.accountant = newAccountant(plan.Job)
+	m.accountant, m.launcher = newAccountant(plan.Job), newLauncher(m)
 	defer m.rendezvous.close()
 	stores := store.New(plan.Hadoop, tokens.identity(), ipc.Unattended)
 	defer stores.Close()

@@ -28,6 +28,7 @@ func TestClustersOfEachRelease(t *testing.T) {
 			s := startSite(t, options)
 			u := s.as(t, "alice")
 			runsTheCoreJob(t, u)
+			takesBatches(t, s.Cluster)
 			u.run(0, "doctor").prints(`ok +ResourceManager .*Hadoop ` + cmp.Or(options.Release, "3.4") + `.*\n.*\nok +queue.*\nok +GPU type.*\nok +calculator`)
 			if options.Kerberos == "" {
 				return

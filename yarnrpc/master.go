@@ -18,7 +18,7 @@ import (
 const askPriority, latePriority = 1, 2
 
 // Master is an application master's connection to YARN. Register, Allocate and Finish must not
-// overlap; Start, Stop and StopAndWait may be called at any time from any goroutine.
+// overlap; containers may be started and stopped at any time from any goroutine.
 type Master struct {
 	// NodePatience is how long a call goes on trying a NodeManager that refuses connections. At first
 	// it outlasts a NodeManager's restart. Change it only before the first call.
@@ -51,8 +51,11 @@ func NewMaster(hadoop *conf.Hadoop, tokenFile string) (*Master, error) {
 	return &Master{NodePatience: nodePatience, rpc: ipc.NewClient(scheduler, Identity{}, token), nodes: nodeManagers{security: security}}, nil
 }
 
-// Close drops the connection.
-func (m *Master) Close() { m.rpc.Close() }
+// Close drops the connections.
+func (m *Master) Close() {
+	m.rpc.Close()
+	m.nodes.closeIdle()
+}
 
 // Register announces the master, the address at which clients reach it, and its web page if it has one.
 func (m *Master) Register(ctx context.Context, host string, port int, trackingURL string) error {

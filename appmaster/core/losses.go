@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"tony/internal/api"
 )
@@ -29,6 +30,9 @@ const (
 	maxLaunches = 3
 )
 
+// expiredUnused is what the ResourceManager says of a grant that no node started in time.
+const expiredUnused = "Container expired since it was unused"
+
 func (e Completed) apply(m *Machine) {
 	// The ResourceManager gives these statuses on its own, before the node has acted or whether it can. So does a borrower, of a lender that has vanished.
 	unconfirmed := slices.Contains([]int{statusLost, statusDisksFailed, statusPreempted, statusKilledByRM, statusAfterJob, api.StatusEvicted}, e.ExitStatus)
@@ -37,6 +41,9 @@ func (e Completed) apply(m *Machine) {
 	}
 	c := m.containers[e.Container]
 	if c == nil {
+		return
+	}
+	if e.ExitStatus == statusLost && strings.Contains(e.Diagnostics, expiredUnused) && m.askAgain(c) {
 		return
 	}
 	if c.running && !c.discarded {
@@ -88,17 +95,25 @@ func causeOfEnd(c *container, status int) api.RestartCause {
 func (e StartFailed) apply(m *Machine) {
 	switch c := m.containers[e.Container]; {
 	case c == nil:
-	case e.Void && c.live() && c.heard.IsZero() && m.state < stopping && c.task.voidGrants < maxVoidGrants:
-		c.task.voidGrants++
-		m.forget(c)
+	case e.Void && m.askAgain(c):
 		m.ready.Release = append(m.ready.Release, c.Container)
-		m.renew(c.task)
 	default:
 		m.loseAndDiscard(c, explanation{
 			"the node did not start the container: " + e.Error,
 			"submit again; if it happens again on this host, show the message to the cluster's administrator",
 		})
 	}
+}
+
+// askAgain replaces a grant that was never used, at no cost to the job or to the host, if it may.
+func (m *Machine) askAgain(c *container) bool {
+	if !c.live() || !c.heard.IsZero() || m.state >= stopping || c.task.voidGrants >= maxVoidGrants {
+		return false
+	}
+	c.task.voidGrants++
+	m.forget(c)
+	m.renew(c.task)
+	return true
 }
 
 // loseAndDiscard fails a task whose executor can no longer speak for it.

@@ -29,19 +29,9 @@ const (
 	maxPause   = time.Second
 )
 
-// connection is a [yarnrpc.Master].
-type connection interface {
-	Register(ctx context.Context, host string, port int, trackingURL string) error
-	Allocate(context.Context, yarnrpc.Request) (yarnrpc.Allocation, error)
-	Start(context.Context, yarnrpc.Container, yarnrpc.Launch) error
-	StopAndWait(context.Context, yarnrpc.Container) error
-	FinishWithPage(ctx context.Context, finalStatus, diagnostics, trackingURL string) error
-	Close()
-}
-
 // Cluster implements [appmaster.Cluster].
 type Cluster struct {
-	rpc  connection
+	rpc  Connection
 	self appmaster.Self
 	at   appmaster.Endpoint
 	job  conf.Job
@@ -79,7 +69,7 @@ func New(plan api.Plan, self appmaster.Self, tokenFile string) (*Cluster, error)
 		return nil, err
 	}
 	rpc.NodePatience = nodePatience
-	c := newCluster(plan, self, rpc)
+	c := Over(plan, self, rpc)
 	if plan.Job.UsesLayout() {
 		nodes, err := openDirectory(plan, tokenFile)
 		if err != nil {
@@ -90,7 +80,8 @@ func New(plan api.Plan, self appmaster.Self, tokenFile string) (*Cluster, error)
 	return c, nil
 }
 
-func newCluster(plan api.Plan, self appmaster.Self, rpc connection) *Cluster {
+// Over returns a cluster that reaches YARN through rpc. It neither packs nor spreads.
+func Over(plan api.Plan, self appmaster.Self, rpc Connection) *Cluster {
 	return &Cluster{
 		rpc: rpc, self: self, job: plan.Job, portalPage: plan.PortalPage(), asks: newAsks(plan.Job),
 		opportunists: opportunists{told: map[string]bool{}}, holdings: holdings{byID: map[yarnrpc.ContainerID]holding{}},

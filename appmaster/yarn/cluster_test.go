@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,7 +20,7 @@ import (
 
 // scripted fails Allocate with each of its faults in turn, and then answers.
 type scripted struct {
-	connection
+	Connection
 	faults     []error
 	answer     yarnrpc.Allocation
 	heard      []yarnrpc.Request
@@ -36,10 +37,15 @@ func (s *scripted) Allocate(_ context.Context, r yarnrpc.Request) (_ yarnrpc.All
 	return s.answer, nil
 }
 
-func (s *scripted) Start(context.Context, yarnrpc.Container, yarnrpc.Launch) error {
-	return s.startError
+func (s *scripted) StartAll(_ context.Context, containers []yarnrpc.Container, _ []yarnrpc.Launch) []error {
+	return slices.Repeat([]error{s.startError}, len(containers))
 }
-func (*scripted) StopAndWait(context.Context, yarnrpc.Container) error { return nil }
+
+func (*scripted) StopAll(_ context.Context, containers []yarnrpc.Container, done func(int, error)) {
+	for i := range containers {
+		done(i, nil)
+	}
+}
 
 // rig is a job's second master.
 type rig struct {
@@ -50,7 +56,7 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	rm := &scripted{}
-	c := newCluster(api.Plan{Job: conf.Job{Roles: []conf.Role{{Name: "worker"}}}}, appmaster.Self{Attempt: 2}, rm)
+	c := Over(api.Plan{Job: conf.Job{Roles: []conf.Role{{Name: "worker"}}}}, appmaster.Self{Attempt: 2}, rm)
 	if err := c.Register(t.Context(), appmaster.Endpoint{}); err != nil {
 		t.Fatal(err)
 	}

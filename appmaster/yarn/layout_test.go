@@ -20,7 +20,7 @@ import (
 
 // model is a scheduler with nodes of four GPUs. It grants one container at a time, whenever told to.
 type model struct {
-	connection
+	Connection
 	directory
 	used    map[string]int
 	asks    map[int64]yarnrpc.Ask
@@ -82,7 +82,7 @@ func newGang(m *model, layout conf.Layout) *gang {
 	plan := api.Plan{Hadoop: &conf.Hadoop{}, Job: conf.Job{
 		Roles: []conf.Role{{Name: "worker", Size: conf.Size{GPUs: 1}, Layout: layout}}, Scheduling: conf.Scheduling{LayoutWait: time.Hour},
 	}}
-	g := &gang{Cluster: newCluster(plan, appmaster.Self{}, m)}
+	g := &gang{Cluster: Over(plan, appmaster.Self{}, m)}
 	g.layout, m.forgot = newLayout(plan, appmaster.Self{}, m), true
 	return g
 }
@@ -166,7 +166,7 @@ func TestAMasterThatCannotListTheNodesSaysSoAndGoesOn(t *testing.T) {
 
 func TestOnlyARefusalToQueueEndsOpportunisticAsks(t *testing.T) {
 	rm := &scripted{}
-	r := rig{newCluster(api.Plan{Job: conf.Job{Roles: []conf.Role{{Name: "extra", Opportunistic: true}}}}, appmaster.Self{}, rm), t, rm}
+	r := rig{Over(api.Plan{Job: conf.Job{Roles: []conf.Role{{Name: "extra", Opportunistic: true}}}}, appmaster.Self{}, rm), t, rm}
 	one := core.Demand{Missing: []int{1}}
 	for i, step := range []struct{ end, want string }{
 		{"Container Killed to make room for Guaranteed Container.", "true, 1 note"},
@@ -186,7 +186,7 @@ func TestOnlyARefusalToQueueEndsOpportunisticAsks(t *testing.T) {
 func TestAnOpportunisticAskThatIsNeverAnsweredBecomesAnOrdinaryOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rm := &scripted{}
-		r := rig{newCluster(api.Plan{Job: conf.Job{Roles: []conf.Role{{Name: "extra", Opportunistic: true}}}}, appmaster.Self{}, rm), t, rm}
+		r := rig{Over(api.Plan{Job: conf.Job{Roles: []conf.Role{{Name: "extra", Opportunistic: true}}}}, appmaster.Self{}, rm), t, rm}
 		standing := map[bool]int{}
 		for second := range 10 {
 			request, _ := r.beat(core.Demand{Missing: []int{2}}, yarnrpc.Allocation{})

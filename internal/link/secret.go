@@ -38,7 +38,8 @@ func (s Secret) derive(purpose string) []byte {
 
 func (s Secret) key() ed25519.PrivateKey { return ed25519.NewKeyFromSeed(s.derive("tls key")) }
 
-func (s Secret) token(caller string) string {
+// Token is the part of an [api.Access] that differs between callers.
+func (s Secret) Token(caller string) string {
 	return caller + "." + hex.EncodeToString(s.derive("token for "+caller))
 }
 
@@ -50,14 +51,14 @@ func (s Secret) PageKey() string { return hex.EncodeToString(s.derive("page")[:1
 
 // Access lets one caller, and no other, speak to the master at address.
 func (s Secret) Access(address, caller string) api.Access {
-	return api.Access{Address: address, Pin: s.key().Public().(ed25519.PublicKey), Token: s.token(caller)}
+	return api.Access{Address: address, Pin: s.key().Public().(ed25519.PublicKey), Token: s.Token(caller)}
 }
 
 // Caller returns who sent a request, if its token is genuine.
 func (s Secret) Caller(r *http.Request) (string, bool) {
 	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	caller, _, _ := strings.Cut(token, ".")
-	return caller, hmac.Equal([]byte(token), []byte(s.token(caller)))
+	return caller, hmac.Equal([]byte(token), []byte(s.Token(caller)))
 }
 
 // ServerTLS returns the master's side of the link. Callers check only the certificate's key.

@@ -1741,6 +1741,7 @@ func (x *StartContainersRequest) GetStartContainerRequest() []*StartContainerReq
 
 type ContainerExceptionMap struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId   *ContainerId           `protobuf:"bytes,1,opt,name=container_id,json=containerId" json:"container_id,omitempty"`
 	Exception     *SerializedException   `protobuf:"bytes,2,opt,name=exception" json:"exception,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1774,6 +1775,13 @@ func (x *ContainerExceptionMap) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ContainerExceptionMap.ProtoReflect.Descriptor instead.
 func (*ContainerExceptionMap) Descriptor() ([]byte, []int) {
 	return file_internal_pb_services_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ContainerExceptionMap) GetContainerId() *ContainerId {
+	if x != nil {
+		return x.ContainerId
+	}
+	return nil
 }
 
 func (x *ContainerExceptionMap) GetException() *SerializedException {
@@ -2115,8 +2123,9 @@ const file_internal_pb_services_proto_rawDesc = "" +
 	"\x18container_launch_context\x18\x01 \x01(\v2#.tony.hadoop.ContainerLaunchContextR\x16containerLaunchContext\x12;\n" +
 	"\x0fcontainer_token\x18\x02 \x01(\v2\x12.tony.hadoop.TokenR\x0econtainerToken\"t\n" +
 	"\x16StartContainersRequest\x12Z\n" +
-	"\x17start_container_request\x18\x01 \x03(\v2\".tony.hadoop.StartContainerRequestR\x15startContainerRequest\"W\n" +
-	"\x15ContainerExceptionMap\x12>\n" +
+	"\x17start_container_request\x18\x01 \x03(\v2\".tony.hadoop.StartContainerRequestR\x15startContainerRequest\"\x94\x01\n" +
+	"\x15ContainerExceptionMap\x12;\n" +
+	"\fcontainer_id\x18\x01 \x01(\v2\x18.tony.hadoop.ContainerIdR\vcontainerId\x12>\n" +
 	"\texception\x18\x02 \x01(\v2 .tony.hadoop.SerializedExceptionR\texception\"f\n" +
 	"\x17StartContainersResponse\x12K\n" +
 	"\x0ffailed_requests\x18\x03 \x03(\v2\".tony.hadoop.ContainerExceptionMapR\x0efailedRequests\"T\n" +
@@ -2256,18 +2265,19 @@ var file_internal_pb_services_proto_depIdxs = []int32{
 	64, // 36: tony.hadoop.StartContainerRequest.container_launch_context:type_name -> tony.hadoop.ContainerLaunchContext
 	53, // 37: tony.hadoop.StartContainerRequest.container_token:type_name -> tony.hadoop.Token
 	32, // 38: tony.hadoop.StartContainersRequest.start_container_request:type_name -> tony.hadoop.StartContainerRequest
-	65, // 39: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
-	34, // 40: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	56, // 41: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
-	34, // 42: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	56, // 43: tony.hadoop.GetContainerStatusesRequest.container_id:type_name -> tony.hadoop.ContainerId
-	60, // 44: tony.hadoop.GetContainerStatusesResponse.status:type_name -> tony.hadoop.ContainerStatus
-	34, // 45: tony.hadoop.GetContainerStatusesResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	56, // 39: tony.hadoop.ContainerExceptionMap.container_id:type_name -> tony.hadoop.ContainerId
+	65, // 40: tony.hadoop.ContainerExceptionMap.exception:type_name -> tony.hadoop.SerializedException
+	34, // 41: tony.hadoop.StartContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	56, // 42: tony.hadoop.StopContainersRequest.container_id:type_name -> tony.hadoop.ContainerId
+	34, // 43: tony.hadoop.StopContainersResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	56, // 44: tony.hadoop.GetContainerStatusesRequest.container_id:type_name -> tony.hadoop.ContainerId
+	60, // 45: tony.hadoop.GetContainerStatusesResponse.status:type_name -> tony.hadoop.ContainerStatus
+	34, // 46: tony.hadoop.GetContainerStatusesResponse.failed_requests:type_name -> tony.hadoop.ContainerExceptionMap
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_internal_pb_services_proto_init() }
