@@ -120,6 +120,8 @@ type Job struct {
 
 	// StagingLocation, unless empty, holds each user's cache and job folders, in place of their home.
 	StagingLocation string `json:",omitempty"`
+	// CacheExpiry is how long an unused entry stays in the staging cache. Zero means for ever.
+	CacheExpiry time.Duration `json:"-"`
 	// WithholdGCSKey keeps a service account's key on the client.
 	WithholdGCSKey bool `json:",omitempty"`
 
@@ -181,6 +183,7 @@ func readJob(v *values, r Request) (Job, error) {
 		StderrLines:      v.integer("tony.task.executor.execution.error-message-max-depth", 0),
 		HistoryLocation:  v.text("tony.history.location"),
 		StagingLocation:  v.text("tony.staging.location"),
+		CacheExpiry:      readCacheExpiry(v),
 		WithholdGCSKey:   !v.boolean("tony.gcs.send-key"),
 		PortalURL:        strings.TrimRight(v.text("tony.portal.url"), "/"),
 		NodeBinary:       v.text("tony.node.binary"),
