@@ -3,10 +3,11 @@ package conf
 import (
 	"fmt"
 	"math"
-	"regexp"
+
+	"tony/internal/lazyregexp"
 )
 
-var capKey = regexp.MustCompile(`^tony\.(?:task\.max-total-([a-z]+)|([^.]+)\.max-instances)$`)
+var capKey = lazyregexp.New(`^tony\.(?:task\.max-total-([a-z]+)|([^.]+)\.max-instances)$`)
 
 // Cap bounds a sum over a job's tasks.
 type Cap struct {

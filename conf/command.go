@@ -3,8 +3,9 @@ package conf
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 const (
@@ -22,7 +23,7 @@ type Command struct {
 
 func (c Command) isEmpty() bool { return c.Shell == "" && len(c.Words) == 0 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var plainWord = lazyregexp.New(`^[\w@%+=:,./-]+$`)
 
 // String writes the command as shell text, with secrets masked.
 func (c Command) String() string {
@@ -81,7 +82,7 @@ func (r Request) interpreter() string {
 	return r.PythonBinary
 }
 
-var pythonName = regexp.MustCompile(`(^|/)(python|pypy)[\d.]*[a-z]?$`)
+var pythonName = lazyregexp.New(`(^|/)(python|pypy)[\d.]*[a-z]?$`)
 
 // IsPython reports whether a path names a Python interpreter.
 func IsPython(path string) bool { return pythonName.MatchString(path) }

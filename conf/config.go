@@ -7,9 +7,10 @@ import (
 	"maps"
 	"os"
 	"os/user"
-	"regexp"
 	"slices"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 // maxSubstitutions is Hadoop's limit on the steps that expand one value.
@@ -79,7 +80,7 @@ func (c *Config) get(key string, onNode bool) (string, error) {
 	return value, nil
 }
 
-var reference = regexp.MustCompile(`\$\{([^}$ ]+)\}`)
+var reference = lazyregexp.New(`\$\{([^}$ ]+)\}`)
 
 // expand follows Hadoop: the first unknown name stays as it is and ends the expansion.
 func (c *Config) expand(text string, onNode bool) (string, error) {

@@ -3,7 +3,6 @@ package conf
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -11,11 +10,13 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
+
+	"tony/internal/lazyregexp"
 )
 
 var (
-	declaration      = regexp.MustCompile(`^\s*<\?xml\s[^>]*\?>`)
-	declaredEncoding = regexp.MustCompile(`encoding\s*=\s*["']([^"']*)["']`)
+	declaration      = lazyregexp.New(`^\s*<\?xml\s[^>]*\?>`)
+	declaredEncoding = lazyregexp.New(`encoding\s*=\s*["']([^"']*)["']`)
 )
 
 // DecodeText converts a text file to UTF-8. It drops an XML declaration, which no longer holds.

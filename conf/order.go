@@ -2,10 +2,11 @@ package conf
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"tony/internal/lazyregexp"
 )
 
 // Stage orders roles. One stage's containers are asked for when the tracked tasks before it have succeeded.
@@ -60,7 +61,7 @@ type Dependency struct {
 
 const groupPrefix = "tony.application.group."
 
-var dependencyKey = regexp.MustCompile(`^tony\.application\.dependency\.([^.]+)\.timeout\.after\.([^.]+)$`)
+var dependencyKey = lazyregexp.New(`^tony\.application\.dependency\.([^.]+)\.timeout\.after\.([^.]+)$`)
 
 func readDependencies(v *values, job Job) (dependencies []Dependency) {
 	absent := func(name string) bool { return job.Role(name).Instances == 0 }

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 const maxPlacementDepth = 8
@@ -34,9 +35,9 @@ type AllocationTag struct{ Namespace, Name string }
 const placementForms = "write it as notin,node,TAG or in,rack,TAG or cardinality,node,TAG,MIN,MAX or ATTRIBUTE=VALUE, or join those as and(A:B) or or(A:B)"
 
 var (
-	conjunction   = regexp.MustCompile(`(?is)^(and|or)\s*\((.*)\)$`)
-	attributeTest = regexp.MustCompile(`^([^\s!=():]+)\s*(!?=)\s*([^!=():]+)$`)
-	tagNamespace  = regexp.MustCompile(`^(self|not-self|all|app-(id|tag)(/[^/]+)?)$`)
+	conjunction   = lazyregexp.New(`(?is)^(and|or)\s*\((.*)\)$`)
+	attributeTest = lazyregexp.New(`^([^\s!=():]+)\s*(!?=)\s*([^!=():]+)$`)
+	tagNamespace  = lazyregexp.New(`^(self|not-self|all|app-(id|tag)(/[^/]+)?)$`)
 )
 
 // parsePlacement reads an expression in the syntax of Hadoop's PlacementConstraintParser.
@@ -137,7 +138,7 @@ func readAllocationTags(v *values, role string) []string {
 	return splitList(cmp.Or(v.text("tony."+role+".allocation-tags"), v.text("tony.containers.allocation-tags"), role))
 }
 
-var labelName = regexp.MustCompile(`^([0-9a-zA-Z][\w-]{0,254})?$`)
+var labelName = lazyregexp.New(`^([0-9a-zA-Z][\w-]{0,254})?$`)
 
 func readLabel(v *values, key string) string {
 	label := v.text(key)

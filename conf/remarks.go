@@ -2,9 +2,10 @@ package conf
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 // tinyMemoryMB is less than any training script needs, and so probably a size without its unit.
@@ -44,7 +45,7 @@ func (r Request) remarkOnCommands(v *values, job Job) {
 	}
 }
 
-var roleSetting = regexp.MustCompile(`^tony\.([^.]+)\.(memory|vcores|gpus|processes|min-instances|command|resources)$`)
+var roleSetting = lazyregexp.New(`^tony\.([^.]+)\.(memory|vcores|gpus|processes|min-instances|command|resources)$`)
 
 // remarkOnRoleNames passes over the site's file, which serves jobs of every shape.
 func remarkOnRoleNames(v *values) {

@@ -2,8 +2,9 @@ package conf
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 // OldKey is a name that earlier releases of TonY used. Both names leave out "tony.".
@@ -58,7 +59,7 @@ var oldKeys = []OldKey{
 	{Old: "init.module", Remark: "it named a Java class"},
 }
 
-var oldCommandKey = regexp.MustCompile(`^application\.([a-z][a-z0-9_-]*)\.command$`)
+var oldCommandKey = lazyregexp.New(`^application\.([a-z][a-z0-9_-]*)\.command$`)
 
 func findOldKey(name string) (OldKey, bool) {
 	name, ours := strings.CutPrefix(name, "tony.")

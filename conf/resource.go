@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 // Resource is a file, folder or archive that tasks find in their working directory.
@@ -51,7 +52,7 @@ func (r Resource) IsRemote() bool {
 	return r.Remote || scheme != ""
 }
 
-var uriParts = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)(/.*)?|(/.*))$`)
+var uriParts = lazyregexp.New(`(?s)^([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)(/.*)?|(/.*))$`)
 
 // SplitURI reads a location as Hadoop does, with no escapes: the path is everything after the
 // authority. A plain path has no scheme.

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 const (
@@ -107,8 +108,8 @@ func Plural(n int, noun string) string {
 }
 
 var (
-	instancesKey  = regexp.MustCompile(`^tony\.([^.]+)\.instances$`)
-	validRoleName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,63}$`)
+	instancesKey  = lazyregexp.New(`^tony\.([^.]+)\.instances$`)
+	validRoleName = lazyregexp.New(`^[a-z][a-z0-9_-]{0,63}$`)
 	// reservedNames begin other keys, which a role's keys would collide with.
 	reservedNames = []string{"am", "application", "container", "containers", "task"}
 	// usualRoles are those that a shared file may describe although this job lacks them.

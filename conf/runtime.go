@@ -3,8 +3,9 @@ package conf
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 // Variables with this prefix are read by the NodeManager, so they belong in the launch context.
@@ -18,9 +19,9 @@ func (r Runtime) Docker() bool { return strings.EqualFold(r[runtimePrefix+"TYPE"
 
 var (
 	// dockerImage and dockerMounts accept what Hadoop's DockerLinuxContainerRuntime does.
-	dockerImage  = regexp.MustCompile(`^(([a-zA-Z0-9.-]+(:\d+)?/)?[a-z0-9_./-]+(:[\w.-]+)?(@sha256:[a-z0-9]{12,64})?)?$`)
-	dockerMounts = regexp.MustCompile(`^([^:,]+:[^:,]+(:(r[ow]|(r[ow]\+)?r?(shared|slave|private)))?(,|$))*$`)
-	liveInScript = regexp.MustCompile("[\"$`\\\\\n]|\\{\\{|\\}\\}")
+	dockerImage  = lazyregexp.New(`^(([a-zA-Z0-9.-]+(:\d+)?/)?[a-z0-9_./-]+(:[\w.-]+)?(@sha256:[a-z0-9]{12,64})?)?$`)
+	dockerMounts = lazyregexp.New(`^([^:,]+:[^:,]+(:(r[ow]|(r[ow]\+)?r?(shared|slave|private)))?(,|$))*$`)
+	liveInScript = lazyregexp.New("[\"$`\\\\\n]|\\{\\{|\\}\\}")
 )
 
 func readRuntime(v *values, role string, containerEnv []string) Runtime {

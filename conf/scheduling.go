@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"tony/internal/lazyregexp"
 )
 
 // Layout is a preference for how containers lie across nodes. The zero Layout leaves that to the scheduler.
@@ -122,7 +123,7 @@ func (a Amounts) Covers(wanted Amounts) bool {
 	return true
 }
 
-var resourceType = regexp.MustCompile(`^[\w-][\w./-]*$`)
+var resourceType = lazyregexp.New(`^[\w-][\w./-]*$`)
 
 func readAmounts(v *values, role string) Amounts {
 	own := map[string]string{"yarn.io/gpu": "gpus", "memory-mb": "memory", "memory": "memory", "vcores": "vcores"}

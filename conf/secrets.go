@@ -1,9 +1,10 @@
 package conf
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 const (
@@ -16,12 +17,12 @@ const (
 )
 
 var (
-	secretName   = regexp.MustCompile(`(?i)` + secretWord + `$`)
-	secretOption = regexp.MustCompile(`(?i)^-[\w.-]*?` + secretWord + `$`)
+	secretName   = lazyregexp.New(`(?i)` + secretWord + `$`)
+	secretOption = lazyregexp.New(`(?i)^-[\w.-]*?` + secretWord + `$`)
 	// secretInText matches NAME=value, --name value and ://user:value@, with the value in group 2.
-	secretInText = []*regexp.Regexp{
-		regexp.MustCompile(`(?i)(` + secretWord + `=|(?:^|\s)-[\w.-]*?` + secretWord + `\s+)('[^']*'|"[^"]*"|[^\s'"]+)`),
-		regexp.MustCompile(`(://[^/\s:@]+:)([^/\s@]+)(@)`),
+	secretInText = []*lazyregexp.Regexp{
+		lazyregexp.New(`(?i)(` + secretWord + `=|(?:^|\s)-[\w.-]*?` + secretWord + `\s+)('[^']*'|"[^"]*"|[^\s'"]+)`),
+		lazyregexp.New(`(://[^/\s:@]+:)([^/\s@]+)(@)`),
 	}
 )
 

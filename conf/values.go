@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"tony/internal/lazyregexp"
 )
 
 // values reads typed keys. It keeps the first error, and returns zero values for bad input.
@@ -134,7 +135,7 @@ func (v *values) memory(key string) int {
 	return mb
 }
 
-var memorySize = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*(?:([mgt])(?:i?b|i)?)?$`)
+var memorySize = lazyregexp.New(`^(\d+(?:\.\d+)?)\s*(?:([mgt])(?:i?b|i)?)?$`)
 
 // parseMemory returns a size in MiB, rounded up.
 func parseMemory(text string) (int, error) {

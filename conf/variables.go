@@ -2,17 +2,18 @@ package conf
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 // A comma starts the next variable only before NAME=, so that CUDA_VISIBLE_DEVICES=0,1 stays
 // whole. A flag usually holds one variable, so there a name in capitals is followed only by another.
 var (
-	nextInList = regexp.MustCompile(`,[\s,]*([A-Za-z_][\w.]*=)`)
-	nextInFlag = regexp.MustCompile(`,\s*([A-Z_][A-Z0-9_]*=)`)
-	assignment = regexp.MustCompile(`^[A-Za-z_][\w.-]*=[^\x00]*$`)
-	bareName   = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
+	nextInList = lazyregexp.New(`,[\s,]*([A-Za-z_][\w.]*=)`)
+	nextInFlag = lazyregexp.New(`,\s*([A-Z_][A-Z0-9_]*=)`)
+	assignment = lazyregexp.New(`^[A-Za-z_][\w.-]*=[^\x00]*$`)
+	bareName   = lazyregexp.New(`^[A-Z_][A-Z0-9_]*$`)
 )
 
 // readVariables returns a key's NAME=VALUE pairs and then a flag's, and records both under the key.
@@ -47,7 +48,7 @@ func readVariables(v *values, key, flag string, flagValues []string) []string {
 	return pairs
 }
 
-func splitVariables(text string, next *regexp.Regexp) (pairs []string) {
+func splitVariables(text string, next *lazyregexp.Regexp) (pairs []string) {
 	start := 0
 	for _, at := range next.FindAllStringSubmatchIndex(text, -1) {
 		pairs = append(pairs, text[start:at[0]])

@@ -3,8 +3,9 @@ package conf
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 // MountTable is one viewfs name space.
@@ -15,7 +16,7 @@ type MountTable struct {
 	HomePrefix string
 }
 
-var mountKey = regexp.MustCompile(`^fs\.viewfs\.mounttable\.([^/]+?)\.(?:link\.(/.*)|linkFallback|linkMergeSlash)$`)
+var mountKey = lazyregexp.New(`^fs\.viewfs\.mounttable\.([^/]+?)\.(?:link\.(/.*)|linkFallback|linkMergeSlash)$`)
 
 func mountTables(v *values) map[string]MountTable {
 	tables := map[string]MountTable{}

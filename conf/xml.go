@@ -11,9 +11,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"tony/internal/lazyregexp"
 )
 
 // Limits on one file together with everything that it includes.
@@ -173,7 +174,7 @@ func (e *element) field(name string) string {
 }
 
 // Entities are plain text of bounded size, so that they cannot multiply a file.
-var entityDeclaration = regexp.MustCompile(`<!ENTITY\s+([\w.-]+)\s+["']([^"'&<]{0,256})["']\s*>`)
+var entityDeclaration = lazyregexp.New(`<!ENTITY\s+([\w.-]+)\s+["']([^"'&<]{0,256})["']\s*>`)
 
 // parseDocument returns a nameless element that holds the file's top-level elements.
 func parseDocument(data []byte) (*element, error) {
