@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [frameworks, clusters, integrations, faults, gpus]
+  build-tags: [frameworks, clusters, integrations, faults, gpus, scale]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, revive, unconvert, unparam, wastedassign]

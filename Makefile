@@ -13,7 +13,7 @@ export DIST ?= dist
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults test-gpus simulate chaos fuzz lint cluster bench bench-gpus bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
+.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults test-gpus test-scale simulate chaos fuzz lint cluster bench bench-gpus bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -86,6 +86,11 @@ test-gpus:
 	@for tool in hadoop hadoop2.10 java8 kerberos; do .ci/install $$tool >/dev/null || exit; done
 	go test -count=1 -v -tags gpus -timeout 40m -run 'TestGPUs.*$(ONLY)' ./e2e
 
+# The master with 10,000 tasks, and hundreds of real containers.
+test-scale:
+	@.ci/install hadoop >/dev/null
+	go test -count=1 -v -p 1 -tags scale -timeout 40m -run 'TestScale.*$(ONLY)' ./e2e/...
+
 # The master's decisions at full depth, and then with one rule at a time broken on purpose.
 simulate:
 	go test -count=1 -timeout 60m ./appmaster/core -thorough
@@ -107,7 +112,7 @@ fuzz:
 # A shared cache would replay another checkout's findings, without the comments there that waive them.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
-	go vet -tags frameworks,clusters,integrations,faults,gpus ./...
+	go vet -tags frameworks,clusters,integrations,faults,gpus,scale ./...
 	GOOS=darwin go build -o /dev/null ./cmd/tony
 	PATH="$$(.ci/install linters)/bin:$$PATH" && \
 		golangci-lint run && \

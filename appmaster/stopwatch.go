@@ -1,6 +1,7 @@
 package appmaster
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -30,7 +31,8 @@ type stopwatch struct {
 // lap is one task's part in a launch.
 type lap struct {
 	granted, started, ordered time.Duration
-	running                   bool
+	// settled says that it runs, or never will.
+	settled bool
 }
 
 // heed follows the core's decisions, at a given age of the master.
@@ -48,38 +50,31 @@ func (s *stopwatch) heed(ready core.Ready, age time.Duration) {
 		// A lodger's place comes from its host's executor, which is no wait for the cluster.
 		if _, _, lodged := api.SplitLodgerID(launch.Container.ID); s.tasks != nil && !s.closed && (!lodged || s.borrows) {
 			s.tasks[launch.Container.ID] = &lap{granted: age}
-			s.unordered++
+			s.unordered, s.whole = s.unordered+1, true
 		}
 	}
 	for _, order := range ready.Orders {
-		switch task := s.tasks[order.Container]; {
-		case task == nil:
-		case order.Action == api.Run && task.ordered == 0:
-			task.ordered, s.unordered, s.unconfirmed = age, s.unordered-1, s.unconfirmed+1
-		case order.Action == api.Leave && !task.running:
-			s.forget(order.Container)
-		}
+		s.follow(order, age)
 	}
 	// An elastic gang starts without all that it has asked for. Under FCFS there is no gang.
-	if slices.ContainsFunc(ready.Records, func(r api.Record) bool { return r.Kind == api.GangStarted }) {
-		for container, task := range s.tasks {
-			if task.ordered == 0 {
-				s.forget(container)
-			}
-		}
+	gang := slices.ContainsFunc(ready.Records, func(r api.Record) bool { return r.Kind == api.GangStarted })
+	if !s.closed && (gang || (!missing && s.unordered == 0 && s.unconfirmed > 0)) {
+		maps.DeleteFunc(s.tasks, func(_ string, task *lap) bool { return task.ordered == 0 })
 		s.closed = true
 	}
-	s.closed = s.closed || (!missing && s.unordered == 0 && s.unconfirmed > 0)
-	s.whole = s.closed || !missing
+	s.whole = s.closed || (s.whole && !missing)
 }
 
-func (s *stopwatch) forget(container string) {
-	if s.tasks[container].ordered == 0 {
-		s.unordered--
-	} else {
-		s.unconfirmed--
+func (s *stopwatch) follow(order core.Order, age time.Duration) {
+	switch task := s.tasks[order.Container]; {
+	case task == nil || task.settled:
+	case order.Action == api.Run && task.ordered == 0:
+		task.ordered, s.unordered, s.unconfirmed = age, s.unordered-1, s.unconfirmed+1
+	case order.Action == api.Leave && task.ordered == 0:
+		task.settled, s.unordered = true, s.unordered-1
+	case order.Action == api.Leave:
+		task.settled, s.unconfirmed = true, s.unconfirmed-1
 	}
-	delete(s.tasks, container)
 }
 
 // hear takes an executor's report, and says whether that completed the launch.
@@ -87,7 +82,7 @@ func (s *stopwatch) hear(container string, report api.Report, age time.Duration)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	task := s.tasks[container]
-	if task == nil || task.running {
+	if task == nil || task.settled {
 		return false
 	}
 	// The first report is late by a handshake, so a later one tells the start better.
@@ -97,7 +92,7 @@ func (s *stopwatch) hear(container string, report api.Report, age time.Duration)
 	if task.ordered == 0 || report.Phase < api.Running {
 		return false
 	}
-	if task.running, s.unconfirmed = true, s.unconfirmed-1; !s.closed || s.unconfirmed > 0 {
+	if task.settled, s.unconfirmed = true, s.unconfirmed-1; !s.closed || s.unconfirmed > 0 {
 		return false
 	}
 	s.times, s.tasks = s.tally(), nil

@@ -279,6 +279,7 @@ func (s *Submission) stage(ctx context.Context, plan *api.Plan, dir store.Path, 
 	if err := uploads.Wait(); err != nil {
 		return api.File{}, err
 	}
+	s.inputs.hashes.Save()
 	plan.Files = s.inputs.filesByRole()
 	if err := s.stageManifests(plan, dir); err != nil {
 		return api.File{}, err
