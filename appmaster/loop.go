@@ -52,6 +52,12 @@ func (m *master) loop(ctx context.Context) (api.Result, error) {
 		}
 		awake = now
 	}
+	// Under load, one round of acting serves all the events that wait.
+	catchUp := func() {
+		for range len(m.events) {
+			step(<-m.events)
+		}
+	}
 	for {
 		ready := m.machine.Ready()
 		m.act(ctx, ready)
@@ -61,6 +67,7 @@ func (m *master) loop(ctx context.Context) (api.Result, error) {
 		select {
 		case e := <-m.events:
 			step(e)
+			catchUp()
 		case a := <-m.allocator.answers:
 			events := m.allocator.accept(a)
 			if errors.Is(a.err, ErrDismissed) || ctx.Err() != nil {
@@ -75,9 +82,7 @@ func (m *master) loop(ctx context.Context) (api.Result, error) {
 		case <-alarm(m.allocator.poll(ctx, ready.Demand)):
 		case <-alarm(ready.WakeAt):
 			// Reports go first, or a master that has been busy would declare everyone dead.
-			for range len(m.events) {
-				step(<-m.events)
-			}
+			catchUp()
 			step(core.Tick{})
 		case <-ticker.C:
 			step()

@@ -33,7 +33,7 @@ func (j *Job) execute(ctx context.Context, ticket api.Ticket) {
 	ctx, leave := context.WithCancel(ctx)
 	go e.runEpochs(ctx)
 	for access := ticket.Access; ctx.Err() == nil; {
-		client := link.NewClient(access)
+		client := link.NewClientWithHeartbeat(access, ticket.HeartbeatInterval)
 		current, depose := context.WithCancel(ctx)
 		var talking sync.WaitGroup
 		talking.Go(func() { e.followOrders(current, client) })

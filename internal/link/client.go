@@ -31,10 +31,17 @@ type Client struct {
 }
 
 // NewClient returns a client that trusts only the pinned key.
-func NewClient(access api.Access) *Client {
-	transport := newTransport(access)
+func NewClient(access api.Access) *Client { return NewClientWithHeartbeat(access, 0) }
+
+// NewClientWithHeartbeat is for a caller that calls at least that often, and so needs no pings in between.
+func NewClientWithHeartbeat(access api.Access, heartbeat time.Duration) *Client {
+	transport, patience := newTransport(access), min(max(silence, heartbeat+heartbeat/4), 2*silence)
 	transport.ForceAttemptHTTP2, transport.MaxConnsPerHost = true, 1
-	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: silence, PingTimeout: silence}
+	transport.HTTP2 = &http.HTTP2Config{
+		SendPingTimeout: patience, PingTimeout: patience,
+		// Tables of past headers would fill up with dates and lengths, for each of a master's connections. Zero means the default.
+		MaxEncoderHeaderTableSize: 1, MaxDecoderHeaderTableSize: 1,
+	}
 	return &Client{access, transport}
 }
 
@@ -49,7 +56,7 @@ func newTransport(access api.Access) *http.Transport {
 		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		// The pin replaces the usual check of names and authorities.
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: verify},
-		TLSHandshakeTimeout: 2 * connectTimeout,
+		TLSHandshakeTimeout: handshakeTimeout,
 		DisableCompression:  true,
 	}
 }
