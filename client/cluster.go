@@ -27,7 +27,8 @@ type Cluster struct {
 	keytab *kerberos.Keytab
 	stores *store.Stores
 	// home holds the user's cache, job folders and, by default, history.
-	home string
+	home   string
+	upkeep upkeep
 }
 
 // manager is what differs between YARN and this machine.
@@ -112,6 +113,7 @@ func (c *Cluster) portalURL() string {
 
 // Close drops the connections. Jobs go on.
 func (c *Cluster) Close() error {
+	c.upkeep.finish()
 	c.manager.close()
 	return c.stores.Close()
 }
