@@ -26,8 +26,8 @@ import (
 
 // The commands in this file run inside containers. Only tony itself starts them.
 
-// masterStartUp is about how long a master takes to start its tasks, on a cluster with room.
-const masterStartUp = 3 * time.Second
+// These are about how long each takes to have the commands running, on a busy node of a cluster with room.
+const masterStartUp, executorStartUp = 3 * time.Second, 2 * time.Second
 
 func masterCommand() *cli.Command {
 	return &cli.Command{
@@ -86,8 +86,9 @@ func executorCommand() *cli.Command {
 		},
 		Action: func(c *cli.Context) error {
 			runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
-			// The executor's memory counts against its task's, and its live heap is tiny.
-			debug.SetGCPercent(25)
+			// The executor's memory counts against its task's, and its live heap is tiny. From the
+			// start, this setting would spend a fifth of the launch's processor time on collecting.
+			time.AfterFunc(executorStartUp, func() { debug.SetGCPercent(25) })
 			self, err := os.Executable()
 			if err != nil {
 				return err

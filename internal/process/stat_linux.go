@@ -81,33 +81,35 @@ func list() []Info {
 	return Describe(slices.Values(ascending))
 }
 
-// walk follows the kernel's lists of children. It fails where there are none, and if it meets a process or
-// a thread that has ended, since an end moves children to another list, or makes a reader skip one.
+// children reads the kernel's lists, one for each thread. It fails where there are none, and if a thread ends meanwhile.
+func (r *procReader) children(pid int) (ids []int, ok bool) {
+	tasks := folderOf(pid) + "/task/"
+	threads := namesIn(tasks)
+	for _, thread := range threads {
+		words, err := r.read(tasks + thread + "/children")
+		if err != nil {
+			return nil, false
+		}
+		for word := range bytes.FieldsSeq(words) {
+			child, _ := strconv.Atoi(string(word))
+			ids = append(ids, child)
+		}
+	}
+	return ids, len(threads) > 0
+}
+
+// walk fails if it meets a process that has ended, since an end moves children to another list, or makes a reader skip one.
 func walk(root int) (tree []Info, whole bool) {
 	var r procReader
 	seen := map[int]bool{}
 	for ids := []int{root}; len(tree) < len(ids); {
 		pid := ids[len(tree)]
-		tasks := folderOf(pid) + "/task/"
-		threads := namesIn(tasks)
-		for _, thread := range threads {
-			children, err := r.read(tasks + thread + "/children")
-			if err != nil {
-				return nil, false
-			}
-			for word := range bytes.FieldsSeq(children) {
-				child, _ := strconv.Atoi(string(word))
-				if seen[child] {
-					return nil, false
-				}
-				ids, seen[child] = append(ids, child), true
-			}
-		}
+		children, listed := r.children(pid)
 		p, alive := r.describe(pid)
-		if !alive || len(threads) == 0 {
+		if !listed || !alive || seen[pid] {
 			return nil, false
 		}
-		tree = append(tree, p)
+		ids, tree, seen[pid] = append(ids, children...), append(tree, p), true
 	}
 	return tree, true
 }

@@ -34,8 +34,16 @@ func matching(matches func(pid int) bool) iter.Seq[int] {
 	}
 }
 
-// Children gives this process's own, with those that it has yet to reap. It costs far less than [Family].
+// Children gives this process's own, with those that it has yet to reap. None may be reaped meanwhile.
+// It costs far less than [Family].
 func Children() iter.Seq[int] {
+	var r procReader
+	// A thread that ends hands its children to another, which one reading could miss.
+	first, _ := r.children(syscall.Getpid())
+	if second, _ := r.children(syscall.Getpid()); len(first) > 0 && slices.Equal(first, second) {
+		slices.Reverse(second)
+		return slices.Values(second)
+	}
 	return matching(func(pid int) bool {
 		return unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
 	})
