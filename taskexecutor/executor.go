@@ -92,7 +92,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 
 	linked, unlink := context.WithCancelCause(context.Background())
 	defer unlink(nil)
-	e.master.Set(newMaster(linked, ticket.Succession.Master, ticket.Access))
+	e.master.Set(e.newMaster(linked, ticket.Succession.Master, ticket.Access))
 	giveUp := func(why error) {
 		unlink(why)
 		e.tenure.update((*lease).end)

@@ -72,7 +72,7 @@ func (e *executor) heed(linked context.Context, saved api.Checkpoint, report api
 		slog.Info("found a new application master", "number", saved.Master, "address", saved.Address)
 		access := old.access
 		access.Address = saved.Address
-		e.master.Set(newMaster(linked, saved.Master, access))
+		e.master.Set(e.newMaster(linked, saved.Master, access))
 		old.depose()
 		e.tenure.update((*lease).redirected)
 	}

@@ -35,8 +35,8 @@ type master struct {
 	depose  context.CancelFunc
 }
 
-func newMaster(linked context.Context, number int, access api.Access) *master {
-	m := &master{number: number, access: access, client: link.NewClient(access)}
+func (e *executor) newMaster(linked context.Context, number int, access api.Access) *master {
+	m := &master{number: number, access: access, client: link.NewClientWithHeartbeat(access, e.ticket.HeartbeatInterval)}
 	m.current, m.depose = context.WithCancel(linked)
 	return m
 }
