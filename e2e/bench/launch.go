@@ -21,7 +21,7 @@ func (s *suite) launch(ctx context.Context) ([]row, error) {
 			return site.measureLaunch(ctx, l, twoWorkers, "", heartbeat/4+at[0])
 		}}
 	}
-	tony, skein, floor := failing(site.tony, 1), failing(site.skein, 3), site.launching(site.floor, twoWorkers, "")
+	tony, skein, floor := failing(site.tony, 1), failing(site.skein, slowOneIn), site.launching(site.floor, twoWorkers, "")
 	if err := s.compare(ctx, s.offsets, tony, floor, skein); err != nil {
 		return nil, err
 	}
@@ -58,8 +58,8 @@ func (s *suite) nothing(ctx context.Context) ([]row, error) {
 	idling := func(l *launcher, oneIn int) *entrant {
 		return &entrant{name: l.name, launcher: l, oneIn: oneIn, run: func(ctx context.Context, _ offset) (sample, error) { return measureNothing(ctx, l) }}
 	}
-	tony, skein := idling(site.tony, 1), idling(site.skein, 3)
-	if err := s.compare(ctx, spreadOffsets(min(s.rounds, 3*s.share(5))), tony, skein); err != nil {
+	tony, skein := idling(site.tony, 1), idling(site.skein, slowOneIn)
+	if err := s.compare(ctx, spreadOffsets(s.fewerRounds()), tony, skein); err != nil {
 		return nil, err
 	}
 	return []row{ratioRow("Whole job that does nothing, s", tony, skein, func(s sample) float64 { return s.whole }, 1.0/5)}, nil

@@ -33,21 +33,21 @@ type launcher struct {
 
 func tonyLauncher(cluster *lab.Cluster, binary string) *launcher {
 	return &launcher{name: "tony", isChief: `[ "$TASK_INDEX" = 0 ]`, warmUps: 4, command: func(ctx context.Context, j job) (*exec.Cmd, error) {
-		args := []string{"--timings", "--workers", fmt.Sprint(j.workers), "--memory", fmt.Sprint(j.memoryMB, "m"), "--executes", j.script}
+		args := []string{"submit", "--timings", "--workers", fmt.Sprint(j.workers), "--memory", fmt.Sprint(j.memoryMB, "m"), "--executes", j.script}
 		if j.environment != "" {
 			args = append(args, "--python_venv", j.environment)
 		}
 		if j.sources != "" {
 			args = append(args, "--src_dir", j.sources)
 		}
-		return submitCommand(ctx, cluster, binary, args...), nil
+		return tonyCommand(ctx, cluster, binary, args...), nil
 	}}
 }
 
-// submitCommand keeps tony's own files with the cluster's, so that it remembers nothing from another benchmark.
-func submitCommand(ctx context.Context, cluster *lab.Cluster, binary string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, binary, append([]string{"submit"}, args...)...)
-	cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR="+cluster.ConfDir, "TONY_HOME="+filepath.Join(cluster.Dir, "home"), "XDG_CACHE_HOME="+filepath.Join(cluster.Dir, "cache"))
+// tonyCommand keeps tony's own files with the cluster's, so that it remembers nothing from another benchmark.
+func tonyCommand(ctx context.Context, cluster *lab.Cluster, binary string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, binary, args...)
+	cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR="+cluster.ConfDir, "TONY_HOME="+filepath.Join(cluster.Dir, "home"))
 	if cluster.KDC != nil {
 		cmd.Env = append(cmd.Env, "KRB5_CONFIG="+cluster.KDC.Config, "KRB5CCNAME="+cluster.KDC.Cache("alice"))
 	}

@@ -45,11 +45,7 @@ func benchLogs(ctx context.Context, cluster *lab.Cluster, rounds int) error {
 	if err != nil {
 		return err
 	}
-	tony := func(ctx context.Context, args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, binary, args...)
-		cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR="+cluster.ConfDir)
-		return cmd
-	}
+	tony := func(ctx context.Context, args ...string) *exec.Cmd { return tonyCommand(ctx, cluster, binary, args...) }
 	runs := map[string][]flood{}
 	for round := -1; round < rounds; round++ {
 		for _, i := range rand.Perm(len(watchers)) {

@@ -44,7 +44,7 @@ func main() {
 	case *recovers:
 		err = onCluster(ctx, func(cluster *lab.Cluster) error { return benchRecovery(ctx, cluster, repeats) })
 	default:
-		err = benchTargets(ctx, cmp.Or(*rounds, 15), *only)
+		err = benchTargets(ctx, cmp.Or(*rounds, defaultRounds), *only)
 	}
 	stop()
 	if err != nil {

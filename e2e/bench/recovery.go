@@ -77,7 +77,7 @@ func disturb(ctx context.Context, cluster *lab.Cluster, binary, script, setting 
 		return dir, began, err
 	}
 	// Under the default framework, a job goes on without a worker that has failed.
-	cmd := submitCommand(ctx, cluster, binary, "--workers", "2", "--framework", "pytorch", "--conf", setting, "--executes", fmt.Sprintf(script, dir))
+	cmd := tonyCommand(ctx, cluster, binary, "submit", "--workers", "2", "--framework", "pytorch", "--conf", setting, "--executes", fmt.Sprintf(script, dir))
 	var log bytes.Buffer
 	cmd.Stderr, cmd.WaitDelay, began = &log, time.Second, time.Now()
 	if err := cmd.Start(); err != nil {

@@ -83,9 +83,8 @@ var unpackedCopy = regexp.MustCompile(`(?m)\] (/.*)/lib$`)
 func submitWith(ctx context.Context, cluster *lab.Cluster, binary, env string) (s submission, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, binary, "submit", "--workers", "2", "--conf", "tony.worker.placement-spec=notin,node,worker",
+	cmd := tonyCommand(ctx, cluster, binary, "submit", "--workers", "2", "--conf", "tony.worker.placement-spec=notin,node,worker",
 		"--python_venv", env, "--", "readlink", "-f", "venv/lib")
-	cmd.Env = append(os.Environ(), "HADOOP_CONF_DIR="+cluster.ConfDir)
 	began := time.Now()
 	out, err := cmd.CombinedOutput()
 	s.seconds, s.uploaded = time.Since(began).Seconds(), strings.Contains(string(out), "uploading")

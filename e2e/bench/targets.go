@@ -12,6 +12,13 @@ import (
 	"tony/e2e/lab"
 )
 
+const (
+	// defaultRounds keeps the whole benchmark to about 20 minutes on two cores.
+	defaultRounds = 15
+	// slowOneIn is the share of the rounds in which skein runs.
+	slowOneIn = 3
+)
+
 // group measures some rows of the table.
 type group struct {
 	name    string
@@ -55,6 +62,9 @@ type suite struct {
 
 // share returns the rounds of a row that can afford only one in so many.
 func (s *suite) share(oneIn int) int { return (s.rounds + oneIn - 1) / oneIn }
+
+// fewerRounds is about three fifths of them, and gives skein an even share.
+func (s *suite) fewerRounds() int { return min(s.rounds, slowOneIn*s.share(5)) }
 
 func benchTargets(ctx context.Context, rounds int, only string) error {
 	chosen := groupNames()
