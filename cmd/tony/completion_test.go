@@ -13,6 +13,8 @@ func TestWordsAreCompleted(t *testing.T) {
 		"exe":                            "exec",
 		"--v":                            "--version",
 		"fs --local r":                   "rm",
+		"cache p":                        "prune",
+		"cache prune --o":                "--older-than",
 		"fs rm --r":                      "--recursive",
 		"logs application_1_0001 --fo":   "--follow",
 		"scale application_1_0001 w":     "worker=",

@@ -93,7 +93,7 @@ func (c Cache) Claim(ctx context.Context, job string, uris []string, makeFolder 
 	ctx, stop := context.WithCancel(ctx)
 	claim := &Claim{cache: c, job: job, stop: stop, held: map[key]func() error{}, renewed: wallClock()}
 	keys := keysIn(uris)
-	claim.first = sync.OnceValue(func() error {
+	claim.first = begin(func() error {
 		var both errgroup.Group
 		both.Go(makeFolder)
 		written, err := claim.write(keys)
@@ -114,6 +114,20 @@ func (c Cache) Claim(ctx context.Context, job string, uris []string, makeFolder 
 	}()
 	c.claim = claim
 	return c, claim
+}
+
+// begin runs work in the background, and returns a function that waits for its result.
+func begin(work func() error) func() error {
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = work()
+	}()
+	return func() error {
+		<-done
+		return err
+	}
 }
 
 // Wait returns once the job's folder is made, and the first entries are claimed.
@@ -175,7 +189,7 @@ func (c *Claim) hold(ctx context.Context, digest string) error {
 	c.mu.Lock()
 	held := c.held[keys[0]]
 	if held == nil {
-		held = sync.OnceValue(func() error {
+		held = begin(func() error {
 			if err := c.first(); err != nil {
 				return err
 			}
