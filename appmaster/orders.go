@@ -2,14 +2,27 @@ package appmaster
 
 import (
 	"context"
+	"time"
 
 	"tony/appmaster/core"
 	"tony/internal/api"
 	"tony/internal/framework"
+	"tony/internal/watch"
 )
 
+// An order to run can list every task, in 300 KB. So only this many are being built and sent at a time.
+const maxRunOrders, runOrderTurn = 32, time.Second
+
+// briefing is what the orders to run share.
+type briefing struct {
+	memo  framework.Memo
+	turns watch.Turns
+}
+
+func newBriefing() *briefing { return &briefing{turns: watch.NewTurns(maxRunOrders, runOrderTurn)} }
+
 // nextOrders waits for an order past one version, or a call past one id.
-func (m *master) nextOrders(ctx context.Context, e *executor, after, called int) api.Orders {
+func (m *master) nextOrders(ctx context.Context, b *briefing, e *executor, after, called int) api.Orders {
 	for {
 		current, reordered := e.order.Get()
 		pending, rung := e.calls.Get()
@@ -20,7 +33,7 @@ func (m *master) nextOrders(ctx context.Context, e *executor, after, called int)
 			}
 		}
 		if orders.Version() > after && orders.Action == api.Run {
-			orders.Order = m.orderToRun(ctx, e, current)
+			orders.Order = m.orderToRun(ctx, b, e, current)
 			return orders
 		}
 		if orders.Version() > after || len(orders.Calls) > 0 || ctx.Err() != nil {
@@ -34,12 +47,16 @@ func (m *master) nextOrders(ctx context.Context, e *executor, after, called int)
 	}
 }
 
-// orderToRun builds the environment here, off the event loop, since that can be large.
-func (m *master) orderToRun(ctx context.Context, e *executor, order core.Order) api.Order {
+// orderToRun builds the environment here, off the event loop, since that can be large. ctx ends once the order is sent.
+func (m *master) orderToRun(ctx context.Context, b *briefing, e *executor, order core.Order) api.Order {
+	endTurn, err := b.turns.Take(ctx)
+	if err != nil {
+		return api.Order{} // the executor asks again
+	}
+	context.AfterFunc(ctx, endTurn)
 	job := m.plan.Job
-	task := framework.Task{TaskID: order.Task, Start: order.Start, JobID: m.plan.ID, MasterHost: m.endpoint.Host, MasterPort: m.endpoint.Port, Token: m.secret.TaskToken()}
+	task := framework.Task{TaskID: order.Task, Start: order.Start, JobID: m.plan.ID, MasterHost: m.endpoint.Host, MasterPort: m.endpoint.Port, Token: m.secret.TaskToken(), Memo: &b.memo}
 	if framework.NeedsRendezvous(job) {
-		var err error
 		if task.RendezvousPort, err = m.rendezvous.open(round{order.GangEpoch, job.Role(order.Task.Role).Stage}); err != nil {
 			m.post(ctx, core.StartFailed{Container: e.Container, Error: "the application master cannot open the rendezvous port: " + err.Error()})
 			return api.Order{}

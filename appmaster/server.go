@@ -19,13 +19,16 @@ const maxRequestBytes = 1 << 20
 
 // serve opens the control port. Events stop being accepted when running ends.
 func (m *master) serve(running context.Context, listener net.Listener) (shutDown func(), err error) {
-	tlsConfig, err := m.secret.ServerTLS()
+	if err := checkOpenFiles(m.plan.Job.TaskCount()); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	secured, err := m.secret.Secure(listener)
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
-	server := &http.Server{Handler: m.routes(running), TLSConfig: tlsConfig, ReadHeaderTimeout: 30 * time.Second}
+	server := &http.Server{Handler: m.routes(running), ReadHeaderTimeout: 30 * time.Second}
 	go func() {
-		if err := server.ServeTLS(listener, "", ""); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(secured); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("the control port failed", "error", err)
 		}
 	}()
@@ -40,7 +43,7 @@ func (m *master) serve(running context.Context, listener net.Listener) (shutDown
 }
 
 func (m *master) routes(running context.Context) http.Handler {
-	mux := http.NewServeMux()
+	mux, briefing := http.NewServeMux(), newBriefing()
 	handle(mux, api.RouteReport, m.asExecutor, func(_ *http.Request, e *executor, report api.Report) any {
 		if exit := report.Exit; exit != nil {
 			// Secrets go first: once cut, one is no longer recognised.
@@ -57,7 +60,7 @@ func (m *master) routes(running context.Context) http.Handler {
 		return receipt
 	})
 	handle(mux, api.RouteOrder, m.asExecutor, func(r *http.Request, e *executor, _ struct{}) any {
-		return m.nextOrders(r.Context(), e, number(r, "after"), number(r, "called"))
+		return m.nextOrders(r.Context(), briefing, e, number(r, "after"), number(r, "called"))
 	})
 	handle(mux, api.RouteOutput, m.asExecutor, func(r *http.Request, e *executor, output api.Output) any {
 		return api.Receipt{Watched: e.placed.Load() != nil && m.feed.offer(r.Context(), e, output)}

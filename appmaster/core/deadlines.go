@@ -50,7 +50,7 @@ func (m *Machine) nextDeadline() (earliest time.Time) {
 		consider(m.takeover.due())
 		return earliest
 	}
-	consider(d.job, d.state, d.reminder, m.hangDue(), m.fenceDue(&m.fence), m.fenceDue(&m.sideFence), m.restDue(), m.hosts.relentAt, m.holding.due, m.backOff.cutAt)
+	consider(d.job, d.state, d.reminder, m.hangDue(), m.fenceDue(&m.fence), m.fenceDue(&m.sideFence), m.restDue(), m.hosts.relentAt, m.holding.due, m.backOff.cutAt, m.saveRestsUntil())
 	// These open a gate, which another may still keep shut.
 	for _, t := range [...]time.Time{m.incidents.resumeAt, m.resizeDue(), m.backOff.end} {
 		if t.After(m.now) {

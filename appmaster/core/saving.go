@@ -16,6 +16,10 @@ const (
 	saveLimit = 15 * time.Minute
 	// maxTracebacks bounds the size of a checkpoint in which many tasks have failed.
 	maxTracebacks = 3
+	// Each save lists every finished task. From manyFinished on, one that only lets more of them leave
+	// first waits pausePerFinished for each, which keeps the store's load under 1 MB a second.
+	manyFinished     = 100
+	pausePerFinished = 500 * time.Microsecond
 )
 
 // saving holds decisions back until a successor would know of them. Saves are numbered from 1.
@@ -31,6 +35,8 @@ type saving struct {
 	// due is when the save under way is next looked at, and slow says that it has been once.
 	due  time.Time
 	slow bool
+	// restUntil puts off a save that is not required.
+	restUntil time.Time
 }
 
 // changed returns the number of the save that will hold the change.
@@ -48,10 +54,21 @@ func (m *Machine) saved() bool {
 
 // save begins the next one, if there is news and the last is done.
 func (m *Machine) save() {
-	if s := &m.saving; s.dirty && s.sent == s.done {
-		s.dirty, s.sent, s.due = false, s.sent+1, m.now.Add(slowSave)
+	if s := &m.saving; s.dirty && s.sent == s.done && m.saveRestsUntil().IsZero() {
+		s.dirty, s.sent, s.due, s.restUntil = false, s.sent+1, m.now.Add(slowSave), never
 		m.ready.Save = new(m.checkpoint())
+		if n := len(m.ready.Save.Finished); n >= manyFinished {
+			s.restUntil = m.now.Add(time.Duration(n) * pausePerFinished)
+		}
 	}
+}
+
+// saveRestsUntil is zero unless there is news that waits.
+func (m *Machine) saveRestsUntil() time.Time {
+	if s := &m.saving; s.dirty && s.required <= s.sent && m.state == running && s.restUntil.After(m.now) {
+		return s.restUntil
+	}
+	return never
 }
 
 func (Saved) apply(m *Machine) {

@@ -14,6 +14,8 @@ import (
 const (
 	redialPause = 250 * time.Millisecond
 	firstSample = time.Second
+	// maxStarting executors make their first call at a time. With more, this process's own queue for the CPU would outlast their handshakes.
+	maxStarting = 500
 )
 
 // executor speaks to the master as a real one does, over a connection of its own, and only pretends to run a command.
@@ -24,10 +26,16 @@ type executor struct {
 	report watch.Value[api.Report]
 	// answered is when the latest report that was answered began.
 	answered time.Time
+	// endTurn lets another executor start.
+	endTurn func()
 }
 
 func (j *Job) execute(ctx context.Context, ticket api.Ticket) {
-	e := &executor{job: j, ticket: ticket}
+	endTurn, err := j.starting.Take(ctx)
+	if err != nil {
+		return
+	}
+	e := &executor{job: j, ticket: ticket, endTurn: endTurn}
 	e.order.Set(api.Order{Epoch: ticket.Epoch, Task: ticket.Task})
 	e.report.Set(api.Report{Epoch: ticket.Epoch, Task: ticket.Task, TokensVersion: ticket.TokensVersion})
 	ctx, leave := context.WithCancel(ctx)
@@ -59,7 +67,8 @@ func (e *executor) sendReports(ctx context.Context, client *link.Client, address
 		if news.Reading == heard {
 			news.Reading = nil
 		}
-		switch err := client.Call(ctx, api.RouteReport, news, &api.Receipt{}); {
+		err := client.Call(ctx, api.RouteReport, news, &api.Receipt{})
+		switch e.endTurn(); {
 		case err == nil && report.Phase == api.Left:
 			return ""
 		case err == nil:

@@ -25,7 +25,8 @@ type Job struct {
 	master  *master
 	masters int
 
-	script watch.Value[script]
+	starting watch.Turns
+	script   watch.Value[script]
 	// rounds counts the times that every task has started.
 	rounds watch.Value[int]
 	// seen is what the watching client has been told.
@@ -46,7 +47,7 @@ type script struct{ failures, finished int }
 
 // Prepare stages a job in dir, and starts its cluster. Close it afterwards.
 func Prepare(dir string, options Options) (j *Job, err error) {
-	j = &Job{options: options, dir: dir, folder: checkpoint.Reader{Dir: os.DirFS(jobDir(dir))}}
+	j = &Job{options: options, dir: dir, starting: watch.NewTurns(maxStarting, time.Minute), folder: checkpoint.Reader{Dir: os.DirFS(jobDir(dir))}}
 	if j.cluster, err = startCluster(options.Tasks, j.execute); err != nil {
 		return nil, err
 	}

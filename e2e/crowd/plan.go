@@ -62,7 +62,7 @@ func jobDir(dir string) string { return filepath.Join(dir, "user", user, ".tony"
 func writeSite(dir, resourceManager string) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for name, properties := range map[string][]conf.Property{
-		"core-site.xml": {{Name: "fs.defaultFS", Value: "file:///"}},
+		"core-site.xml": {{Name: "fs.defaultFS", Value: "file:///"}, {Name: "tony.history.location", Value: filepath.Join(dir, "history")}},
 		"hdfs-site.xml": {{Name: "dfs.user.home.dir.prefix", Value: filepath.Join(dir, "user")}},
 		"yarn-site.xml": {{Name: "yarn.resourcemanager.address", Value: resourceManager}, {Name: "yarn.resourcemanager.scheduler.address", Value: resourceManager}},
 	} {

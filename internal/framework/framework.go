@@ -53,6 +53,7 @@ type Task struct {
 	RendezvousPort int
 	// Token is a secret that the job's tasks share.
 	Token string
+	Memo  *Memo
 }
 
 // contract is one framework's needs. Any function may be nil.

@@ -28,8 +28,28 @@ type slot struct {
 	LocalSize int    `json:"localSize"`
 	CrossSize int    `json:"crossSize"`
 
+	seat rankSeat
+}
+
+type rankSeat struct {
 	task    api.TaskID
 	process int
+}
+
+// horovodWorld is a stage's ranks.
+type horovodWorld struct {
+	slots   []slot
+	rankOf  map[rankSeat]int
+	encoded []byte
+}
+
+func newHorovodWorld(job conf.Job, gang Gang, stage conf.Stage) *horovodWorld {
+	w := &horovodWorld{slots: horovodSlots(job, gang, stage), rankOf: map[rankSeat]int{}}
+	for rank, s := range w.slots {
+		w.rankOf[s.seat] = rank
+	}
+	w.encoded, _ = json.Marshal(w.slots) // strings and numbers always encode
+	return w
 }
 
 // horovodSlots numbers ranks host by host, beginning with the chief's. Scripts pick their GPU by local
@@ -53,7 +73,7 @@ func horovodSlots(job conf.Job, gang Gang, stage conf.Stage) (slots []slot) {
 			}
 			for process := range role.Processes {
 				crossSizes[len(byHost[host])]++
-				byHost[host] = append(byHost[host], slot{Hostname: host, task: api.TaskID{Role: role.Name, Index: index}, process: process})
+				byHost[host] = append(byHost[host], slot{Hostname: host, seat: rankSeat{api.TaskID{Role: role.Name, Index: index}, process}})
 			}
 		}
 	}
@@ -72,12 +92,12 @@ func horovodSlots(job conf.Job, gang Gang, stage conf.Stage) (slots []slot) {
 }
 
 func fillHorovod(s seat, p *api.Process) {
-	slots := horovodSlots(s.job, s.Gang, s.role.Stage)
-	at := slices.IndexFunc(slots, func(other slot) bool { return other.task == s.TaskID && other.process == s.local })
-	if at < 0 {
+	w := s.Memo.horovodWorld(s.job, s.Gang, s.role.Stage)
+	rank, ranked := w.rankOf[rankSeat{s.TaskID, s.local}]
+	if !ranked {
 		return
 	}
-	own := slots[at]
+	own := w.slots[rank]
 	p.Env = append(p.Env, pairs(
 		"HOROVOD_CONTROLLER", "gloo", "HOROVOD_CPU_OPERATIONS", "gloo",
 		"HOROVOD_GLOO_RENDEZVOUS_ADDR", s.MasterHost, "HOROVOD_GLOO_RENDEZVOUS_PORT", s.RendezvousPort,
@@ -86,15 +106,18 @@ func fillHorovod(s seat, p *api.Process) {
 		"HOROVOD_CROSS_RANK", own.CrossRank, "HOROVOD_CROSS_SIZE", own.CrossSize,
 	)...)
 	p.Defaults = append(p.Defaults, "HOROVOD_GLOO_TIMEOUT_SECONDS=2000")
+	if len(w.encoded) >= maxVariable {
+		return
+	}
 
 	var neighbours []int
-	for _, other := range slots {
-		if other.Hostname == own.Hostname && other.process == 0 {
-			neighbours = append(neighbours, other.task.Index)
+	for _, other := range w.slots[rank-own.LocalRank:][:own.LocalSize] {
+		if other.seat.process == 0 {
+			neighbours = append(neighbours, other.seat.task.Index)
 		}
 	}
 	spec, _ := json.Marshal(map[string]any{ // strings and numbers always encode
-		"slotInfos": slots, "port": strconv.Itoa(s.RendezvousPort), "amHost": s.MasterHost, "sameHostTaskIndexList": neighbours,
+		"slotInfos": json.RawMessage(w.encoded), "port": strconv.Itoa(s.RendezvousPort), "amHost": s.MasterHost, "sameHostTaskIndexList": neighbours,
 	})
 	if len(spec) < maxVariable { // Horovod itself does not read it
 		p.Env = append(p.Env, "CLUSTER_SPEC="+string(spec))

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"sync"
 	"time"
+
+	"tony/internal/watch"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 // needs, and an HTTP server would keep that stack for as long as the connection.
 type listener struct {
 	net.Listener
-	turns chan struct{}
+	turns watch.Turns
 	ready chan accepted
 	open  context.Context
 	close context.CancelFunc
@@ -45,7 +46,7 @@ func (s Secret) Secure(plain net.Listener) (net.Listener, error) {
 		return nil, err
 	}
 	config.NextProtos = []string{"h2", "http/1.1"}
-	l := &listener{Listener: plain, turns: make(chan struct{}, maxHandshakes), ready: make(chan accepted)}
+	l := &listener{Listener: plain, turns: watch.NewTurns(maxHandshakes, turnLimit), ready: make(chan accepted)}
 	l.open, l.close = context.WithCancel(context.Background())
 	go func() {
 		for l.open.Err() == nil {
@@ -70,14 +71,13 @@ func (l *listener) greet(conn *tls.Conn) {
 }
 
 func (l *listener) shakeHands(conn *tls.Conn) error {
-	select {
-	case l.turns <- struct{}{}:
-	case <-time.After(queueLimit):
+	queued, leaveQueue := context.WithTimeout(l.open, queueLimit)
+	defer leaveQueue()
+	endTurn, err := l.turns.Take(queued)
+	if err != nil {
 		return errors.New("too many callers are waiting")
 	}
-	endTurn := sync.OnceFunc(func() { <-l.turns })
 	defer endTurn()
-	defer time.AfterFunc(turnLimit, endTurn).Stop()
 	ctx, cancel := context.WithTimeout(l.open, silenceLimit)
 	defer cancel()
 	return conn.HandshakeContext(ctx)
