@@ -29,6 +29,9 @@ import (
 // These are about how long each takes to have the commands running, on a busy node of a cluster with room.
 const masterStartUp, executorStartUp = 3 * time.Second, 2 * time.Second
 
+// masterShedInterval is long, since each time costs a collection, and a large job's heap is large.
+const masterShedInterval = 5 * time.Minute
+
 func masterCommand() *cli.Command {
 	return &cli.Command{
 		Name: "appmaster", Hidden: true,
@@ -36,7 +39,7 @@ func masterCommand() *cli.Command {
 		Action: func(c *cli.Context) error {
 			// Each thread costs address space, which YARN counts.
 			runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 4))
-			go process.StayLean(c.Context, masterStartUp)
+			go process.StayLean(c.Context, masterStartUp, masterShedInterval)
 			plan, err := appmaster.ReadPlan(c.String("plan"))
 			if err != nil {
 				return err
@@ -88,7 +91,7 @@ func executorCommand() *cli.Command {
 			runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
 			// The executor's memory counts against its task's, and its live heap is tiny. From the
 			// start, this setting would spend a fifth of the launch's processor time on collecting.
-			time.AfterFunc(executorStartUp, func() { debug.SetGCPercent(25) })
+			time.AfterFunc(executorStartUp, func() { debug.SetGCPercent(50) })
 			self, err := os.Executable()
 			if err != nil {
 				return err

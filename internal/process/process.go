@@ -63,12 +63,10 @@ func Tree(root int) []Info {
 	return Family(func(p Info) bool { return p.PID == root })
 }
 
-// shedInterval is for the pages that rare work brings back, such as a TLS handshake.
-const shedInterval = 5 * time.Minute
-
-// StayLean calls [ShedMemory] once start-up has had its time, and then seldom, until ctx ends.
-func StayLean(ctx context.Context, startUp time.Duration) {
-	for pause := startUp; ; pause = shedInterval {
+// StayLean calls [ShedMemory] once start-up has had its time, and then at an interval until ctx ends,
+// for the pages that rare work brings back, such as a TLS handshake.
+func StayLean(ctx context.Context, startUp, interval time.Duration) {
+	for pause := startUp; ; pause = interval {
 		select {
 		case <-ctx.Done():
 			return
