@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"time"
+
+	"tony/internal/lazyregexp"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 
 var errLocked = errors.New("another process holds the lock")
 
-var wholeUUID = regexp.MustCompile(`^GPU-[\w-]{1,60}$`)
+var wholeUUID = lazyregexp.New(`^GPU-[\w-]{1,60}$`)
 
 // Claimable reports whether the device is a whole one, with a name that is the same in every container.
 func (d Device) Claimable() bool { return !d.MIG && wholeUUID.MatchString(d.UUID) }
