@@ -68,6 +68,9 @@ const diskRemedy = "keep fewer checkpoints and caches on the node, and put large
 
 func deviceMemoryRemedy(role conf.Role) string {
 	remedy := "use smaller batches, mixed precision or activation checkpointing, or shard the model over more GPUs; tony." + role.Name + ".memory does not govern this"
+	if role.GPUShare > 0 && role.GPUShare < 1 {
+		remedy = fmt.Sprintf("raise tony.%s.gpu-memory-share above %.3g; or %s", role.Name, role.GPUShare, remedy)
+	}
 	if gpus := role.Size.GPUs; gpus > 0 && role.Processes > gpus {
 		return fmt.Sprintf("%d processes share %s, so lower tony.%s.processes; or %s", role.Processes, conf.Plural(gpus, "GPU"), role.Name, remedy)
 	}

@@ -38,3 +38,10 @@ func TestACommandThatWasSlowToExitStillHasItsCause(t *testing.T) {
 		t.Error(why)
 	}
 }
+
+func TestATaskThatFillsItsShareOfAGPUIsToldOfTheShare(t *testing.T) {
+	why := commandFailure(api.Exit{Code: 1, Stderr: "RuntimeError: CUDA out of memory."}, conf.Job{}, conf.Role{Name: "eval", GPUShare: 0.25})
+	if !strings.HasPrefix(why.remedy, "raise tony.eval.gpu-memory-share above 0.25; or use smaller") {
+		t.Error(why)
+	}
+}
