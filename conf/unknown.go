@@ -8,6 +8,9 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
+// The search for a nearest key is slow, and a file may hold thousands of unknown ones.
+const maxSuggestions, maxSuggestedLength = 20, 200
+
 // knownKeys lists the documented keys for the roles in sight, each with its section's Unread.
 func knownKeys(c *Config) (names []string, unread map[string]string) {
 	roles, unread := slices.Clone(usualRoles), map[string]string{}
@@ -43,7 +46,11 @@ func unreadKeys(v *values) (warnings []string) {
 			// Files may hold Hadoop's keys too, but a flag cannot change the cluster's settings.
 		case old || v.asked[p.Name] || hiveSpellings(p.Name) != nil || p.Source == defaultsSource:
 		case !documented:
-			if nearest := nearestKey(name, known, ours); nearest != "" {
+			nearest := ""
+			if len(warnings) < maxSuggestions && len(name) < maxSuggestedLength {
+				nearest = nearestKey(name, known, ours)
+			}
+			if nearest != "" {
 				warning += fmt.Sprintf("; did you mean %s?", nearest)
 			} else if !ours {
 				warning += ", except that tasks find it in tony-final.xml"
