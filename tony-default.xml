@@ -138,7 +138,9 @@
     <property>
       <name>tony.am.memory</name>
       <value>2g</value>
-      <description>Memory of the application master, cut down to the scheduler's maximum.</description>
+      <description>
+        Memory of the application master. It is raised if the job has too many tasks for it, and cut down to the scheduler's maximum.
+      </description>
     </property>
     <property>
       <name>tony.am.vcores</name>
