@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -91,6 +92,28 @@ func TestScaleCache(t *testing.T) {
 			}
 		}
 		t.Logf("prunes removed the entry %d times", removals)
+	})
+
+	t.Run("submissions work off a backlog", func(t *testing.T) {
+		u := s.as(t, "alice")
+		const backlog = 2000
+		for i := range backlog {
+			check(t, home.Join("cache", fmt.Sprintf("%016x%048d", i, 0)).MkdirAll(0o700))
+		}
+		left := func() int { return len(matching("cache/00000000*")) }
+		s.run(t, "fs.FsShell -touch -m -t 20200101:000000 "+home.Name+"/cache/00000000*")
+		check(t, home.Join("cache-use/prunes").RemoveAll())
+		for _, kind := range []string{"prunes", "does not"} {
+			began := time.Now()
+			id := submit(u, dir+"/shared", "true").exits(0).id()
+			t.Logf("a detached submission that %s took %s, and left %d of %d", kind, time.Since(began), left(), backlog)
+			u.run(0, "kill", id)
+		}
+		check(t, home.Join("cache-use/prunes").RemoveAll())
+		began, attached := time.Now(), u.start("submit", "--workers", "1", "--", "sleep", "170")
+		eventually(t, "the backlog is gone", func() bool { return left() == 0 })
+		t.Logf("an attached one removed the rest within %s", time.Since(began))
+		u.run(0, "kill", attached.id())
 	})
 
 	t.Run("without the ResourceManager nothing goes", func(t *testing.T) {
