@@ -83,7 +83,7 @@ func (m *master) roleTicket(role conf.Role) api.Ticket {
 
 		FirstContactTimeout: job.FirstContactTimeout,
 		ExecutionTimeout:    job.ExecutionTimeout,
-		HeartbeatInterval:   job.HeartbeatInterval,
+		HeartbeatInterval:   heartbeatInterval(job),
 		HeartbeatDeadline:   job.HeartbeatDeadline,
 		StopGrace:           job.StopGrace,
 	}

@@ -85,13 +85,8 @@ var reference = lazyregexp.New(`\$\{([^}$ ]+)\}`)
 // expand follows Hadoop: the first unknown name stays as it is and ends the expansion.
 func (c *Config) expand(text string, onNode bool) (string, error) {
 	for step := 0; ; step++ {
-		var at []int
-		for _, at = range append(reference.FindAllStringSubmatchIndex(text, -1), nil) {
-			if at == nil || !onNode || !strings.HasPrefix(text[at[2]:], "env.") {
-				break
-			}
-		}
-		if at == nil {
+		at := firstReference(text, onNode)
+		if len(at) == 0 {
 			return text, nil
 		}
 		value, known := c.resolve(text[at[2]:at[3]])
@@ -101,7 +96,24 @@ func (c *Config) expand(text string, onNode bool) (string, error) {
 		if step == maxSubstitutions {
 			return "", fmt.Errorf("expanding %s takes more than %d steps; look for keys that refer to each other", text[at[0]:at[1]], maxSubstitutions)
 		}
+		if len(text)+len(value)-(at[1]-at[0]) > maxConfigBytes {
+			return "", fmt.Errorf("with %s expanded, the value passes the limit of %d MiB; ship it as a file", text[at[0]:at[1]], maxConfigBytes>>20)
+		}
 		text = text[:at[0]] + value + text[at[1]:]
+	}
+}
+
+// firstReference returns the bounds of the first that is to be expanded and of its name, if there is one.
+func firstReference(text string, onNode bool) []int {
+	for from := 0; ; {
+		at := slices.Concat(reference.FindAllStringSubmatchIndex(text[from:], 1)...)
+		for i := range at {
+			at[i] += from
+		}
+		if len(at) == 0 || !onNode || !strings.HasPrefix(text[at[2]:], "env.") {
+			return at
+		}
+		from = at[1]
 	}
 }
 

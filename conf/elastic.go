@@ -83,7 +83,12 @@ func (j Job) CheckScale(role string, instances int) error {
 	case instances > maxTasks-(j.TaskCount()-j.Role(MasterRole).Instances-j.Roles[at].Instances):
 		return fmt.Errorf("with %s=%d the job would pass the limit of %d tasks; ask for fewer", role, instances, maxTasks)
 	}
-	roles := j.Resized(role, instances).Roles
+	resized := j.Resized(role, instances)
+	if need := j.masterLacks(resized.TaskCount()); need > 0 && instances > j.Roles[at].Instances {
+		return fmt.Errorf("with %s=%d the master would need %s, and it has %s; ask for fewer, or submit again with tony.%[1]s.max-instances, by which the master is sized",
+			role, instances, FormatMemory(need), FormatMemory(j.Master.MemoryMB))
+	}
+	roles := resized.Roles
 	for _, c := range j.Caps {
 		if total := c.total(roles); total > c.Limit {
 			return fmt.Errorf("with %s=%d the job would ask for %d, and %s is %d (from %s); ask for fewer", role, instances, total, c.Key, c.Limit, c.Source)

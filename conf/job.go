@@ -74,6 +74,7 @@ type Job struct {
 	GPUPolicy  GPUPolicy
 
 	Master        Size
+	MasterFit     MasterFit `json:",omitzero"`
 	MasterLabel   string
 	MasterRuntime Runtime
 	NodeLabel     string
@@ -139,7 +140,14 @@ func Load(hadoop *Hadoop, r Request) (Job, error) {
 	if err != nil {
 		return Job{}, err
 	}
-	return readJob(&values{config: config, warnings: config.warnings}, r)
+	if err := config.checkSize(); err != nil {
+		return Job{}, err
+	}
+	job, err := readJob(&values{config: config, warnings: config.warnings}, r)
+	if err == nil && hadoop != nil {
+		job.sizeMaster(hadoop, config)
+	}
+	return job, err
 }
 
 func readJob(v *values, r Request) (Job, error) {
@@ -252,7 +260,7 @@ func (j Job) validate() error {
 			return fmt.Errorf("the role %s has no command: put one after --, pass --executes, or set tony.%[1]s.command", role.Name)
 		}
 	}
-	return nil
+	return j.checkArguments()
 }
 
 // TaskCount returns the number of tasks in all roles.

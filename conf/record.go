@@ -34,7 +34,7 @@ func ParseRecorded(data []byte, name string) ([]Property, error) {
 	if len(data) > MaxXMLBytes {
 		return nil, fmt.Errorf("%s holds more than %d MiB", name, MaxXMLBytes>>20)
 	}
-	document, err := parseDocument(data)
+	document, err := parseDocument(data, func(*element) error { return nil }) // earlier releases did not count them
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -34,7 +34,7 @@ func (r Request) sharedResources(v *values) []Resource {
 	const key = "tony.containers.resources"
 	listed := readResources(v, key)
 	var classpath []Resource
-	for _, entry := range splitList(r.HDFSClasspath) {
+	for _, entry := range listResources(v, "--hdfs_classpath", r.HDFSClasspath) {
 		resource, err := parseResource(entry, true)
 		if err != nil {
 			v.fail(fmt.Errorf("--hdfs_classpath: %q %w", entry, err))
@@ -65,7 +65,7 @@ func SplitURI(location string) (scheme, authority, path string) {
 }
 
 func readResources(v *values, key string) (resources []Resource) {
-	for _, entry := range v.list(key) {
+	for _, entry := range listResources(v, key, v.raw(key)) {
 		r, err := parseResource(entry, false)
 		clash := slices.IndexFunc(resources, func(other Resource) bool { return other.Name == r.Name })
 		switch {

@@ -12,13 +12,6 @@ import (
 )
 
 const (
-	maxTasks = 100_000
-	maxRoles = 100
-	// maxProcesses bounds the ranks in one container.
-	maxProcesses = 256
-)
-
-const (
 	untrackedKey     = "tony.application.untracked.jobtypes"
 	sidecarsKey      = "tony.application.sidecar.jobtypes"
 	stopOnFailureKey = "tony.application.stop-on-failure-jobtypes"
@@ -135,6 +128,10 @@ func (j *Job) readRoles(v *values, r Request) {
 		implyTensorBoard(v)
 	}
 	declared := declaredRoles(v)
+	if len(declared) > maxDeclaredRoles {
+		v.fail(fmt.Errorf("the job's files and flags give instances to %d roles, and the limit is %d, of which %d may have tasks; merge some", len(declared), maxDeclaredRoles, maxRoles))
+		declared = nil
+	}
 	for _, name := range declared {
 		if role := j.readDeclaredRole(v, name, all); role.Instances > 0 {
 			j.Roles = append(j.Roles, role)

@@ -22,13 +22,17 @@ func VirtualLimitMB(dir string, askedMB int) int {
 	if !v.enabled(VirtualCheckKey) && (v.text(VirtualCheckKey) != "" || !polls) {
 		return 0
 	}
-	ratio, err := strconv.ParseFloat(v.text("yarn.nodemanager.vmem-pmem-ratio"), 64)
-	if err != nil || !(ratio >= 1) {
-		ratio = 2.1
-	}
 	step, err := parseInteger(v.text("yarn.scheduler.minimum-allocation-mb"))
 	if err != nil || step < 1 {
 		step = 1024
 	}
-	return int(min(ratio*float64((askedMB+step-1)/step*step), 1<<30))
+	return int(min(readVirtualRatio(v)*float64(roundUp(askedMB, step)), 1<<30))
+}
+
+func readVirtualRatio(v *values) float64 {
+	ratio, err := strconv.ParseFloat(v.text("yarn.nodemanager.vmem-pmem-ratio"), 64)
+	if err != nil || !(ratio >= 1) {
+		return 2.1
+	}
+	return min(ratio, 1<<30)
 }

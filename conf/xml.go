@@ -22,6 +22,7 @@ const (
 	MaxXMLBytes = 16 << 20
 	maxIncludes = 100
 	maxNesting  = 32
+	maxElements = 10 * maxKeys
 )
 
 // AddFile merges a Hadoop XML file into the configuration. A file with an error changes nothing.
@@ -55,6 +56,8 @@ type xmlParser struct {
 	warnings   []string
 	bytesRead  int
 	includes   int
+	keys       int
+	elements   int
 }
 
 type element struct {
@@ -79,9 +82,9 @@ func (p *xmlParser) parseFile(path string, depth int) error {
 
 func (p *xmlParser) parse(data []byte, source string, depth int) error {
 	if p.bytesRead += len(data); p.bytesRead > MaxXMLBytes {
-		return fmt.Errorf("%s: a configuration file and its includes may hold at most %d MiB", source, MaxXMLBytes>>20)
+		return fmt.Errorf("%s: a configuration file and its includes may hold at most %d MiB; ship large values as files of their own", source, MaxXMLBytes>>20)
 	}
-	document, err := parseDocument(data)
+	document, err := parseDocument(data, p.count)
 	if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
 		return fmt.Errorf("%s, line %d: malformed XML: %s; check the tags there, and write & as &amp; and < as &lt; in values", source, syntax.Line, syntax.Msg)
 	}
@@ -93,6 +96,17 @@ func (p *xmlParser) parse(data []byte, source string, depth int) error {
 		return fmt.Errorf("%s is not a Hadoop configuration file: it must hold one <configuration> element, with <property> elements inside", source)
 	}
 	return p.collect(document, source, depth)
+}
+
+// count ends the parse of a file that is too long at the first element too many.
+func (p *xmlParser) count(e *element) error {
+	if p.elements++; e.name == "property" {
+		p.keys++
+	}
+	if p.keys > maxKeys || p.elements > maxElements {
+		return fmt.Errorf("a configuration file and its includes may hold at most %d properties and %d elements; put what only your program reads in a file of its own", maxKeys, maxElements)
+	}
+	return nil
 }
 
 func (p *xmlParser) collect(parent *element, source string, depth int) error {
@@ -176,8 +190,8 @@ func (e *element) field(name string) string {
 // Entities are plain text of bounded size, so that they cannot multiply a file.
 var entityDeclaration = lazyregexp.New(`<!ENTITY\s+([\w.-]+)\s+["']([^"'&<]{0,256})["']\s*>`)
 
-// parseDocument returns a nameless element that holds the file's top-level elements.
-func parseDocument(data []byte) (*element, error) {
+// parseDocument returns a nameless element that holds the file's top-level elements. admit may refuse each.
+func parseDocument(data []byte, admit func(*element) error) (*element, error) {
 	text, err := DecodeText(data)
 	if err != nil {
 		return nil, err
@@ -197,11 +211,14 @@ func parseDocument(data []byte) (*element, error) {
 		switch t := token.(type) {
 		case xml.StartElement:
 			if len(open) > maxNesting {
-				return nil, fmt.Errorf("elements are nested more than %d deep", maxNesting)
+				return nil, fmt.Errorf("elements are nested more than %d deep; look for tags that are not closed", maxNesting)
 			}
 			e := &element{name: strings.ToLower(t.Name.Local), attributes: map[string]string{}}
 			for _, a := range t.Attr {
 				e.attributes[strings.ToLower(a.Name.Local)] = a.Value
+			}
+			if err := admit(e); err != nil {
+				return nil, err
 			}
 			current.children = append(current.children, e)
 			open = append(open, e)

@@ -58,11 +58,22 @@ type plannedJob struct {
 	Inputs    []client.Dataset `json:"inputs,omitempty"`
 	// BorrowedFrom is the job in whose containers the tasks would run.
 	BorrowedFrom string `json:"borrowedFrom,omitempty"`
+	// Master is left out of a local job, whose master has no container.
+	Master plannedMaster `json:"master,omitzero"`
+}
+
+type plannedMaster struct {
+	MemoryMB int `json:"memoryMB"`
+	VCores   int `json:"vcores"`
+	GPUs     int `json:"gpus"`
 }
 
 func printPlan(s *client.Submission, asJSON bool) error {
 	plan := plannedJob{Name: s.Job.Name, Queue: s.Job.Queue, Framework: s.Job.Framework, Files: s.Files, Inputs: s.Datasets, BorrowedFrom: s.Job.Borrow}
 	rows := [][]string{{"name:", plan.Name}, {"queue:", plan.Queue}, {"framework:", plan.Framework}}
+	if size := s.Job.Master; s.Job.MasterFit != (conf.MasterFit{}) {
+		plan.Master, rows = plannedMaster{size.MemoryMB, size.VCores, size.GPUs}, append(rows, []string{"master:", size.String()})
+	}
 	if plan.BorrowedFrom != "" {
 		rows = append(rows, []string{"borrows from:", plan.BorrowedFrom})
 	}
