@@ -115,3 +115,16 @@ func TestAnArchiveThatChangesDuringItsUploadIsNotPublished(t *testing.T) {
 	}
 	tree{}.check(t, cache.Dir.Name)
 }
+
+func TestSourcesAreCountedWithoutWhatTheyIgnore(t *testing.T) {
+	dir := tree{".tonyignore": "data\n*.log", "a": "", "b.log": "", "data/x": "", "data/y": "", "sub/c": "", "sub/d": ""}.create(t)
+	walk := func(room int) error {
+		p := newPacker(PackOptions{Ignore: true}, func(*tar.Header, string) error { return nil })
+		*p.room = room
+		return p.walk(dir)
+	}
+	must(t, walk(5))
+	if err := walk(4); err == nil || !strings.Contains(err.Error(), "more than 200000 files and folders, the last in "+dir+"/sub;") {
+		t.Errorf("got %v", err)
+	}
+}

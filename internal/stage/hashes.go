@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -69,7 +70,9 @@ func (h *Hashes) stampOf(ctx context.Context, item Item) (stamp, error) {
 func (h *Hashes) digest(ctx context.Context, item Item) (string, int64, error) {
 	began := h.now()
 	before, err := h.stampOf(ctx, item)
-	if err != nil || before.kept == noChangeTimes {
+	if _, refused := errors.AsType[refusal](err); refused {
+		return "", 0, err
+	} else if err != nil {
 		return item.hash(ctx) // which reports any real fault
 	}
 	name, current := memoryName(item), memory{Stamp: hex.EncodeToString(before.sum[:]), Seen: h.now()}

@@ -21,7 +21,7 @@ const (
 	maxName     = 4096
 )
 
-// refusal is a fault of a whole, undamaged archive.
+// refusal is a fault of a whole, undamaged archive or folder.
 type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }

@@ -29,12 +29,17 @@ type PackOptions struct {
 	Ignore bool
 }
 
+// maxSourceEntries bounds a source folder, in which a data set may have been left.
+const maxSourceEntries = 200_000
+
 type packer struct {
 	visit       func(header *tar.Header, source string) error
 	environment bool
 	excluded    []fs.FileInfo
 	patterns    *gitignore.Matcher
 	ignored     *gitignore.Matcher
+	// room is how many more entries sources may have. For other folders it is nil.
+	room *int
 }
 
 // packFolder writes entries in name order, without owners, so that equal content packs equally.
@@ -52,16 +57,24 @@ func packFolder(out *tar.Writer, dir string, options PackOptions) error {
 
 // walkFolder visits each entry that is packed, with the path that its content has on this machine.
 func walkFolder(dir string, options PackOptions, visit func(header *tar.Header, source string) error) error {
+	return newPacker(options, visit).walk(dir)
+}
+
+func newPacker(options PackOptions, visit func(*tar.Header, string) error) packer {
 	p := packer{visit: visit, environment: options.Environment, patterns: gitignore.New("")}
 	p.patterns.AddPatterns([]byte(strings.Join(options.ExcludePatterns, "\n")), "")
 	if options.Ignore {
-		p.ignored = gitignore.New("")
+		p.ignored, p.room = gitignore.New(""), new(maxSourceEntries)
 	}
 	for _, name := range options.Exclude {
 		if info, err := os.Stat(name); err == nil {
 			p.excluded = append(p.excluded, info)
 		}
 	}
+	return p
+}
+
+func (p packer) walk(dir string) error {
 	info, err := os.Stat(dir)
 	if err != nil {
 		return err
@@ -77,6 +90,9 @@ func (p packer) addChildren(dir, name, inner string, parents []fs.FileInfo) erro
 		file := filepath.Join(dir, ignoreFile)
 		err = addIgnoreFile(p.ignored, local(file), file, name)
 	}
+	if err == nil && p.room != nil {
+		err = p.count(dir, name, entries)
+	}
 	if err != nil {
 		return err
 	}
@@ -86,6 +102,20 @@ func (p packer) addChildren(dir, name, inner string, parents []fs.FileInfo) erro
 		}
 		if err := p.add(dir+"/"+e.Name(), path.Join(name, e.Name()), path.Join(inner, e.Name()), parents); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// count goes by names alone, so that a huge folder is refused before any of its files is touched.
+func (p packer) count(dir, name string, entries []fs.DirEntry) error {
+	for _, e := range entries {
+		if child := path.Join(name, e.Name()); p.patterns.MatchPath(child, e.IsDir()) || p.ignored.MatchPath(child, e.IsDir()) {
+			continue
+		}
+		if *p.room--; *p.room < 0 {
+			return refusal{fmt.Errorf("it has more than %d files and folders, the last in %s; name what tasks do not need in a %s file, and leave data on HDFS",
+				maxSourceEntries, filepath.Clean(dir), ignoreFile)}
 		}
 	}
 	return nil

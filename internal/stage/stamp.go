@@ -2,10 +2,12 @@ package stage
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -30,6 +32,8 @@ const (
 	// noChangeTimes is for one where a file can change while all of its times stay the same, as on FAT or FUSE.
 	noChangeTimes
 )
+
+var errNoChangeTimes = errors.New("its file system keeps no change times")
 
 // stamp sums up the status of an item's files. It differs once any of them has changed.
 type stamp struct {
@@ -91,7 +95,7 @@ func (s *stamper) meet(path string, status *unix.Stat_t) timekeeping {
 }
 
 // openStatus opens a file to ask for its status. Only that makes NFS ask its server, as it would before a read.
-func (s *stamper) openStatus(path string, status *unix.Stat_t) (fd int, err error) {
+func openStatus(path string, status *unix.Stat_t) (fd int, err error) {
 	if fd, err = unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err != nil {
 		return 0, err
 	}
@@ -99,21 +103,29 @@ func (s *stamper) openStatus(path string, status *unix.Stat_t) (fd int, err erro
 		_ = unix.Close(fd)
 		return 0, err
 	}
-	s.meet(path, status)
 	return fd, nil
 }
 
 func (s *stamper) addFile(part *statuses, path string) error {
 	var status unix.Stat_t
-	fd, err := s.openStatus(path, &status)
-	if err != nil {
+	switch err := unix.Stat(path, &status); {
+	case err != nil:
 		return err
+	case status.Mode&unix.S_IFMT != unix.S_IFREG:
+		return fmt.Errorf("%s is not a regular file", path)
 	}
-	if part.add(&status); status.Mode&unix.S_IFMT != unix.S_IFREG {
-		err = fmt.Errorf("%s is not a regular file", path)
+	switch s.meet(path, &status) {
+	case noChangeTimes:
+		return errNoChangeTimes
+	case serversClock:
+		fd, err := openStatus(path, &status)
+		if err != nil {
+			return err
+		}
+		_ = unix.Close(fd) // it was not even read
 	}
-	_ = unix.Close(fd) // it was not even read
-	return err
+	part.add(&status)
+	return nil
 }
 
 // stampFunc gives a stamper all of an item's files.
@@ -138,10 +150,8 @@ func stampPacked(dir string, options PackOptions) stampFunc {
 			if part.data = append(part.data, header.Typeflag); header.Typeflag == tar.TypeReg {
 				err = s.addFile(&part, source)
 			}
-			if s.merge(part); err != nil {
-				return err
-			}
-			return ctx.Err()
+			s.merge(part)
+			return cmp.Or(err, ctx.Err())
 		})
 	}
 }
@@ -160,10 +170,7 @@ func stampWhole(root string) stampFunc {
 					err = next()
 				}
 			}
-			if err != nil {
-				return err
-			}
-			return ctx.Err()
+			return cmp.Or(err, ctx.Err())
 		}
 		walkers.Go(func() error { return walk("") })
 		return walkers.Wait()
@@ -174,18 +181,22 @@ func stampWhole(root string) stampFunc {
 func (s *stamper) addFolder(root, name string) (folders []string, err error) {
 	var own, status unix.Stat_t
 	path := root + name
-	fd, err := s.openStatus(path, &own)
+	fd, err := openStatus(path, &own)
 	if err != nil {
 		return nil, err
 	}
 	dir := os.NewFile(uintptr(fd), path)
 	defer dir.Close()
+	kept := s.meet(path, &own)
+	if kept == noChangeTimes {
+		return nil, errNoChangeTimes
+	}
 	names, err := dir.Readdirnames(0)
 	if err != nil {
 		return nil, err
 	}
 	slices.Sort(names)
-	part, kept := statuses{data: make([]byte, 0, 80*(len(names)+2))}, s.meet(path, &own)
+	part := statuses{data: make([]byte, 0, 80*(len(names)+2))}
 	part.addName(name)
 	part.add(&own)
 	for _, entry := range names {
@@ -195,7 +206,7 @@ func (s *stamper) addFolder(root, name string) (folders []string, err error) {
 		switch kind := status.Mode & unix.S_IFMT; {
 		case kind == unix.S_IFDIR:
 			folders = append(folders, entry)
-		case kind == unix.S_IFREG && (kept != ownClock || status.Dev != own.Dev) && s.meet(path+"/"+entry, &status) != ownClock:
+		case kind == unix.S_IFREG && (kept != ownClock || status.Dev != own.Dev):
 			part.addName(entry)
 			if err := s.addFile(&part, path+"/"+entry); err != nil {
 				return nil, err
