@@ -45,7 +45,7 @@ func (u *user) note(format string, args ...any) {
 
 func (u *user) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, u.binary, args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "HADOOP_CONF_DIR="+u.cluster.ConfDir), u.log
+	cmd.Env, cmd.Stderr = append(os.Environ(), "HADOOP_CONF_DIR="+u.cluster.ConfDir, "TONY_HOME="+u.cluster.Dir), u.log
 	return cmd
 }
 
