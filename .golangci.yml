@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [frameworks, clusters, integrations, faults, gpus, scale]
+  build-tags: [frameworks, clusters, integrations, faults, gpus, scale, device]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, revive, unconvert, unparam, wastedassign]

@@ -13,7 +13,7 @@ export DIST ?= dist
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults test-gpus test-scale simulate chaos fuzz lint cluster bench bench-gpus bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
+.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults test-gpus test-scale test-device simulate chaos fuzz lint cluster bench bench-gpus bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -91,6 +91,10 @@ test-scale:
 	@.ci/install hadoop >/dev/null
 	go test -count=1 -v -p 1 -tags scale -timeout 40m -run 'TestScale.*$(ONLY)' ./e2e/...
 
+# Real CUDA builds of PyTorch, JAX and CuPy, from the python3 on the PATH, on this machine's first GPU.
+test-device:
+	go test -count=1 -v -tags device -timeout 20m -run 'TestDevice.*$(ONLY)' -bench Device ./e2e
+
 # The master's decisions at full depth, and then with one rule at a time broken on purpose.
 simulate:
 	go test -count=1 -timeout 60m ./appmaster/core -thorough
@@ -112,7 +116,7 @@ fuzz:
 # A shared cache would replay another checkout's findings, without the comments there that waive them.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
-	go vet -tags frameworks,clusters,integrations,faults,gpus,scale ./...
+	go vet -tags frameworks,clusters,integrations,faults,gpus,scale,device ./...
 	GOOS=darwin go build -o /dev/null ./cmd/tony
 	PATH="$$(.ci/install linters)/bin:$$PATH" && \
 		golangci-lint run && \

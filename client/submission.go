@@ -131,7 +131,14 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 	}
 	s.Dir, s.Output = dir.URI(), s.output.URI()
 	s.warn(slices.Concat(homeless, []string{stagingWarning, outputWarning}, unreached, dataWarnings)...)
-	err = s.reviewInputs()
+	if err := s.reviewInputs(); err != nil {
+		return s, err
+	}
+	// Submit packs these again, since a caller may change the job meanwhile.
+	settings, err := s.bundle()
+	if err == nil {
+		err = s.checkLimits(settings)
+	}
 	s.prepared = time.Now()
 	return s, err
 }
