@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// eventBacklog lets handlers hand over events while the loop is busy.
+	// eventBacklog, and two more for each task, lets handlers hand over events while the loop is busy. One that waits takes far more memory.
 	eventBacklog = 1024
 	// finishLimit bounds the wait for the cluster to record the job's end.
 	finishLimit  = 2 * time.Minute
@@ -77,7 +77,7 @@ func Run(ctx context.Context, plan api.Plan, cluster Cluster, credentials hadoop
 		cluster:   cluster,
 		tokens:    tokens,
 		redact:    plan.Job.Redactor(append(store.KeyTexts(credentials), link.Secret(plan.Secret).TaskToken())...),
-		events:    make(chan core.Event, eventBacklog),
+		events:    make(chan core.Event, eventBacklog+2*plan.Job.TaskCount()),
 		succeeds:  self.Attempt > 1,
 		allocator: newAllocator(cluster),
 		saver:     newSaver(),
