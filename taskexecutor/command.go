@@ -22,10 +22,6 @@ const leftoverGrace = 2 * time.Second
 // shedDelay leaves the processors to commands that are starting. It is less than firstSample.
 const shedDelay = 800 * time.Millisecond
 
-// shedInterval comes before an idle executor has made enough garbage for a collection of its own,
-// which would leave 1.5 MB of the binary's tables resident.
-const shedInterval = 30 * time.Second
-
 // rank is one of the task's processes.
 type rank struct {
 	child   *child
@@ -76,7 +72,7 @@ func (e *executor) runCommand(leased context.Context, order api.Order, ports *he
 	}
 	awaitPace := e.pace(running, func() { end(context.DeadlineExceeded) })
 	e.report.Update(func(r *api.Report) { r.Phase = api.Running })
-	go process.StayLean(running, shedDelay, shedInterval) // from then on the executor mostly waits, perhaps for days
+	defer time.AfterFunc(shedDelay, process.ShedMemory).Stop() // from then on the executor mostly waits, perhaps for days
 
 	next, _ := e.awaitOrder(running, order)
 	why := context.Cause(running)

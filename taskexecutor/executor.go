@@ -20,6 +20,10 @@ import (
 	"tony/internal/watch"
 )
 
+// firstShed is for an executor that waits for its gang. shedInterval comes before an idle one has made
+// enough garbage for a collection of its own, which would leave 1.5 MB of the binary's tables resident.
+const firstShed, shedInterval = 4 * time.Second, 30 * time.Second
+
 // Options configures an executor. Its working directory is the task's.
 type Options struct {
 	// Credentials is the token file that holds the executor's ticket.
@@ -102,6 +106,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 	if ticket.Succession.Folder != "" {
 		go func() { giveUp(e.watchFolder(linked)) }()
 	}
+	go process.StayLean(linked, firstShed, shedInterval)
 	go e.serveMasters(linked)
 	go e.forwardOutput(linked)
 	go e.house.closeOnLeave(ctx, linked)
