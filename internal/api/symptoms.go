@@ -46,7 +46,8 @@ var signs = sync.OnceValue(func() (all []sign) {
 	add := func(a Ailment, pattern string) { all = append(all, sign{a, regexp.MustCompile(`(?im)` + pattern)}) }
 	add(DeviceFault, `uncorrectable (?:ECC|NVLink) error|ECC_?uncorrectable|NVLink_?uncorrectable|f[ae]ll(?:en)? off the bus|\bGPU is lost`)
 	add(DeviceMemoryFull, `(?:CUDA|HIP)(?: error:| failure(?: \d+)?)? '?out of memory|CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|cudaMalloc (?:retry )?failed`+
-		`|CU\w+_STATUS_\w*ALLOC(?:ATION)?_FAILED|OOM when allocating.*GPU|ResourceExhaustedError:.*failed to allocate memory|RESOURCE_EXHAUSTED: (?:Out of memory while trying|Failed) to allocate`)
+		`|CU\w+_STATUS_\w*ALLOC(?:ATION)?_FAILED|OOM when allocating.*GPU|ResourceExhaustedError:.*failed to allocate memory|RESOURCE_EXHAUSTED: (?:Out of memory while trying|Failed) to allocate`+
+		`|cupy\.cuda\.memory\.OutOfMemoryError`)
 	add(SharedMemoryFull, `unable to allocate shared memory|unable to write to file </torch_|(?:out of|insufficient) shared memory|creating shared memory segment /dev/shm`+
 		`|/dev/shm.*No space left|No space left.*/dev/shm`)
 	add(HostMemoryFull, `^(?:[\w.]+\.)?(?:_Array|Arrow)?MemoryError\b|std::bad_alloc|DefaultCPUAllocator: (?:can't allocate|not enough) memory|\[Errno 12\]`+

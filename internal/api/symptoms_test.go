@@ -77,6 +77,7 @@ func TestMessagesThatWereNotProvoked(t *testing.T) {
 		"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB":                                          {Ailment: DeviceMemoryFull},
 		"RuntimeError: CUDA error: out of memory" + advice:                                                                {Ailment: DeviceMemoryFull},
 		"RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`":                        {Ailment: DeviceMemoryFull},
+		"cupy.cuda.memory.OutOfMemoryError: Out of memory allocating 1,024 bytes (allocated so far: 0 bytes).":            {Ailment: DeviceMemoryFull},
 		"RuntimeError: cuDNN error: CUDNN_STATUS_ALLOC_FAILED":                                                            {Ailment: DeviceMemoryFull},
 		"jax.errors.JaxRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 16.00GiB.":                {Ailment: DeviceMemoryFull},
 		"errors_impl.ResourceExhaustedError: Graph execution error:\n\nOOM when allocating tensor by allocator GPU_0_bfc": {Ailment: DeviceMemoryFull},
