@@ -36,6 +36,8 @@ var startCluster = sync.OnceValue(func() (err error) {
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "4") // most tests only wait
+	flag.StringVar(&binary, "tony", "", "the absolute `path` of a binary to test, for a machine without Go")
+	flag.Parse()
 	os.Exit(runAll(m))
 }
 
@@ -43,6 +45,8 @@ func runAll(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "tony-e2e-")
 	if err == nil {
 		defer os.RemoveAll(dir)
+	}
+	if err == nil && binary == "" {
 		binary, err = lab.Build(dir)
 	}
 	if err != nil {
