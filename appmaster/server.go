@@ -27,6 +27,7 @@ func (m *master) serve(running context.Context, listener net.Listener) (shutDown
 		return nil, errors.Join(err, listener.Close())
 	}
 	server := &http.Server{Handler: m.routes(running), ReadHeaderTimeout: 30 * time.Second}
+	m.secret.AcceptLines(server)
 	go func() {
 		if err := server.Serve(secured); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("the control port failed", "error", err)

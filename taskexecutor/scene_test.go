@@ -140,7 +140,8 @@ func (s *scene) newMaster() *fakeMaster {
 	var err error
 	m.server.TLS, err = s.secret.ServerTLS()
 	must(s.t, err)
-	m.server.EnableHTTP2, m.server.TLS.NextProtos, m.server.Config.ErrorLog = true, []string{"h2", "http/1.1"}, log.New(io.Discard, "", 0)
+	m.server.EnableHTTP2, m.server.TLS.NextProtos, m.server.Config.ErrorLog = true, []string{link.LineProtocol, "h2", "http/1.1"}, log.New(io.Discard, "", 0)
+	s.secret.AcceptLines(m.server.Config)
 	m.server.StartTLS()
 	s.t.Cleanup(m.die)
 	return m

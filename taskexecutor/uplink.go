@@ -29,14 +29,14 @@ var born = time.Now()
 type master struct {
 	number int
 	access api.Access
-	client *link.Client
+	client *link.Line
 	// current ends when a later one is known.
 	current context.Context
 	depose  context.CancelFunc
 }
 
 func (e *executor) newMaster(linked context.Context, number int, access api.Access) *master {
-	m := &master{number: number, access: access, client: link.NewClientWithHeartbeat(access, e.ticket.HeartbeatInterval)}
+	m := &master{number: number, access: access, client: link.NewLine(access, e.ticket.HeartbeatInterval)}
 	m.current, m.depose = context.WithCancel(linked)
 	return m
 }

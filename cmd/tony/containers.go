@@ -32,6 +32,9 @@ const masterStartUp, executorStartUp = 3 * time.Second, 2 * time.Second
 // masterShedInterval is long, since each time costs a collection, and a large job's heap is large.
 const masterShedInterval = 5 * time.Minute
 
+// manyTasks is where a master's garbage begins to matter more than the time that it takes to collect.
+const manyTasks = 500
+
 func masterCommand() *cli.Command {
 	return &cli.Command{
 		Name: "appmaster", Hidden: true,
@@ -43,6 +46,9 @@ func masterCommand() *cli.Command {
 			plan, err := appmaster.ReadPlan(c.String("plan"))
 			if err != nil {
 				return err
+			}
+			if plan.Job.TaskCount() >= manyTasks {
+				debug.SetGCPercent(50)
 			}
 			if plan.Hadoop == nil {
 				syscall.CloseOnExec(localjob.LockDescriptor)

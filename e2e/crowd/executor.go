@@ -2,20 +2,23 @@ package crowd
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
 
 	"tony/internal/api"
+	"tony/internal/hadoopauth"
 	"tony/internal/link"
+	"tony/internal/pb"
 	"tony/internal/watch"
 )
 
 const (
 	redialPause = 250 * time.Millisecond
 	firstSample = time.Second
-	// maxStarting executors make their first call at a time. With more, this process's own queue for the CPU would outlast their handshakes.
-	maxStarting = 500
+	// maxStarting executors make their first call at a time. With more, the simulated nodes would wait so long for this process's CPU that they passed for dead.
+	maxStarting = 64
 )
 
 // executor speaks to the master as a real one does, over a connection of its own, and only pretends to run a command.
@@ -30,10 +33,15 @@ type executor struct {
 	endTurn func()
 }
 
-func (j *Job) execute(ctx context.Context, ticket api.Ticket) {
+func (j *Job) execute(ctx context.Context, launch *pb.ContainerLaunchContext) {
 	endTurn, err := j.starting.Take(ctx)
 	if err != nil {
 		return
+	}
+	defer endTurn()
+	ticket, err := takeTicket(launch)
+	if err != nil {
+		return // the master hears that the container has ended
 	}
 	e := &executor{job: j, ticket: ticket, endTurn: endTurn}
 	e.order.Set(api.Order{Epoch: ticket.Epoch, Task: ticket.Task})
@@ -41,7 +49,7 @@ func (j *Job) execute(ctx context.Context, ticket api.Ticket) {
 	ctx, leave := context.WithCancel(ctx)
 	go e.runEpochs(ctx)
 	for access := ticket.Access; ctx.Err() == nil; {
-		client := link.NewClientWithHeartbeat(access, ticket.HeartbeatInterval)
+		client := link.NewLine(access, ticket.HeartbeatInterval)
 		current, depose := context.WithCancel(ctx)
 		var talking sync.WaitGroup
 		talking.Go(func() { e.followOrders(current, client) })
@@ -57,8 +65,18 @@ func (j *Job) execute(ctx context.Context, ticket api.Ticket) {
 	leave()
 }
 
+// takeTicket keeps nothing that is large.
+func takeTicket(launch *pb.ContainerLaunchContext) (ticket api.Ticket, err error) {
+	credentials, err := hadoopauth.ParseCredentials(launch.GetTokens())
+	if launch.Reset(); err == nil {
+		err = json.Unmarshal(credentials.Secrets[api.TicketAlias], &ticket)
+	}
+	ticket.Bundle, ticket.Storage = nil, api.Storage{}
+	return ticket, err
+}
+
 // sendReports returns the address of the next master, or "" when the executor is done.
-func (e *executor) sendReports(ctx context.Context, client *link.Client, address string) string {
+func (e *executor) sendReports(ctx context.Context, client *link.Line, address string) string {
 	var heard *api.Reading
 	var looked time.Time
 	for ctx.Err() == nil {
@@ -92,7 +110,7 @@ func (e *executor) sendReports(ctx context.Context, client *link.Client, address
 	return ""
 }
 
-func (e *executor) followOrders(ctx context.Context, client *link.Client) {
+func (e *executor) followOrders(ctx context.Context, client *link.Line) {
 	for current, _ := e.order.Get(); current.Action != api.Leave && ctx.Err() == nil; current, _ = e.order.Get() {
 		var next api.Orders
 		if client.Call(ctx, fmt.Sprintf("%s?after=%d&called=0", api.RouteOrder, current.Version()), nil, &next) != nil {

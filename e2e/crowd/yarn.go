@@ -2,7 +2,6 @@ package crowd
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net"
 	"sync"
@@ -10,8 +9,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"tony/internal/api"
-	"tony/internal/hadoopauth"
 	"tony/internal/pb"
 )
 
@@ -25,7 +22,7 @@ var application = &pb.ApplicationId{ClusterTimestamp: new(int64(1700000000000)),
 // cluster is a ResourceManager that grants every ask at once, and nodes that each have an address on loopback.
 type cluster struct {
 	// execute runs a container until it returns.
-	execute   func(context.Context, api.Ticket)
+	execute   func(context.Context, *pb.ContainerLaunchContext)
 	listeners []net.Listener
 	nodes     []*pb.NodeId
 	running   sync.WaitGroup
@@ -45,7 +42,7 @@ type container struct {
 	kill context.CancelFunc
 }
 
-func startCluster(tasks int, execute func(context.Context, api.Ticket)) (*cluster, error) {
+func startCluster(tasks int, execute func(context.Context, *pb.ContainerLaunchContext)) (*cluster, error) {
 	c := &cluster{execute: execute, containers: map[int64]*container{}}
 	_, err := c.listen(loopback, map[string]method{
 		"registerApplicationMaster": methodOf(c.register), "allocate": methodOf(c.allocate),
@@ -181,15 +178,6 @@ func (c *cluster) launch(request *pb.StartContainerRequest) error {
 	if _, err := fmt.Sscan(string(request.GetContainerToken().GetIdentifier()), &number); err != nil {
 		return err
 	}
-	credentials, err := hadoopauth.ParseCredentials(request.GetContainerLaunchContext().GetTokens())
-	if err != nil {
-		return err
-	}
-	var ticket api.Ticket
-	if err := json.Unmarshal(credentials.Secrets[api.TicketAlias], &ticket); err != nil {
-		return err
-	}
-	ticket.Bundle, ticket.Storage = nil, api.Storage{} // no command needs them
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	held := c.containers[number]
@@ -199,7 +187,7 @@ func (c *cluster) launch(request *pb.StartContainerRequest) error {
 	ctx, kill := context.WithCancel(context.Background())
 	held.kill = kill
 	c.running.Go(func() {
-		c.execute(ctx, ticket)
+		c.execute(ctx, request.GetContainerLaunchContext())
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.end(number)

@@ -21,7 +21,8 @@ import (
 const (
 	connectTimeout = 5 * time.Second
 	// A connection that has been silent this long is pinged, and redialled if it stays so.
-	silence = 5 * time.Second
+	silence   = 5 * time.Second
+	callLimit = api.Hold + 2*silence
 )
 
 // Client calls a master over one HTTP/2 connection. It ignores proxy variables.
@@ -31,31 +32,28 @@ type Client struct {
 }
 
 // NewClient returns a client that trusts only the pinned key.
-func NewClient(access api.Access) *Client { return NewClientWithHeartbeat(access, 0) }
-
-// NewClientWithHeartbeat is for a caller that calls at least that often, and so needs no pings in between.
-func NewClientWithHeartbeat(access api.Access, heartbeat time.Duration) *Client {
-	transport, patience := newTransport(access), min(max(silence, heartbeat+heartbeat/4), 2*silence)
+func NewClient(access api.Access) *Client {
+	transport := newTransport(access)
 	transport.ForceAttemptHTTP2, transport.MaxConnsPerHost = true, 1
-	transport.HTTP2 = &http.HTTP2Config{
-		SendPingTimeout: patience, PingTimeout: patience,
-		// Tables of past headers would fill up with dates and lengths, for each of a master's connections. Zero means the default.
-		MaxEncoderHeaderTableSize: 1, MaxDecoderHeaderTableSize: 1,
-	}
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: silence, PingTimeout: silence}
 	return &Client{access, transport}
 }
 
-func newTransport(access api.Access) *http.Transport {
+// pinned replaces the usual check of names and authorities.
+func pinned(access api.Access) *tls.Config {
 	verify := func(state tls.ConnectionState) error {
 		if len(state.PeerCertificates) == 0 || !ed25519.PublicKey(access.Pin).Equal(state.PeerCertificates[0].PublicKey) {
 			return errors.New("the server is not this job's application master")
 		}
 		return nil
 	}
+	return &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: verify}
+}
+
+func newTransport(access api.Access) *http.Transport {
 	return &http.Transport{
-		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		// The pin replaces the usual check of names and authorities.
-		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: verify},
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig:     pinned(access),
 		TLSHandshakeTimeout: handshakeTimeout,
 		DisableCompression:  true,
 	}
@@ -82,7 +80,11 @@ var ErrNoRoute = errors.New("the job was submitted by an older tony, which canno
 
 func failure(response *http.Response) error {
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-	switch text = bytes.TrimSpace(text); response.StatusCode {
+	return refusalOf(response.StatusCode, text)
+}
+
+func refusalOf(status int, text []byte) error {
+	switch text = bytes.TrimSpace(text); status {
 	case http.StatusConflict:
 		return Refusal(text)
 	case http.StatusGone:
@@ -90,13 +92,13 @@ func failure(response *http.Response) error {
 	case http.StatusNotFound:
 		return ErrNoRoute
 	}
-	return fmt.Errorf("%s: %s", response.Status, text)
+	return fmt.Errorf("%d %s: %s", status, http.StatusText(status), text)
 }
 
 // Call sends body, unless nil, to one of the routes in package api, and decodes the answer into
 // reply, unless nil. The route may end in a query.
 func (c *Client) Call(ctx context.Context, route string, body, reply any) error {
-	ctx, cancel := context.WithTimeout(ctx, api.Hold+2*silence)
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	request, err := newRequest(ctx, c.access, route, body)
 	if err != nil {

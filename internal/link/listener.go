@@ -12,10 +12,9 @@ import (
 )
 
 const (
-	// maxHandshakes bounds the memory that a crowd of callers takes, at about 60 KB for each.
-	maxHandshakes = 128
-	// turnLimit is how long a handshake counts against that, so that silent callers keep nobody out.
-	turnLimit = 500 * time.Millisecond
+	// maxHandshakes are being computed at a time, so that a crowd of callers leaves the CPU to those that are connected.
+	maxHandshakes = 8
+	turnLimit     = time.Second
 	// queueLimit turns a caller away while it still has patience. Otherwise a master that is behind
 	// would spend all its time on callers that give up halfway.
 	queueLimit       = handshakeTimeout / 2
@@ -28,10 +27,11 @@ const (
 // needs, and an HTTP server would keep that stack for as long as the connection.
 type listener struct {
 	net.Listener
-	turns watch.Turns
-	ready chan accepted
-	open  context.Context
-	close context.CancelFunc
+	config *tls.Config
+	turns  watch.Turns
+	ready  chan accepted
+	open   context.Context
+	close  context.CancelFunc
 }
 
 type accepted struct {
@@ -39,29 +39,29 @@ type accepted struct {
 	err  error
 }
 
-// Secure returns the master's side of the link, for [net/http.Server.Serve]. Closing it closes plain.
+// Secure returns the master's side of the link, for a server that [Secret.AcceptLines] has set up. Closing it closes plain.
 func (s Secret) Secure(plain net.Listener) (net.Listener, error) {
 	config, err := s.ServerTLS()
 	if err != nil {
 		return nil, err
 	}
-	config.NextProtos = []string{"h2", "http/1.1"}
-	l := &listener{Listener: plain, turns: watch.NewTurns(maxHandshakes, turnLimit), ready: make(chan accepted)}
+	config.NextProtos = []string{LineProtocol, "h2", "http/1.1"}
+	l := &listener{Listener: plain, config: config, turns: watch.NewTurns(maxHandshakes, turnLimit), ready: make(chan accepted)}
 	l.open, l.close = context.WithCancel(context.Background())
 	go func() {
 		for l.open.Err() == nil {
 			if conn, err := plain.Accept(); err != nil {
 				l.deliver(accepted{err: err}) // the server pauses after one, or stops
 			} else {
-				go l.greet(tls.Server(conn, config))
+				go l.greet(conn)
 			}
 		}
 	}()
 	return l, nil
 }
 
-func (l *listener) greet(conn *tls.Conn) {
-	err := l.shakeHands(conn)
+func (l *listener) greet(plain net.Conn) {
+	conn, err := l.shakeHands(plain)
 	if err != nil && l.open.Err() == nil {
 		slog.Warn("no TLS handshake", "caller", conn.RemoteAddr(), "error", err)
 	}
@@ -70,17 +70,28 @@ func (l *listener) greet(conn *tls.Conn) {
 	}
 }
 
-func (l *listener) shakeHands(conn *tls.Conn) error {
-	queued, leaveQueue := context.WithTimeout(l.open, queueLimit)
-	defer leaveQueue()
-	endTurn, err := l.turns.Take(queued)
-	if err != nil {
-		return errors.New("too many callers are waiting")
+// shakeHands holds a turn from the caller's hello until the answer is sent, so a silent caller keeps nobody out.
+func (l *listener) shakeHands(plain net.Conn) (*tls.Conn, error) {
+	config, endTurn := l.config.Clone(), func() {}
+	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		queued, cancel := context.WithTimeout(hello.Context(), queueLimit)
+		defer cancel()
+		end, err := l.turns.Take(queued)
+		if err != nil {
+			return nil, errors.New("too many callers are waiting")
+		}
+		endTurn = end
+		return nil, nil
 	}
-	defer endTurn()
+	config.VerifyConnection = func(tls.ConnectionState) error {
+		endTurn()
+		return nil
+	}
+	defer func() { endTurn() }()
 	ctx, cancel := context.WithTimeout(l.open, silenceLimit)
 	defer cancel()
-	return conn.HandshakeContext(ctx)
+	conn := tls.Server(plain, config)
+	return conn, conn.HandshakeContext(ctx)
 }
 
 func (l *listener) deliver(a accepted) bool {
