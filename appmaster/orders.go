@@ -21,7 +21,7 @@ type briefing struct {
 
 func newBriefing() *briefing { return &briefing{turns: watch.NewTurns(maxRunOrders, runOrderTurn)} }
 
-// nextOrders waits for an order past one version, or a call past one id.
+// nextOrders waits for an order past one version, or a call past one id. ctx must end once the answer is sent.
 func (m *master) nextOrders(ctx context.Context, b *briefing, e *executor, after, called int) api.Orders {
 	for {
 		current, reordered := e.order.Get()
@@ -33,7 +33,12 @@ func (m *master) nextOrders(ctx context.Context, b *briefing, e *executor, after
 			}
 		}
 		if orders.Version() > after && orders.Action == api.Run {
-			orders.Order = m.orderToRun(ctx, b, e, current)
+			endTurn, err := b.turns.Take(ctx)
+			if err != nil {
+				return api.Orders{} // the executor asks again
+			}
+			context.AfterFunc(ctx, endTurn)
+			orders.Order = m.orderToRun(ctx, &b.memo, e, current)
 			return orders
 		}
 		if orders.Version() > after || len(orders.Calls) > 0 || ctx.Err() != nil {
@@ -47,16 +52,12 @@ func (m *master) nextOrders(ctx context.Context, b *briefing, e *executor, after
 	}
 }
 
-// orderToRun builds the environment here, off the event loop, since that can be large. ctx ends once the order is sent.
-func (m *master) orderToRun(ctx context.Context, b *briefing, e *executor, order core.Order) api.Order {
-	endTurn, err := b.turns.Take(ctx)
-	if err != nil {
-		return api.Order{} // the executor asks again
-	}
-	context.AfterFunc(ctx, endTurn)
+// orderToRun builds the environment here, off the event loop, since that can be large.
+func (m *master) orderToRun(ctx context.Context, memo *framework.Memo, e *executor, order core.Order) api.Order {
 	job := m.plan.Job
-	task := framework.Task{TaskID: order.Task, Start: order.Start, JobID: m.plan.ID, MasterHost: m.endpoint.Host, MasterPort: m.endpoint.Port, Token: m.secret.TaskToken(), Memo: &b.memo}
+	task := framework.Task{TaskID: order.Task, Start: order.Start, JobID: m.plan.ID, MasterHost: m.endpoint.Host, MasterPort: m.endpoint.Port, Token: m.secret.TaskToken(), Memo: memo}
 	if framework.NeedsRendezvous(job) {
+		var err error
 		if task.RendezvousPort, err = m.rendezvous.open(round{order.GangEpoch, job.Role(order.Task.Role).Stage}); err != nil {
 			m.post(ctx, core.StartFailed{Container: e.Container, Error: "the application master cannot open the rendezvous port: " + err.Error()})
 			return api.Order{}

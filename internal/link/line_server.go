@@ -12,6 +12,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"tony/internal/api"
+	"tony/internal/watch"
 )
 
 const (
@@ -22,11 +25,14 @@ const (
 	maxOpenCalls = 64
 	// longAnswer is how much of one is sent before its handler has returned, so that the handler feels a slow reader.
 	longAnswer = 16 << 10
+	// A whole job reports at once when it restarts. Past maxReports, a report waits as bytes, and not as a goroutine.
+	maxReports = 64
 )
 
 // AcceptLines has a server's handler answer executors too. A line's calls are cancelled at the server's Shutdown.
 func (s Secret) AcceptLines(server *http.Server) {
 	serving, shutDown := context.WithCancel(context.Background())
+	reports := watch.NewTurns(maxReports, turnLimit)
 	server.RegisterOnShutdown(shutDown)
 	server.Protocols = new(http.Protocols)
 	server.Protocols.SetHTTP1(true)
@@ -35,9 +41,9 @@ func (s Secret) AcceptLines(server *http.Server) {
 		LineProtocol: func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 			_ = conn.SetReadDeadline(time.Now().Add(silenceLimit)) // the read reports a closed connection
 			token, err := readLineFrame(conn, maxTokenBytes)
-			header := http.Header{"Authorization": {"Bearer " + string(token.data)}}
-			if _, genuine := s.Caller(&http.Request{Header: header}); err == nil && genuine && conn.SetReadDeadline(time.Time{}) == nil {
-				(&servedLine{conn: conn, handler: server.Handler, header: header, cancels: map[uint32]context.CancelFunc{}}).serve(serving)
+			if caller, genuine := s.bearer(string(token.data)); err == nil && genuine && conn.SetReadDeadline(time.Time{}) == nil {
+				l := &servedLine{conn: conn, handler: server.Handler, reports: reports, cancels: map[uint32]context.CancelFunc{}}
+				l.serve(context.WithValue(serving, provenCaller{}, caller))
 			}
 		},
 	}
@@ -47,8 +53,7 @@ func (s Secret) AcceptLines(server *http.Server) {
 type servedLine struct {
 	conn    net.Conn
 	handler http.Handler
-	// header is that of every call.
-	header http.Header
+	reports watch.Turns
 
 	mu      sync.Mutex
 	cancels map[uint32]context.CancelFunc
@@ -75,7 +80,16 @@ func (l *servedLine) serve(serving context.Context) {
 			if !l.beginCall(f.id, cancel) {
 				return
 			}
-			calls.Go(func() { l.answer(ctx, f) })
+			endTurn := func() {}
+			if bytes.HasPrefix(f.data, []byte(api.RouteReport)) {
+				if endTurn, err = l.reports.Take(open); err != nil {
+					return
+				}
+			}
+			calls.Go(func() {
+				defer endTurn()
+				l.answer(ctx, f)
+			})
 		}
 	}
 }
@@ -111,7 +125,7 @@ func (l *servedLine) answer(ctx context.Context, call lineFrame) {
 	if request, err := http.NewRequestWithContext(ctx, method, target, nil); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 	} else {
-		request.Header, request.Body = l.header, io.NopCloser(bytes.NewReader(body))
+		request.Body = io.NopCloser(bytes.NewReader(body))
 		l.handler.ServeHTTP(w, request)
 	}
 	w.send(l.conn)

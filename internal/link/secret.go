@@ -56,8 +56,17 @@ func (s Secret) Access(address, caller string) api.Access {
 
 // Caller returns who sent a request, if its token is genuine.
 func (s Secret) Caller(r *http.Request) (string, bool) {
-	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	caller, _, _ := strings.Cut(token, ".")
+	if caller, proven := r.Context().Value(provenCaller{}).(string); proven {
+		return caller, true
+	}
+	return s.bearer(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+}
+
+// provenCaller is the key, in a request's context, of the caller whose token opened the line.
+type provenCaller struct{}
+
+func (s Secret) bearer(token string) (caller string, genuine bool) {
+	caller, _, _ = strings.Cut(token, ".")
 	return caller, hmac.Equal([]byte(token), []byte(s.Token(caller)))
 }
 
