@@ -11,9 +11,9 @@ import (
 
 const (
 	idleJobs = 3
-	// settleTime passes before the first reading, and idleTime between it and the second.
+	// settleTime passes before the first reading, and idleTime between it and the last.
 	settleTime = 5 * time.Second
-	idleTime   = time.Minute
+	idleTime   = 70 * time.Second
 )
 
 // idle watches a few jobs at once, each with default settings and its client attached, while their tasks sleep.
@@ -40,30 +40,40 @@ func (s *suite) idle(ctx context.Context) (_ []row, err error) {
 	if err := watch.Sleep(running, settleTime); err != nil {
 		return nil, err
 	}
-	masters, executors := footprints(site.Cluster)
-	if err := watch.Sleep(running, idleTime); err != nil {
-		return nil, err
+	// Memory rises between the times when a process gives it back, so it is read every second.
+	var masters, executors []map[int]footprint
+	for began := time.Now(); len(masters) <= int(idleTime/time.Second); {
+		if err := watch.Sleep(running, time.Until(began.Add(time.Duration(len(masters))*time.Second))); err != nil {
+			return nil, err
+		}
+		m, e := footprints(site.Cluster)
+		masters, executors = append(masters, m), append(executors, e)
 	}
-	laterMasters, laterExecutors := footprints(site.Cluster)
-	masterUse, masterErr := idleUse(masters, laterMasters, idleJobs)
-	executorUse, err := idleUse(executors, laterExecutors, idleJobs*twoWorkers.workers)
+	masterUse, masterErr := idleUse(masters, idleJobs)
+	executorUse, err := idleUse(executors, idleJobs*twoWorkers.workers)
 	if err := errors.Join(masterErr, err); err != nil {
 		return nil, err
 	}
 	resident := func(f footprint) float64 { return f.residentMB }
 	return []row{
-		limitRow("Idle executor and its watchdog, MB", executorUse, resident, 15),
+		limitRow("Idle executor and its watchdog, at their peak, MB", executorUse, resident, 15),
 		limitRow("Idle executor and its watchdog, % of a core", executorUse, func(f footprint) float64 { return 100 * f.cpu.Seconds() / idleTime.Seconds() }, 0.2),
-		limitRow("AM with 2 tasks, MB", masterUse, resident, 30),
+		limitRow("AM with 2 idle tasks, at its peak, MB", masterUse, resident, 30),
 	}, nil
 }
 
-// idleUse returns each process's larger memory of two readings, and its CPU time between them.
-func idleUse(first, second map[int]footprint, want int) (used []footprint, err error) {
-	for pid, before := range first {
-		if after, lived := second[pid]; lived {
-			used = append(used, footprint{max(before.residentMB, after.residentMB), after.cpu - before.cpu})
+// idleUse returns each process's highest memory, and its CPU time from the first reading to the last.
+func idleUse(readings []map[int]footprint, want int) (used []footprint, err error) {
+	for pid, first := range readings[0] {
+		last, lived := readings[len(readings)-1][pid]
+		if !lived {
+			continue
 		}
+		use := footprint{cpu: last.cpu - first.cpu}
+		for _, reading := range readings {
+			use.residentMB = max(use.residentMB, reading[pid].residentMB)
+		}
+		used = append(used, use)
 	}
 	if len(used) != want {
 		return nil, fmt.Errorf("%d processes lived through the idle time, and %d should have", len(used), want)
