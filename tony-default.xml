@@ -668,6 +668,7 @@
       <description>
         Days for which an entry stays in your staging cache after the last job was submitted with it. A submission
         removes older ones, about once a day, unless a queued or running job needs them. 0 keeps them for ever.
+        Each submission goes by its own value, so set it in tony-site.xml to hold for all.
       </description>
     </property>
     <property>

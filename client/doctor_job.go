@@ -30,7 +30,7 @@ func (d *doctor) tinyJob() conf.Request {
 	return r
 }
 
-var surroundings = strings.Fields(`yarn.queue history.location other.namenodes port-range network-interface node.binary node.architecture
+var surroundings = strings.Fields(`yarn.queue history.location staging.keep-days other.namenodes port-range network-interface node.binary node.architecture
 	application.type application.node-label application.keytab application.principal application.hdfs-conf-path application.yarn-conf-path`)
 
 func (d *doctor) job(ctx context.Context) (string, error) {

@@ -9,6 +9,7 @@ import (
 
 	"tony/client"
 	"tony/internal/hadoopauth"
+	"tony/internal/store"
 	"tony/yarnrpc"
 )
 
@@ -22,6 +23,17 @@ func (u user) cached() map[string][]string {
 		needs[entry.Name] = entry.NeededBy
 	}
 	return needs
+}
+
+// A submission stops a prune by deleting the folder into which that would move an entry.
+func TestNothingIsMovedIntoAFolderThatIsGone(t *testing.T) {
+	t.Parallel()
+	for _, dir := range []store.Path{store.Local(t.TempDir()), hdfs(t, t.TempDir())} {
+		check(t, dir.Join("entry").MkdirAll(0o700))
+		if err := dir.Join("entry").RenameTo(dir.Join("gone", "entry")); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%s: %v", dir.Prefix, err)
+		}
+	}
 }
 
 func TestAPruneKeepsWhatAJobNeedsUntilYARNHasKilledIt(t *testing.T) {
