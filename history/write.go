@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -73,16 +74,7 @@ func (w *Writer) Append(records []api.Record) error {
 			return w.explain(err)
 		}
 	}
-	var events, details []any
-	job := describe(w.plan.Job)
-	for _, r := range w.pending {
-		details = append(details, encodeDetail(r, job))
-		if event := w.encoder.encode(r); event != nil {
-			events = append(events, event)
-		}
-	}
-	w.pending = nil
-	if err := cmp.Or(w.details.append(details), w.events.append(events)); err != nil {
+	if err := w.encodePending(); err != nil {
 		return err
 	}
 	// A successor makes the events anew from the details, so they must not be ahead.
@@ -93,6 +85,23 @@ func (w *Writer) Append(records []api.Record) error {
 		return w.explain(err)
 	}
 	return w.explain(w.events.Sync())
+}
+
+// encodePending takes a block at a time, since a record takes 8 KB in goavro's form.
+func (w *Writer) encodePending() (err error) {
+	job := describe(w.plan.Job)
+	for block := range slices.Chunk(w.pending, blockRecords) {
+		var events, details []any
+		for _, r := range block {
+			details = append(details, encodeDetail(r, job))
+			if event := w.encoder.encode(r); event != nil {
+				events = append(events, event)
+			}
+		}
+		err = cmp.Or(err, w.details.append(details), w.events.append(events))
+	}
+	w.pending = nil
+	return err
 }
 
 // Mend writes again whatever has failed, or has broken while it lay idle.

@@ -38,7 +38,7 @@ const (
 	ByEviction   RestartCause = "eviction"
 )
 
-// Record is one step in a job's history.
+// Record is one step in a job's history. A checkpoint has one for each finished task, so what most lack is left out there.
 type Record struct {
 	Time time.Time
 	Kind RecordKind
@@ -50,16 +50,16 @@ type Record struct {
 	// Status is the task's or the job's final one.
 	Status   string
 	ExitCode int
-	Reason   string
-	Failure  *Failure
+	Reason   string   `json:",omitzero"`
+	Failure  *Failure `json:",omitzero"`
 	// Usage is of a task that has ended, if it was measured.
-	Usage *Usage
+	Usage *Usage `json:",omitzero"`
 
 	// Cause and Since are of a reset, and Since also of a job that ended in a hang. It is when training stopped, which can be long before anyone knew.
-	Cause RestartCause
-	Since time.Time
+	Cause RestartCause `json:",omitzero"`
+	Since time.Time    `json:",omitzero"`
 	// Stage, if set, is where a GangReset resumes: tasks of lower stages that have succeeded keep that result.
-	Stage *int
+	Stage *int `json:",omitzero"`
 	// Master numbers the one that a MasterReplaced tells of.
-	Master int
+	Master int `json:",omitzero"`
 }
