@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -13,24 +14,35 @@ import (
 	"time"
 
 	"tony/internal/api"
+	"tony/internal/watch"
 )
 
-// maxAnswerFrame is above an order for the largest task.
-const maxAnswerFrame = 256 << 20
+const (
+	// maxAnswerFrame is above an order for the largest task.
+	maxAnswerFrame = 256 << 20
+	maxBackOff     = 2 * time.Second
+)
 
 // Line is an executor's [Client]. It dials when it must, and is safe for concurrent use.
 type Line struct {
 	access api.Access
 	// patience is the silence after which the master is pinged, and then the wait for its echo.
 	patience time.Duration
-	// dialling guards current. Unlike a mutex, the wait for it can be cancelled.
+	// backOff is about how long a dial waits after one that failed.
+	backOff time.Duration
+	// dialling guards the rest. Unlike a mutex, the wait for it can be cancelled.
 	dialling chan struct{}
 	current  *lineConn
+	redialAt time.Time
 }
 
 // NewLine is for a caller that calls at least once in each heartbeat, and so needs no pings in between.
+// A long heartbeat is a large job's, whose executors must not all redial at once.
 func NewLine(access api.Access, heartbeat time.Duration) *Line {
-	return &Line{access: access, patience: min(max(silence, heartbeat+heartbeat/4), 2*silence), dialling: make(chan struct{}, 1)}
+	return &Line{
+		access: access, dialling: make(chan struct{}, 1),
+		patience: min(max(silence, heartbeat+heartbeat/4), 2*silence), backOff: min(max(0, heartbeat-time.Second)/2, maxBackOff),
+	}
 }
 
 // Call is as [Client.Call].
@@ -81,6 +93,17 @@ func (l *Line) connect(ctx context.Context) (*lineConn, error) {
 	if l.current != nil && l.current.open.Err() == nil {
 		return l.current, nil
 	}
+	if wait := time.Until(l.redialAt); wait > 0 && watch.Sleep(ctx, wait) != nil {
+		return nil, ctx.Err()
+	}
+	c, err := l.dial(ctx)
+	if l.current = c; err != nil {
+		l.redialAt = time.Now().Add(l.backOff/2 + rand.N(l.backOff+1))
+	}
+	return c, err
+}
+
+func (l *Line) dial(ctx context.Context) (*lineConn, error) {
 	plain, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", l.access.Address)
 	if err != nil {
 		return nil, err
@@ -99,7 +122,6 @@ func (l *Line) connect(ctx context.Context) (*lineConn, error) {
 	c.open, c.end = context.WithCancelCause(context.Background())
 	context.AfterFunc(c.open, func() { _ = plain.Close() })
 	go func() { c.end(fmt.Errorf("the connection was lost: %w", c.readAnswers())) }()
-	l.current = c
 	return c, nil
 }
 

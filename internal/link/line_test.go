@@ -145,6 +145,18 @@ func TestPingsTellAQuietMasterFromALostOne(t *testing.T) {
 	}
 }
 
+func TestOnlyALargeJobsExecutorsPauseBetweenDials(t *testing.T) {
+	x := newExchange(t)
+	access := NewSecret().Access(x.address, "c1") // of another master
+	for heartbeat, pauses := range map[time.Duration]bool{time.Second: false, 6 * time.Second: true} {
+		l := NewLine(access, heartbeat)
+		began, err := time.Now(), l.Call(t.Context(), "POST /echo", 1, nil)
+		if err == nil || (pauses && l.redialAt.Sub(began) < maxBackOff/2) || (!pauses && l.redialAt.After(time.Now())) {
+			t.Errorf("a heartbeat of %s: %v, and the next dial is after %s", heartbeat, err, l.redialAt.Sub(began))
+		}
+	}
+}
+
 func TestAFrameThatIsCutOrTooLongIsAnError(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		data := rapid.SliceOfN(rapid.ByteRange(0, 2), 0, 2*lineHeaderBytes).Draw(t, "data")
