@@ -59,7 +59,8 @@ func TestASubmissionSurvivesAPruneWhereverEitherPauses(t *testing.T) {
 		actors := []*actor{w.spawn(func(a *actor) error { return a.prune(0) }), w.spawn(func(a *actor) error { return a.submit("job", textItem("a")) })}
 		whole = true
 		for turn, calls := range append(turns, math.MaxInt, math.MaxInt, math.MaxInt) {
-			for ; calls > 0 && actors[turn%2].step(turns[0]); calls-- {
+			for calls > 0 && actors[turn%2].step(turns[0]) {
+				calls--
 			}
 			whole = whole && (calls == 0 || turn >= len(turns))
 		}
@@ -72,7 +73,8 @@ func TestASubmissionSurvivesAPruneWhereverEitherPauses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for first := 0; run(t, first); first++ {
 			for second := 1; run(t, first, second); second++ {
-				for third := 1; run(t, first, second, third); third++ {
+				for third := 1; run(t, first, second, third); {
+					third++
 				}
 			}
 		}
@@ -193,8 +195,8 @@ func TestAClientThatWasCutOffDoesNotLaunch(t *testing.T) {
 			client.step(0)
 		}
 		time.Sleep(silenceLimit/2 + time.Minute)
-		for must(t, direct.prune(0)); client.step(0); {
-		}
+		must(t, direct.prune(0))
+		client.finish()
 		if client.err == nil || !strings.Contains(client.err.Error(), "asleep or cut off for 31m") {
 			t.Error(client.err)
 		}

@@ -88,9 +88,15 @@ func (a *actor) step(choice int) bool {
 	return true
 }
 
-func (a *actor) kill() {
-	for a.killed = true; a.step(0); {
+func (a *actor) finish() {
+	for len(a.waiting) > 0 {
+		a.step(0)
 	}
+}
+
+func (a *actor) kill() {
+	a.killed = true
+	a.finish()
 }
 
 func (w *world) now() time.Time { return time.Now().Add(w.skew) }
