@@ -130,7 +130,7 @@ cluster: build
 	@exec bin/cluster $(WITH)
 
 bench:
-	go run ./e2e/bench
+	go run ./e2e/bench -only '$(ONLY)' $(WITH)
 
 bench-gpus:
 	go run ./e2e/bench -gpus

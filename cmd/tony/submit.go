@@ -106,6 +106,9 @@ func start(ctx context.Context, c *cli.Context, cluster *client.Cluster, request
 	for _, warning := range append(repeatedFlags(c), submission.Job.Warnings...) {
 		say("warning: %s", warning)
 	}
+	if c.Bool("dry-run") && c.Bool("timings") {
+		say("warning: a dry run launches nothing, so --timings has nothing to show")
+	}
 	if c.Bool("dry-run") {
 		return nil, printPlan(submission, c.Bool("json"))
 	}
