@@ -16,7 +16,9 @@ type Cache struct {
 	Dir string `json:"dir"`
 	// Entries has the most recently used first.
 	Entries []CacheEntry `json:"entries"`
-	Bytes   int64        `json:"bytes"`
+	// Bytes includes UnfinishedBytes, which are of uploads that are under way or whose clients were killed.
+	Bytes           int64 `json:"bytes"`
+	UnfinishedBytes int64 `json:"unfinishedBytes"`
 	// Warnings say why entries may count as needed when they are not.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -62,12 +64,13 @@ func (c *Cluster) Cache(ctx context.Context) (Cache, error) {
 	if err != nil {
 		return Cache{}, err
 	}
-	stored, opaque, err := keeper.List(ctx)
+	listing, err := keeper.List(ctx)
 	if err != nil {
 		return Cache{}, fmt.Errorf("cannot list the cache: %w", err)
 	}
-	cache := Cache{Dir: keeper.Cache.Dir.URI(), Warnings: jobs.warnings(opaque)}
-	cache.Entries, cache.Bytes = cacheEntries(stored)
+	cache := Cache{Dir: keeper.Cache.Dir.URI(), UnfinishedBytes: listing.Unfinished, Warnings: jobs.warnings(listing.Opaque)}
+	cache.Entries, cache.Bytes = cacheEntries(listing.Entries)
+	cache.Bytes += listing.Unfinished
 	return cache, nil
 }
 
@@ -91,6 +94,9 @@ func (c *Cluster) PruneCache(ctx context.Context, options PruneOptions) (Pruned,
 	}
 	pruned := Pruned{Needed: len(done.Needed), Leftovers: []string{}, Warnings: jobs.warnings(done.Opaque)}
 	pruned.Removed, pruned.Bytes = cacheEntries(done.Removed)
+	for _, entry := range done.Written {
+		pruned.Warnings = append(pruned.Warnings, entry.Dir.URI()+" stays, as a local task has written into it; take what you need, and prune with --all")
+	}
 	for _, path := range done.Leftovers {
 		pruned.Leftovers = append(pruned.Leftovers, path.URI())
 	}

@@ -67,8 +67,8 @@ func (u *cacheUsers) fate(ctx context.Context, id string) stage.Fate {
 	if !known && u.outage == nil {
 		var err error
 		switch s, err = u.cluster.manager.report(ctx, id); {
-		case errors.Is(err, ErrUnknownJob) && local && !u.lacks(id, path.Dir(localjob.MasterLog)) && u.lacks(id, api.PlanFile):
-			return stage.Cleared // only its record is gone
+		case errors.Is(err, ErrUnknownJob) && u.ranLocally(id) && u.lacks(id, api.PlanFile):
+			return stage.Cleared
 		case errors.Is(err, ErrUnknownJob):
 			return stage.Unheard
 		case err == nil:
@@ -85,6 +85,9 @@ func (u *cacheUsers) fate(ctx context.Context, id string) stage.Fate {
 	}
 	return stage.Ended
 }
+
+// ranLocally is asked on a cluster too, whose home may be the same folder as this machine's.
+func (u *cacheUsers) ranLocally(id string) bool { return !u.lacks(id, path.Dir(localjob.MasterLog)) }
 
 func (u *cacheUsers) lacks(id, name string) bool {
 	_, err := u.dir.Join(id, name).Stat()
@@ -105,15 +108,15 @@ func (u *cacheUsers) Planned(id string) (uris []string, known bool) {
 }
 
 func (u *cacheUsers) Elsewhere(id string) bool {
-	ours := u.cluster.hadoop
-	if ours == nil {
-		return false
-	}
 	plan, err := u.job(id).loadPlan()
 	if _, cutOff := errors.AsType[*json.SyntaxError](err); err != nil {
 		return !cutOff && !errors.Is(err, fs.ErrNotExist) // no job is submitted without a whole plan
 	}
-	return plan.Hadoop == nil || !slices.ContainsFunc(plan.Hadoop.ResourceManagers, func(address string) bool {
+	ours := u.cluster.hadoop
+	if ours == nil || plan.Hadoop == nil {
+		return (ours == nil) != (plan.Hadoop == nil)
+	}
+	return !slices.ContainsFunc(plan.Hadoop.ResourceManagers, func(address string) bool {
 		return slices.Contains(ours.ResourceManagers, address)
 	})
 }
@@ -123,7 +126,7 @@ func (u *cacheUsers) Clear(id string) error {
 	if s, known := u.reports[id]; known {
 		u.job(id).tidy(&s)
 	}
-	if u.cluster.hadoop == nil && !u.lacks(id, path.Dir(localjob.MasterLog)) {
+	if u.ranLocally(id) {
 		return u.dir.Join(id, api.PlanFile).RemoveAll()
 	}
 	return u.dir.Join(id).RemoveAll()

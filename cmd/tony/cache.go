@@ -63,7 +63,11 @@ func listCache(c *cli.Context) error {
 	if err := printEntries(cache.Entries); err != nil {
 		return err
 	}
-	say("%s in %s", describeEntries(len(cache.Entries), cache.Bytes), cache.Dir)
+	total := describeEntries(len(cache.Entries), cache.Bytes-cache.UnfinishedBytes)
+	if cache.UnfinishedBytes > 0 {
+		total += fmt.Sprintf(" and unfinished uploads (%s)", humanize.IBytes(uint64(cache.UnfinishedBytes)))
+	}
+	say("%s in %s", total, cache.Dir)
 	return nil
 }
 

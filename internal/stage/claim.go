@@ -112,8 +112,7 @@ func (c Cache) Claim(ctx context.Context, job string, uris []string, makeFolder 
 			_, _ = claim.write(nil) // Check tells if too many have failed
 		}
 	}()
-	c.claim = claim
-	return c, claim
+	return Cache{Dir: c.Dir, claim: claim}, claim
 }
 
 // begin runs work in the background, and returns a function that waits for its result.

@@ -33,7 +33,9 @@ type PruneOptions struct {
 type Pruned struct {
 	// Needed entries were old enough to go.
 	Removed, Needed []Stored
-	Leftovers       []store.Path
+	// Written ones were too, but hold a local task's files. Only a prune of any age removes them.
+	Written   []Stored
+	Leftovers []store.Path
 	// Opaque jobs do not say what they need, and so keep every entry.
 	Opaque []string
 }
@@ -103,7 +105,7 @@ func (p *prune) run(ctx context.Context) error {
 		}
 	}
 	if p.DryRun {
-		p.done.Removed = doomed
+		p.done.Removed = slices.DeleteFunc(doomed, p.spares)
 		return nil
 	}
 	for size := firstBatch; len(doomed) > 0; size = min(2*size, largestBatch) {
@@ -125,6 +127,32 @@ func (p *prune) condemns(entry Stored) bool {
 	return expired && len(entry.NeededBy) == 0
 }
 
+// spares notes an entry in which a local task has left a file, since a resource's folder is a link into the cache.
+// An environment is not spared: what Python leaves there can be made again.
+func (p *prune) spares(entry Stored) (written bool) {
+	if p.Unused == 0 || entry.Dir.Prefix != store.Local("/").Prefix {
+		return false
+	}
+	unpacked, err := entry.Dir.Stat() // the unpacked folder was the last thing moved into it
+	if _, manifestErr := entry.Dir.Join(manifestFile).Stat(); err != nil || manifestErr == nil {
+		return false
+	}
+	_ = fs.WalkDir(entry.Dir, ".", func(name string, file fs.DirEntry, err error) error {
+		switch {
+		case written || err != nil || file.Name() == "__pycache__":
+			return fs.SkipDir
+		case !file.IsDir() && strings.Contains(name, "/"):
+			info, err := file.Info()
+			written = err == nil && info.ModTime().After(unpacked.ModTime())
+		}
+		return nil
+	})
+	if written {
+		p.done.Written = append(p.done.Written, entry)
+	}
+	return written
+}
+
 // clearLeftovers removes the folders of dead jobs, their uploads, and the marks of dead prunes.
 func (p *prune) clearLeftovers(ctx context.Context, listing []fs.FileInfo, s *survey) error {
 	var paths []store.Path
@@ -132,9 +160,8 @@ func (p *prune) clearLeftovers(ctx context.Context, listing []fs.FileInfo, s *su
 		paths = append(paths, p.JobsDir.Join(id))
 	}
 	for _, info := range listing {
-		rest, isUpload := strings.CutPrefix(info.Name(), uploadPrefix)
-		job, _, claimed := strings.Cut(rest, ".")
-		if isUpload && !s.live[job] && (p.older(info.ModTime(), unclaimedLimit) || (claimed && p.older(info.ModTime(), silenceLimit))) {
+		job, isUpload := uploaderOf(info)
+		if isUpload && !s.live[job] && (p.older(info.ModTime(), unclaimedLimit) || (job != "" && p.older(info.ModTime(), silenceLimit))) {
 			paths = append(paths, p.Cache.Dir.Join(info.Name()))
 		}
 	}
@@ -191,7 +218,7 @@ func (p *prune) removeBatch(ctx context.Context, batch []Stored) (err error) {
 	condemned := make([]bool, len(batch))
 	for i := range batch {
 		s.update(&batch[i])
-		condemned[i] = p.condemns(batch[i])
+		condemned[i] = p.condemns(batch[i]) && !p.spares(batch[i])
 	}
 	return each(ctx, len(batch), func(i int) (err error) {
 		switch dir := batch[i].Dir; {

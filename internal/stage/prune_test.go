@@ -2,6 +2,7 @@ package stage
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -213,7 +214,7 @@ func TestJobsWithoutClaimsAreKnownByTheirPlans(t *testing.T) {
 			w.plans[id] = []string{"hdfs://another-spelling/" + entry.Path.Name}
 		}
 		w.fates, w.away = map[string]Fate{"running": Active, "killed": Ended}, []string{"away"}
-		must(t, direct.MkdirAll("jobs/uploading", 0o700), direct.MkdirAll("cache/tmp-OLD", 0o700), direct.MkdirAll("cache/notes", 0o700))
+		must(t, direct.MkdirAll("jobs/uploading", 0o700), direct.MkdirAll("cache/tmp-"+rand.Text(), 0o700), direct.MkdirAll("cache/notes", 0o700))
 		time.Sleep(day - time.Minute)
 		pruned, err := direct.keeper().Prune(t.Context(), PruneOptions{})
 		if must(t, err); len(pruned.Needed) != 4 || !slices.Equal(pruned.Opaque, []string{"uploading"}) || len(pruned.Leftovers) != 1 {
@@ -224,7 +225,8 @@ func TestJobsWithoutClaimsAreKnownByTheirPlans(t *testing.T) {
 		w.expect(t, "cache/tmp-*", 0)
 		w.expect(t, "cache/notes", 1)
 		w.expect(t, "jobs/*", 2)
-		entries, _, err := direct.keeper().List(t.Context())
+		listing, err := direct.keeper().List(t.Context())
+		entries := listing.Entries
 		if must(t, err); len(entries) != 2 || fmt.Sprint(entries[0].NeededBy, entries[1].NeededBy, entries[1].Size) != "[running] [away] 4" {
 			t.Errorf("%+v", entries)
 		}

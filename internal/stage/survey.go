@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tony/internal/lazyregexp"
 	"tony/internal/store"
 )
 
@@ -98,7 +99,9 @@ func (k Keeper) survey(ctx context.Context, now time.Time) (*survey, error) {
 	s := &survey{latest: map[key]claimRecord{}, live: map[string]bool{}, needs: map[key][]string{}}
 	heard, claimed := map[string]time.Time{}, map[string][]key{}
 	for _, folder := range folders {
-		heard[folder.Name()] = folder.ModTime()
+		if folder.IsDir() {
+			heard[folder.Name()] = folder.ModTime()
+		}
 	}
 	for _, info := range claims {
 		claim := s.addClaim(info)
@@ -165,7 +168,7 @@ func later(a, b time.Time) time.Time {
 // entries picks the entries from a listing of the cache, the longest unused first. One without a claim dates from its upload.
 func (k Keeper) entries(listing []fs.FileInfo, s *survey) (entries []Stored) {
 	for _, info := range listing {
-		if entryName.MatchString(info.Name()) {
+		if info.IsDir() && entryName.MatchString(info.Name()) {
 			entry := Stored{Dir: k.Cache.Dir.Join(info.Name()), LastUse: info.ModTime()}
 			s.update(&entry)
 			entries = append(entries, entry)
@@ -175,18 +178,43 @@ func (k Keeper) entries(listing []fs.FileInfo, s *survey) (entries []Stored) {
 	return entries
 }
 
-// List returns the entries, the longest unused first, and those of their jobs that do not say what they need. It changes nothing.
-func (k Keeper) List(ctx context.Context) (entries []Stored, opaque []string, _ error) {
-	listing, err := list(k.Cache.Dir)
+// Listing is what a cache holds.
+type Listing struct {
+	// Entries has the longest unused first.
+	Entries []Stored
+	// Unfinished counts the bytes of uploads that are under way, or whose clients have died.
+	Unfinished int64
+	// Opaque jobs do not say what they need.
+	Opaque []string
+}
+
+// List changes nothing.
+func (k Keeper) List(ctx context.Context) (Listing, error) {
+	infos, err := list(k.Cache.Dir)
 	if err != nil {
-		return nil, nil, err
+		return Listing{}, err
 	}
 	s, err := k.survey(ctx, time.Now())
 	if err != nil {
-		return nil, nil, err
+		return Listing{}, err
 	}
-	entries = k.entries(listing, s)
-	return entries, s.opaque, measure(ctx, entries)
+	listing := Listing{Entries: k.entries(infos, s), Opaque: s.opaque}
+	uploads := slices.DeleteFunc(infos, func(info fs.FileInfo) bool { _, is := uploaderOf(info); return !is })
+	if listing.Unfinished, err = sizeOf(k.Cache.Dir, uploads); err != nil {
+		return Listing{}, err
+	}
+	return listing, measure(ctx, listing.Entries)
+}
+
+var uploadName = lazyregexp.New(`^` + uploadPrefix + `(?:([^.]+)\.)?[A-Z2-7]{26}$`)
+
+// uploaderOf tells an upload from anything that a user has put in the cache. An earlier release's names no job.
+func uploaderOf(info fs.FileInfo) (job string, isUpload bool) {
+	match := uploadName.FindStringSubmatch(info.Name())
+	if match == nil || !info.IsDir() {
+		return "", false
+	}
+	return match[1], true
 }
 
 // measure fills in what takes a call for each entry.

@@ -260,6 +260,8 @@ func (w *world) end(id string, tidily bool) {
 
 // startContainers fails as a node would.
 func (w *world) startContainers() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for id, entries := range w.named {
 		for _, entry := range entries {
 			if file := w.files[entry.Path.Name]; file == nil || len(file.Data) == 0 || !file.ModTime.Equal(entry.Info.ModTime()) {
@@ -272,6 +274,8 @@ func (w *world) startContainers() error {
 
 // count tells how many names match a pattern.
 func (w *world) count(pattern string) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	names, _ := w.files.Glob(pattern)
 	return len(names)
 }
