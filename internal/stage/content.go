@@ -22,7 +22,7 @@ const (
 	maxCompressors   = 8
 )
 
-// upload returns the digest of what it sent, unless the item is identified in another way.
+// upload returns the digest of what it sent.
 func upload(ctx context.Context, item Item, target store.Path, progress io.Writer) (digest string, err error) {
 	file, err := target.Create(0o500) // as a node leaves it: runnable, and read-only
 	if err != nil {
@@ -30,7 +30,7 @@ func upload(ctx context.Context, item Item, target store.Path, progress io.Write
 	}
 	buffered := bufio.NewWriterSize(file, 256<<10)
 	digest, err = item.send(ctx, buffered, progress)
-	if err == nil && item.hashes != nil && item.identify != nil {
+	if err == nil && item.identify != nil {
 		digest, _, err = item.hash(ctx) // nothing is published on the word of a remembered digest
 	}
 	if err != nil {

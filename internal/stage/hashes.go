@@ -22,6 +22,8 @@ const (
 	// hashesDir needs a new version whenever the same files would give another digest.
 	hashesDir = "hashes-v1"
 	maxHashes = 1000
+	// minRemembered leaves out what is hashed in a few milliseconds.
+	minRemembered = 4 << 20
 	// settling is longer than any file system's tick. A second change within a tick leaves a file's times as they were.
 	settling = 2 * time.Second
 )
@@ -30,6 +32,7 @@ const (
 // for each. Any fault of those files only costs the time to hash again. It is safe for concurrent use.
 type Hashes struct {
 	dir      string
+	least    int64
 	now      func() time.Time
 	classify func(path string) timekeeping
 
@@ -50,7 +53,7 @@ type memory struct {
 
 // NewHashes keeps its files in a folder within home.
 func NewHashes(home string) *Hashes {
-	return &Hashes{dir: filepath.Join(home, hashesDir), now: time.Now, classify: timekeepingOf, unsaved: map[string]memory{}}
+	return &Hashes{dir: filepath.Join(home, hashesDir), least: minRemembered, now: time.Now, classify: timekeepingOf, unsaved: map[string]memory{}}
 }
 
 // Attach returns an item that is not read for its digest while its files are unchanged. h may be nil.
@@ -61,18 +64,18 @@ func (h *Hashes) Attach(item Item) Item {
 	return item
 }
 
-func (h *Hashes) stampOf(ctx context.Context, item Item) (stamp, error) {
-	s := stamper{classify: h.classify, devices: map[uint64]timekeeping{}}
+func (h *Hashes) stampOf(ctx context.Context, item Item, watch bool) (stamp, error) {
+	s := stamper{classify: h.classify, watch: watch, devices: map[uint64]timekeeping{}}
 	err := item.stamp(ctx, &s)
 	return s.stamp, err
 }
 
 func (h *Hashes) digest(ctx context.Context, item Item) (string, int64, error) {
 	began := h.now()
-	before, err := h.stampOf(ctx, item)
+	before, err := h.stampOf(ctx, item, false)
 	if _, refused := errors.AsType[refusal](err); refused {
 		return "", 0, err
-	} else if err != nil {
+	} else if err != nil || before.size < h.least {
 		return item.hash(ctx) // which reports any real fault
 	}
 	name, current := memoryName(item), memory{Stamp: hex.EncodeToString(before.sum[:]), Seen: h.now()}
@@ -83,16 +86,19 @@ func (h *Hashes) digest(ctx context.Context, item Item) (string, int64, error) {
 	if last.Stamp == current.Stamp && last.Seen.Before(current.Seen) {
 		current.Seen = last.Seen
 	}
+	unchanged := func(watch bool) bool {
+		again, err := h.stampOf(ctx, item, watch)
+		return err == nil && again.sum == before.sum
+	}
+	// Another machine's clock tells nothing of a file's age. Having seen the same stamp a while ago does.
+	settled := began.Sub(current.Seen) > settling || (before.kept == ownClock && began.Sub(before.changed) > settling)
+	settled = settled && unchanged(true)
 	digest, length, err := item.hash(ctx)
 	if err != nil {
 		return "", 0, err
 	}
-	// Another machine's clock tells nothing of a file's age. Having seen the same stamp a while ago does.
-	settled := began.Sub(current.Seen) > settling || (before.kept == ownClock && began.Sub(before.changed) > settling)
-	if settled {
-		if after, err := h.stampOf(ctx, item); err == nil && after.sum == before.sum {
-			current.Digest, current.Length = digest, length
-		}
+	if settled && unchanged(false) {
+		current.Digest, current.Length = digest, length
 	}
 	h.note(name, current)
 	return digest, length, nil

@@ -21,12 +21,14 @@ type machine struct {
 	// ahead is how far its clock is ahead of the one that times files.
 	ahead time.Duration
 	kept  timekeeping
+	least int64
 }
 
 func newMachine(t *testing.T) *machine { return &machine{home: t.TempDir(), ahead: time.Hour} }
 
 func (m *machine) hashes() *Hashes {
 	h := NewHashes(m.home)
+	h.least = m.least
 	h.now = func() time.Time { return time.Now().Add(m.ahead) }
 	h.classify = func(string) timekeeping { return m.kept }
 	return h
@@ -151,6 +153,16 @@ func TestUnchangedFilesAreNotReadAgain(t *testing.T) {
 	m.run(t, sources)
 	must(t, overwrite(dir+"/skipped"))
 	m.expectReads(t, sources, false)
+}
+
+func TestSmallInputsAreAlwaysRead(t *testing.T) {
+	m := newMachine(t)
+	m.least = 4
+	for content, read := range map[string]bool{"1": true, "12": false} {
+		item, err := Tree(tree{"a": "12", "d/b": content}.create(t), PackOptions{})
+		must(t, err)
+		m.expectReads(t, item, true, read)
+	}
 }
 
 func TestAFileIsRememberedOnlyOnceItsTimesMustChangeWithIt(t *testing.T) {

@@ -42,11 +42,14 @@ type stamp struct {
 	changed time.Time
 	// kept is the worst of their file systems'.
 	kept timekeeping
+	size int64
 }
 
 // stamper makes one stamp. It is safe for concurrent use.
 type stamper struct {
 	classify func(path string) timekeeping
+	// watch has later writes through memory mappings change the stamp.
+	watch bool
 
 	mu      sync.Mutex
 	stamp   stamp
@@ -55,8 +58,8 @@ type stamper struct {
 
 // statuses is one part of a stamp. No two parts are alike, since each begins with a name of its own.
 type statuses struct {
-	data    []byte
-	changed int64
+	data          []byte
+	changed, size int64
 }
 
 func (s *statuses) addName(name string) { s.data = append(append(s.data, name...), 0) }
@@ -66,7 +69,7 @@ func (s *statuses) add(status *unix.Stat_t) {
 	for _, n := range [...]uint64{deviceOf(status), status.Ino, uint64(status.Mode), uint64(status.Size), uint64(status.Mtim.Nano()), uint64(status.Ctim.Nano())} {
 		s.data = binary.LittleEndian.AppendUint64(s.data, n)
 	}
-	s.changed = max(s.changed, status.Ctim.Nano())
+	s.changed, s.size = max(s.changed, status.Ctim.Nano()), s.size+status.Size
 }
 
 func deviceOf(status *unix.Stat_t) uint64 { return uint64(status.Dev) } //nolint:unconvert // it is narrower on macOS
@@ -77,6 +80,7 @@ func (s *stamper) merge(part statuses) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	subtle.XORBytes(s.stamp.sum[:], s.stamp.sum[:], sum[:])
+	s.stamp.size += part.size
 	if changed := time.Unix(0, part.changed); changed.After(s.stamp.changed) {
 		s.stamp.changed = changed
 	}
@@ -114,15 +118,20 @@ func (s *stamper) addFile(part *statuses, path string) error {
 	case status.Mode&unix.S_IFMT != unix.S_IFREG:
 		return fmt.Errorf("%s is not a regular file", path)
 	}
-	switch s.meet(path, &status) {
-	case noChangeTimes:
+	switch kept := s.meet(path, &status); {
+	case kept == noChangeTimes:
 		return errNoChangeTimes
-	case serversClock:
+	case kept == serversClock || s.watch:
 		fd, err := openStatus(path, &status)
 		if err != nil {
 			return err
 		}
-		_ = unix.Close(fd) // it was not even read
+		if s.watch {
+			err = watchMappings(fd)
+		}
+		if err = cmp.Or(err, unix.Close(fd)); err != nil {
+			return err
+		}
 	}
 	part.add(&status)
 	return nil
@@ -206,7 +215,7 @@ func (s *stamper) addFolder(root, name string) (folders []string, err error) {
 		switch kind := status.Mode & unix.S_IFMT; {
 		case kind == unix.S_IFDIR:
 			folders = append(folders, entry)
-		case kind == unix.S_IFREG && (kept != ownClock || status.Dev != own.Dev):
+		case kind == unix.S_IFREG && (s.watch || kept != ownClock || status.Dev != own.Dev):
 			part.addName(entry)
 			if err := s.addFile(&part, path+"/"+entry); err != nil {
 				return nil, err

@@ -15,3 +15,6 @@ func timekeepingOf(path string) timekeeping {
 	}
 	return noChangeTimes
 }
+
+// watchMappings has no cheap counterpart here.
+func watchMappings(int) error { return nil }

@@ -15,10 +15,16 @@ func timekeepingOf(path string) timekeeping {
 		return noChangeTimes
 	}
 	switch uint32(system.Type) {
-	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfsMagic:
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfsMagic:
 		return ownClock
 	case unix.NFS_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, lustreMagic, gpfsMagic:
 		return serversClock
 	}
-	return noChangeTimes
+	return noChangeTimes // tmpfs too, which may never note a write through a memory mapping
+}
+
+// watchMappings starts to write a file's changed pages out. The next write to one of them through a
+// memory mapping then changes the file's times, as otherwise only the first does.
+func watchMappings(fd int) error {
+	return unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WAIT_BEFORE|unix.SYNC_FILE_RANGE_WRITE)
 }
