@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// maxTicketBytes bounds what the master sends to a node for each container, and the node keeps for as long as that runs.
-	maxTicketBytes = 4 << 20
+	// maxTicketBytes bounds what the master sends to a node for each container, and is the most that an executor reads, or Hadoop 2 takes in a call.
+	maxTicketBytes = 64 << 20
 	// maxPlanBytes bounds what the master reads at its start, as do status, logs and kill.
-	maxPlanBytes = 32 << 20
+	maxPlanBytes = 256 << 20
 	// fileBytes is what a file takes in a plan beside its name and URI. One that is not staged yet gets as much again for those.
 	fileBytes = 128
 )
@@ -28,7 +28,8 @@ func (s *Submission) checkLimits(bundle []byte) error {
 
 // checkSizes takes a plan without its files, which are not staged yet.
 func checkSizes(plan api.Plan, ins *inputs) error {
-	job := plan.Job
+	job, bundle := plan.Job, base64.StdEncoding.EncodedLen(len(plan.Bundle))
+	plan.Bundle = nil
 	shared, err := json.Marshal([]any{plan.Hadoop, job.ContainerEnv, job.Classpath})
 	if err != nil {
 		return err
@@ -37,13 +38,13 @@ func checkSizes(plan api.Plan, ins *inputs) error {
 	if err != nil {
 		return err
 	}
-	planBytes := len(written)
+	planBytes := len(written) + bundle
 	for _, role := range job.Roles {
 		count, bytes := ins.weigh(role.Name)
 		if count > conf.MaxFiles {
 			return fmt.Errorf("each container of %s would download %d files, and the limit is %d; pack them into an archive, and add #archive to its name", role.Name, count, conf.MaxFiles)
 		}
-		ticket := len(shared) + base64.StdEncoding.EncodedLen(len(plan.Bundle))
+		ticket := len(shared) + bundle
 		if planBytes += bytes; role.LendMB > 0 || len(job.Lodgers(role.Name)) > 0 {
 			ticket += bytes // a host is told its own files
 		}

@@ -19,10 +19,10 @@ func TestLaunchesThatAreTooLargeAreRefused(t *testing.T) {
 		{1, conf.MaxFiles, 0, 0, ""},
 		{1, conf.MaxFiles + 1, 0, 0, "each container of role0 would download 10001 files, and the limit is 10000"},
 		{1, 1000, fullBundle - 100, 0, ""},
-		{1, 0, fullBundle, 0, "each container of role0 would carry 4.0 MiB of settings, and the limit is 4.0 MiB"},
-		{1, 1000, fullBundle - 100, 1, "would carry 4.2 MiB"},
-		{16, conf.MaxFiles, 0, 0, ""},
-		{17, conf.MaxFiles, 0, 0, "would take 32 MiB, and the limit is 32 MiB"},
+		{1, 0, fullBundle, 0, "each container of role0 would carry 64 MiB of settings, and the limit is 64 MiB"},
+		{1, 1000, fullBundle - 100, 1, "would carry 64 MiB"},
+		{134, conf.MaxFiles, 0, 0, ""},
+		{135, conf.MaxFiles, 0, 0, "would take 258 MiB, and the limit is 256 MiB"},
 	} {
 		plan, ins := api.Plan{Bundle: make([]byte, c.bundle)}, &inputs{byRole: map[string][]*input{}}
 		folder := &input{isFolder: true, files: slices.Repeat([]api.File{{URI: strings.Repeat("x", 200-fileBytes)}}, c.files)}

@@ -85,7 +85,7 @@ func (j Job) CheckScale(role string, instances int) error {
 	}
 	resized := j.Resized(role, instances)
 	if need := j.masterLacks(resized.TaskCount()); need > 0 && instances > j.Roles[at].Instances {
-		return fmt.Errorf("with %s=%d the master would need %s, and it has %s; ask for fewer, or submit again with tony.%[1]s.max-instances, by which the master is sized",
+		return fmt.Errorf("with %s=%d the master would need %s, and it has %s; ask for fewer, or submit again with tony.am.memory=%[3]s",
 			role, instances, FormatMemory(need), FormatMemory(j.Master.MemoryMB))
 	}
 	roles := resized.Roles

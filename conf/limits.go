@@ -19,11 +19,11 @@ const (
 
 	// maxKeys and maxConfigBytes hold for all files and flags together. The latter counts names and values, and bounds one expanded value too.
 	maxKeys        = 20_000
-	maxConfigBytes = 4 << 20
+	maxConfigBytes = 2 * MaxXMLBytes
 
-	// maxArgument is the longest word or variable that Linux gives a program. All must fit in 2 MiB, with the node's own.
+	// maxArgument is the longest word or variable that Linux gives a program. All together usually get 2 MiB, and never more than 6.
 	maxArgument      = 128<<10 - 1
-	maxArgumentBytes = 1 << 20
+	maxArgumentBytes = 6 << 20
 )
 
 func (c *Config) bytes() (n int) {
@@ -63,7 +63,7 @@ func (j Job) checkArguments() error {
 			}
 		}
 		if total > maxArgumentBytes {
-			return fmt.Errorf("the command and variables of %s hold %d bytes, and the limit is %d MiB; ship the largest as files", role.Name, total, maxArgumentBytes>>20)
+			return fmt.Errorf("the command and variables of %s hold %d bytes, and Linux allows at most %d MiB; ship the largest as files", role.Name, total, maxArgumentBytes>>20)
 		}
 	}
 	return nil

@@ -53,23 +53,12 @@ func TestAJobIsTakenAtEachLimitAndRefusedPastIt(t *testing.T) {
 			return r
 		}, "--hdfs_classpath lists 10001 files"},
 		"keys":              {maxKeys, func(n int) Request { return properties(numbered(n-len(usual.properties), "k%d=v")...) }, "set 20001 keys, and the limit is 20000"},
-		"bytes":             {maxConfigBytes, func(n int) Request { return properties("k=" + filler(n-usual.bytes()-1)) }, "limit is 4 MiB; the largest value is k (from job.xml)"},
 		"a file's keys":     {maxKeys, func(n int) Request { return fromText(strings.Repeat(`<property name="k" value="v"/>`, n)) }, "job.xml: a configuration file and its includes may hold at most 20000 properties"},
 		"a file's elements": {maxElements, func(n int) Request { return fromText(strings.Repeat("<a/>", n-1)) }, "and 200000 elements"},
 		"a file's bytes":    {MaxXMLBytes, func(n int) Request { return fromText(filler(n - len(fromText("").ConfText))) }, "at most 16 MiB; ship"},
 		"nesting":           {maxNesting, func(n int) Request { return fromText(strings.Repeat("<a>", n-1) + strings.Repeat("</a>", n-1)) }, "more than 32 deep; look"},
-		"an expanded value": {maxConfigBytes, func(n int) Request {
-			return properties("k="+filler(1<<20), "tony.application.name=${k}${k}${k}${k}"+filler(n-4<<20))
-		}, "with ${k} expanded, the value passes the limit of 4 MiB"},
-		"a variable": {maxArgument, func(n int) Request { return request("execution.envs=A=" + filler(n-2)) }, "the variable A holds 131072 bytes"},
-		"a command":  {maxArgument, func(n int) Request { return request("worker.command=" + filler(n)) }, "the command of worker has a part of 131072 bytes"},
-		"all words": {maxArgumentBytes, func(n int) Request {
-			r := request()
-			for r.Executes = ""; n > 0; n -= 1 << 16 {
-				r.Command = append(r.Command, filler(min(n, 1<<16)))
-			}
-			return r
-		}, "hold 1048577 bytes, and the limit is 1 MiB"},
+		"a variable":        {maxArgument, func(n int) Request { return request("execution.envs=A=" + filler(n-2)) }, "the variable A holds 131072 bytes"},
+		"a command":         {maxArgument, func(n int) Request { return request("worker.command=" + filler(n)) }, "the command of worker has a part of 131072 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			load(t, c.with(c.limit))
@@ -78,6 +67,34 @@ func TestAJobIsTakenAtEachLimitAndRefusedPastIt(t *testing.T) {
 				t.Errorf("the error takes %d bytes", len(err.Error()))
 			}
 		})
+	}
+}
+
+// Whole jobs of these sizes would take seconds to load.
+func TestSizesAreTakenAtTheirLimitsAndRefusedPastThem(t *testing.T) {
+	filler := strings.Repeat("x", maxConfigBytes)
+	holding := func(n int) *Config {
+		return &Config{properties: map[string]Property{"k": {Name: "k", Value: filler[:n], Source: "job.xml"}}}
+	}
+	for says, c := range map[string]struct {
+		limit int
+		check func(n int) error
+	}{
+		"limit is 32 MiB; the largest value is k (from job.xml)": {maxConfigBytes, func(n int) error { return holding(n - 1).checkSize() }},
+		"with ${k} expanded, the value passes the limit of 32 MiB": {maxConfigBytes, func(n int) error {
+			_, err := holding(n-1).expand("${k}x", false)
+			return err
+		}},
+		"hold 6291457 bytes, and Linux allows at most 6 MiB": {maxArgumentBytes, func(n int) error {
+			job := Job{Roles: []Role{{}}}
+			for ; n > 0; n -= maxArgument {
+				job.ShellEnv = append(job.ShellEnv, filler[:min(n, maxArgument)])
+			}
+			return job.checkArguments()
+		}},
+	} {
+		same(t, c.check(c.limit), nil)
+		wantError(t, c.check(c.limit+1), says)
 	}
 }
 

@@ -3,7 +3,6 @@ package conf
 import (
 	"fmt"
 	"math"
-	"slices"
 )
 
 const masterMemoryKey = "tony.am.memory"
@@ -14,6 +13,8 @@ const (
 	masterKBPerTask = 128
 	// masterReservedMB is the address space that Go's runtime takes and never touches.
 	masterReservedMB = 1450
+	// configCopies are made in reading the plan, and in writing history.
+	configCopies = 8
 	// A launch holds several copies of the tickets under way. Each has the configuration, and they stop at maxLaunchMB.
 	launchCopies = 4
 	maxLaunchMB  = 32
@@ -31,7 +32,7 @@ type MasterFit struct {
 
 // needMB returns the least container in which a master of so many tasks passes both of a node's checks.
 func (f MasterFit) needMB(tasks int) int {
-	resident := masterBaseMB + tasks*masterKBPerTask>>10 + launchCopies*min(tasks*f.ConfigBytes>>20, maxLaunchMB)
+	resident := masterBaseMB + tasks*masterKBPerTask>>10 + configCopies*f.ConfigBytes>>20 + launchCopies*min(tasks*f.ConfigBytes>>20, maxLaunchMB)
 	if f.VirtualRatio == 0 {
 		return resident
 	}
@@ -49,25 +50,8 @@ func (j Job) masterLacks(tasks int) (mb int) {
 	return roundUp(f.needMB(tasks), masterStepMB)
 }
 
-// mostTasks counts each elastic role at its max-instances, if it has that.
-func (j Job) mostTasks() (n int) {
-	for _, role := range j.Roles {
-		var maxima []int
-		for _, c := range j.Caps {
-			if role.IsElastic() && c.Key == "tony."+role.Name+".max-instances" {
-				maxima = append(maxima, c.Limit)
-			}
-		}
-		if len(maxima) == 0 {
-			n += role.Instances
-		} else {
-			n += slices.Min(maxima)
-		}
-	}
-	return min(n, maxTasks)
-}
-
-// sizeMaster never lowers the master's memory, and never refuses a job.
+// sizeMaster never lowers the master's memory, and never refuses a job. It leaves caps aside: a site's would
+// enlarge every elastic job's master, and CheckScale refuses a size that has no room.
 func (j *Job) sizeMaster(hadoop *Hadoop, config *Config) {
 	// Unlike a node, a client cannot tell that the check is off unless its files say so.
 	site := &values{config: &hadoop.config}
@@ -75,16 +59,18 @@ func (j *Job) sizeMaster(hadoop *Hadoop, config *Config) {
 	if site.text(VirtualCheckKey) == "" || site.enabled(VirtualCheckKey) {
 		j.MasterFit.VirtualRatio = readVirtualRatio(site)
 	}
-	tasks := j.mostTasks()
+	tasks := j.TaskCount()
 	need := j.masterLacks(tasks)
 	if need == 0 {
 		return
 	}
+	what := "the master's memory"
 	// With a role of its own, the key is the size of that role's task.
 	if p := config.properties[masterMemoryKey]; config.isSet(p.Name) && j.Role(MasterRole).Instances == 0 {
-		j.Warnings = append(j.Warnings, fmt.Sprintf("%s (from %s) is raised from %s to %s, since YARN might kill a smaller master of %s; remove the key, or raise it",
-			p.Name, p.Source, FormatMemory(j.Master.MemoryMB), FormatMemory(need), Plural(tasks, "task")))
+		what = fmt.Sprintf("%s (from %s)", p.Name, p.Source)
 	}
+	j.Warnings = append(j.Warnings, fmt.Sprintf("%s is raised from %s to %s, since YARN might kill a smaller master of %s",
+		what, FormatMemory(j.Master.MemoryMB), FormatMemory(need), Plural(tasks, "task")))
 	j.Master.MemoryMB = need
 }
 

@@ -16,17 +16,16 @@ func TestTheMasterGrowsWithTheJob(t *testing.T) {
 	}{
 		{"", "", 2048, ""},
 		{"", "worker.instances=10000", 2048, ""},
-		{"", "worker.instances=30000", 4096, ""},
-		{"", "worker.instances=15000 ps.instances=15000 ps.colocate-with=worker", 4096, ""},
-		{"", "worker.min-instances=1 worker.max-instances=30000", 4096, ""},
-		{"", "worker.max-instances=30000", 2048, ""},
+		{"", "worker.instances=30000", 4096, "the master's memory is raised from 2g to 4g"},
+		{"", "worker.instances=15000 ps.instances=15000 ps.colocate-with=worker", 4096, "of 30000 tasks"},
+		{"", "worker.min-instances=1 worker.max-instances=2147483647", 2048, ""},
 		{"", "am.memory=16g worker.instances=30000", 16384, ""},
 		{"", "am.memory=1g worker.instances=10000", 1536, "tony.am.memory (from --conf) is raised from 1g to 1.5g, since YARN might kill a smaller master of 10000 tasks"},
 		{"", "am.memory=512m", 512, ""}, // the scheduler rounds it up
 		{fine, "am.memory=512m", 768, "raised from 512m to 768m"},
 		{fine + " " + unchecked, "am.memory=128m", 128, ""},
-		{fine + " yarn.nodemanager.vmem-pmem-ratio=1", "worker.instances=10000", 3072, ""},
-		{"", "am.memory=16g application.enable-preprocess=true worker.instances=30000", 4096, ""},
+		{fine + " yarn.nodemanager.vmem-pmem-ratio=1", "worker.instances=10000", 3072, "to 3g"},
+		{"", "am.memory=16g application.enable-preprocess=true worker.instances=30000", 4096, "the master's memory is raised from 2g"},
 	} {
 		hadoop, err := loadHadoop(t, strings.Fields(c.site)...)
 		if err != nil {
@@ -61,7 +60,7 @@ func TestAJobIsNotScaledPastItsMaster(t *testing.T) {
 	}
 	job, err := Load(hadoop, request("worker.min-instances=1", "worker.instances=10000"))
 	same(t, []error{err, job.CheckScale("worker", 14_000)}, make([]error, 2))
-	wantError(t, job.CheckScale("worker", 30_000), "the master would need 4g, and it has 2g", "tony.worker.max-instances")
+	wantError(t, job.CheckScale("worker", 30_000), "the master would need 4g, and it has 2g", "tony.am.memory=4g")
 
 	job.Master.MemoryMB = 1024 // as a scheduler's maximum would
 	if warning := job.MasterWarning(); !strings.Contains(warning, "should have 1.5g, and the scheduler grants a container at most 1g") {
