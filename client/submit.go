@@ -78,7 +78,9 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 		err = s.launch(ctx, plan, planFile, rights)
 	}
 	if err != nil {
-		_ = dir.RemoveAll() // the first error is the cause
+		if !errors.Is(err, ErrUnconfirmed) { // a job that runs needs its folder, and a prune takes it otherwise
+			_ = dir.RemoveAll() // the first error is the cause
+		}
 		return nil, err
 	}
 	job := &Job{cluster: c, id: s.ID, began: s.began}
