@@ -33,9 +33,11 @@ func (m *master) nextOrders(ctx context.Context, b *briefing, e *executor, after
 			}
 		}
 		if orders.Version() > after && orders.Action == api.Run {
-			endTurn, err := b.turns.Take(ctx)
+			endTurn, err := b.turns.TakeUnless(ctx, reordered)
 			if err != nil {
 				return api.Orders{} // the executor asks again
+			} else if endTurn == nil {
+				continue
 			}
 			context.AfterFunc(ctx, endTurn)
 			orders.Order = m.orderToRun(ctx, &b.memo, e, current)

@@ -138,6 +138,9 @@ func (o *takeover) hear(m *Machine, e Event) {
 		if host, _, lodged := api.SplitLodgerID(e.Container); lodged && !slices.Contains(o.lodgers[host], e.Container) {
 			o.lodgers[host] = append(o.lodgers[host], e.Container)
 		}
+		if _, again := o.claims[e.Container]; !again { // a large job's executors take a while to get through
+			o.latest = later(o.latest, m.now.Add(min(leastTakeover, m.job.HeartbeatDeadline/5)))
+		}
 		if old := o.claims[e.Container]; cmp.Or(cmp.Compare(e.Report.Epoch, old.Epoch), cmp.Compare(e.Report.Phase, old.Phase)) >= 0 {
 			o.claims[e.Container] = e.Report
 		}

@@ -12,7 +12,7 @@ import (
 	"tony/internal/watch"
 )
 
-// settling lets the last reports of a phase arrive, so that the next is not charged for them.
+// settling lets the last reports of a phase arrive, so that its CPU includes them.
 const settling = time.Second
 
 // Options describes a PyTorch job whose workers have one GPU each.
@@ -87,10 +87,10 @@ func (j *Job) measure(ctx context.Context, step func(context.Context) error) (Ph
 	if err := step(ctx); err != nil {
 		return Phase{}, err
 	}
-	spent := Phase{time.Since(began), j.master.cpu() - before}
+	took := time.Since(began)
 	select {
 	case <-j.master.exited:
 	case <-time.After(settling):
 	}
-	return spent, nil
+	return Phase{took, j.master.cpu() - before}, nil
 }

@@ -25,7 +25,7 @@ const (
 	maxOpenCalls = 64
 	// longAnswer is how much of one is sent before its handler has returned, so that the handler feels a slow reader.
 	longAnswer = 16 << 10
-	// A whole job reports at once when it restarts. Past maxReports, a report waits as bytes, and not as a goroutine.
+	// A whole job reports at once when it restarts. Past maxReports, a report waits undecoded, on a shallow stack.
 	maxReports = 64
 )
 
@@ -80,16 +80,7 @@ func (l *servedLine) serve(serving context.Context) {
 			if !l.beginCall(f.id, cancel) {
 				return
 			}
-			endTurn := func() {}
-			if bytes.HasPrefix(f.data, []byte(api.RouteReport)) {
-				if endTurn, err = l.reports.Take(open); err != nil {
-					return
-				}
-			}
-			calls.Go(func() {
-				defer endTurn()
-				l.answer(ctx, f)
-			})
+			calls.Go(func() { l.answer(ctx, f) })
 		}
 	}
 }
@@ -113,6 +104,13 @@ func (l *servedLine) endCall(id uint32) {
 
 func (l *servedLine) answer(ctx context.Context, call lineFrame) {
 	defer l.endCall(call.id)
+	if bytes.HasPrefix(call.data, []byte(api.RouteReport)) {
+		endTurn, err := l.reports.Take(ctx)
+		if err != nil {
+			return // the caller has gone, or the line is closing
+		}
+		defer endTurn()
+	}
 	defer func() {
 		if fault := recover(); fault != nil { // as in an HTTP server, it costs one connection
 			slog.Error("a handler panicked", "panic", fault, "stack", string(debug.Stack()))

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"tony/internal/api"
 )
 
 // exchange is a master whose routes echo, refuse, panic, and wait until they are cancelled.
@@ -38,6 +40,7 @@ func newExchange(t *testing.T) *exchange {
 		caller, _ := x.secret.Caller(r)
 		_ = json.NewEncoder(w).Encode(caller + r.FormValue("and"))
 	})
+	mux.HandleFunc(api.RouteReport, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	plain, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -154,6 +157,25 @@ func TestOnlyALargeJobsExecutorsPauseBetweenDials(t *testing.T) {
 		if err == nil || (pauses && l.redialAt.Sub(began) < maxBackOff/2) || (!pauses && l.redialAt.After(time.Now())) {
 			t.Errorf("a heartbeat of %s: %v, and the next dial is after %s", heartbeat, err, l.redialAt.Sub(began))
 		}
+	}
+}
+
+func TestAReportThatWaitsItsTurnHoldsUpNoOtherCall(t *testing.T) {
+	x := newExchange(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*turnLimit)
+	defer cancel()
+	var last *lineConn
+	for range 20 { // they would hold up a reader for ten turns
+		var err error
+		if last, err = x.line(t).connect(ctx); err != nil {
+			t.Fatal(err)
+		}
+		for id := range uint32(maxReports / 2) {
+			lineFrame{id: 100 + id, data: []byte(api.RouteReport + "\n{}")}.send(last.conn)
+		}
+	}
+	if _, err := last.call(ctx, []byte("POST /echo\n1")); err != nil {
+		t.Error(err)
 	}
 }
 

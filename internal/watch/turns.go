@@ -18,8 +18,13 @@ func NewTurns(count int, length time.Duration) Turns {
 }
 
 // Take waits for a turn, and fails if ctx ends first.
-func (t Turns) Take(ctx context.Context) (end func(), err error) {
+func (t Turns) Take(ctx context.Context) (end func(), err error) { return t.TakeUnless(ctx, nil) }
+
+// TakeUnless also stops waiting when changed is closed, with no turn and no error.
+func (t Turns) TakeUnless(ctx context.Context, changed <-chan struct{}) (end func(), err error) {
 	select {
+	case <-changed:
+		return nil, nil
 	case t.taken <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
