@@ -91,9 +91,6 @@ func (c Cache) Publish(ctx context.Context, item Item, entry Entry, progress io.
 		digest, err = upload(ctx, item, file, progress)
 		return err
 	})
-	if err == nil && item.identify != nil {
-		digest, _, err = item.digest(ctx)
-	}
 	switch {
 	case err != nil:
 	case c.Dir.Join(digest).Name != dir.Name && item.inspect != nil:
