@@ -58,7 +58,7 @@ func (s *suite) idle(ctx context.Context) (_ []row, err error) {
 	return []row{
 		limitRow("Idle executor and its watchdog, at their peak, MB", executorUse, resident, 15),
 		limitRow("Idle executor and its watchdog, % of a core", executorUse, func(f footprint) float64 { return 100 * f.cpu.Seconds() / idleTime.Seconds() }, 0.2),
-		limitRow("AM with 2 idle tasks, at its peak, MB", masterUse, resident, 30),
+		limitRow("AM with 2 idle tasks, at its peak, MB", masterUse, resident, smallMasterMB),
 	}, nil
 }
 

@@ -7,6 +7,9 @@ import (
 	"tony/conf"
 )
 
+// smallMasterMB is the target for a master with two tasks.
+const smallMasterMB = 30
+
 func launchTime(s sample) float64 { return s.launch }
 
 // launch measures two workers' start, and then their chief's failure.
@@ -27,11 +30,14 @@ func (s *suite) launch(ctx context.Context) ([]row, error) {
 	}
 	s.launches = tony.samples
 	s.keepProfile("2 workers", tony)
+	memory := func(s sample) float64 { return s.masterMB }
+	master := limitRow("AM as its 2 tasks start, MB", tony.samples, memory, smallMasterMB)
+	master.against = fmt.Sprint(skein.name, " ", spreadOf(skein.samples, memory))
 	return []row{
 		ratioRow("Command to 2 workers running, s", tony, floor, launchTime, 1.25),
 		ratioRow("Command to 2 workers running, s", tony, skein, launchTime, 1.0/4),
 		ratioRow("Chief's failure to client's exit, s", tony, skein, func(s sample) float64 { return s.failure }, 1.0/8),
-		ratioRow("AM as its 2 tasks start, MB", tony, skein, func(s sample) float64 { return s.masterMB }, noTarget),
+		master,
 	}, nil
 }
 

@@ -8,6 +8,8 @@ import time
 
 import skein
 
+ENDED = ("FINISHED", "FAILED", "KILLED")
+
 
 def main(instances: int, memory: int, script: str, environment: str) -> int:
     workers = skein.Service(
@@ -19,7 +21,7 @@ def main(instances: int, memory: int, script: str, environment: str) -> int:
     master = skein.Master(resources=skein.Resources(memory=2048, vcores=1))
     with skein.Client() as client:
         application = client.submit(skein.ApplicationSpec(services={"worker": workers}, master=master))
-        while (report := client.application_report(application)).state not in ("FINISHED", "FAILED", "KILLED"):
+        while (report := client.application_report(application)).state not in ENDED:
             time.sleep(0.02)
     if report.final_status != "SUCCEEDED":
         print(report.diagnostics, file=sys.stderr)

@@ -7,9 +7,6 @@ import (
 	"text/tabwriter"
 )
 
-// noTarget is the limit of a row that only informs.
-const noTarget = 0
-
 // row is one line of the targets' table.
 type row struct{ measure, runs, ours, against, ratio, target, result string }
 
@@ -22,12 +19,8 @@ func comparisonRow[T any](measure string, ours []T, rival string, theirs []T, pi
 	our, their := spreadOf(ours, pick), spreadOf(theirs, pick)
 	ratio := our.median / their.median
 	r := row{measure: measure, runs: fmt.Sprint(len(ours), ", ", len(theirs)), ours: our.String(), against: rival + " " + their.String(), ratio: fmt.Sprintf("%.3f", ratio)}
-	switch {
-	case limit == noTarget:
-	case limit < 1:
-		r.target, r.result = fmt.Sprint("1/", math.Round(1/limit)), verdict(ratio, limit)
-	default:
-		r.target, r.result = fmt.Sprint(limit, " x"), verdict(ratio, limit)
+	if r.target, r.result = fmt.Sprint(limit, " x"), verdict(ratio, limit); limit < 1 {
+		r.target = fmt.Sprint("1/", math.Round(1/limit))
 	}
 	return r
 }

@@ -29,7 +29,7 @@ type group struct {
 var groups = []group{
 	{"launch", (*suite).launch},
 	{"16", func(s *suite, ctx context.Context) ([]row, error) { return s.wide(ctx, 16, s.share(5)) }},
-	{"64", func(s *suite, ctx context.Context) ([]row, error) { return s.wide(ctx, 64, s.share(8)) }},
+	{"64", func(s *suite, ctx context.Context) ([]row, error) { return s.wide(ctx, 64, s.share(5)) }},
 	{"nothing", (*suite).nothing},
 	{"first", (*suite).firstEnvironment},
 	{"edit", (*suite).editedSource},
