@@ -12,49 +12,32 @@ import (
 	"tony/internal/nvidia"
 )
 
-// ownFields are those of a ticket that differ between a role's tasks.
-type ownFields struct {
-	Token         string
-	Epoch         int
-	Task          api.TaskID
-	TokensVersion int
-}
-
-// sharedFields encodes as a ticket without its ownFields, which the empty ones here hide.
-type sharedFields struct {
-	api.Ticket
-	Token, Epoch, Task, TokensVersion *struct{} `json:",omitempty"`
-}
-
-// tickets has, by role, the JSON of the fields that all its tasks share. Those are nearly all of a
-// ticket, so each role's are encoded once, when first needed.
-type tickets map[string]func() ([]byte, error)
+// tickets has, by role, what all its tasks share and how many bytes that takes. Each is made when first needed.
+type tickets map[string]func() (api.Ticket, int)
 
 func newTickets(m *master) tickets {
 	t := tickets{}
 	for _, role := range m.plan.Job.Roles {
-		t[role.Name] = sync.OnceValues(func() ([]byte, error) { return json.Marshal(sharedFields{Ticket: m.roleTicket(role)}) })
+		t[role.Name] = sync.OnceValues(func() (api.Ticket, int) {
+			ticket := m.roleTicket(role)
+			data, _ := json.Marshal(ticket) // write reports the error
+			return ticket, len(data)
+		})
 	}
 	return t
 }
 
 // size is about that of each of a role's tickets, in bytes.
 func (t tickets) size(role string) int {
-	shared, _ := t[role]() // write reports the error
-	return len(shared)
+	_, size := t[role]()
+	return size
 }
 
-// write returns the JSON of a task's [api.Ticket].
+// write returns the JSON of a task's ticket.
 func (t tickets) write(launch core.Launch, token string, tokensVersion int) ([]byte, error) {
-	shared, err := t[launch.Task.Role]()
-	if err != nil {
-		return nil, err
-	}
-	own, err := json.Marshal(ownFields{token, launch.Epoch, launch.Task, tokensVersion})
-	if err != nil {
-		return nil, err
-	}
-	return slices.Concat(own[:len(own)-len("}")], []byte(","), shared[len("{"):]), nil
+	ticket, _ := t[launch.Task.Role]()
+	ticket.Token, ticket.Epoch, ticket.Task, ticket.TokensVersion = token, launch.Epoch, launch.Task, tokensVersion
+	return json.Marshal(ticket)
 }
 
 // roleTicket has all but a task's own fields.
