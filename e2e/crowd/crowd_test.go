@@ -42,10 +42,11 @@ func restartAndOutliveMaster(t *testing.T, tasks int) {
 	check(j.awaitReadings(ctx))
 	lookAt(ctx, t, j)
 
+	t.Logf("the first master took %s of CPU, and %d MB", j.master.cpu(), j.master.peakResident.Load()/1e6)
 	j.master.kill()
 	check(j.nextMaster())
 	check(j.awaitReadings(ctx))
-	t.Logf("the second master has every task after %s of CPU, in %d MB", j.master.cpu(), j.master.peakResident.Load()/1e6)
+	t.Logf("the second master has every task after %s of CPU, in %d MB (%d virtual)", j.master.cpu(), j.master.peakResident.Load()/1e6, j.master.peakVirtual.Load()/1e6)
 	check(j.Finish(ctx))
 
 	if _, silence := j.counts(); silence >= j.plan.Job.HeartbeatDeadline {
