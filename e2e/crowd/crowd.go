@@ -34,7 +34,7 @@ type Measures struct {
 	Launch, Restart, Shutdown Phase
 	// IdleCores and IdleReports are the master's load, for each second of Options.Idle.
 	IdleCores, IdleReports float64
-	// LongestSilence is the most of its lease that any executor used.
+	// LongestSilence is the most of its lease that any executor used while its master lived.
 	LongestSilence time.Duration
 	// The peaks are the master's, in bytes.
 	PeakResident, PeakVirtual int64

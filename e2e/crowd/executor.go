@@ -94,6 +94,7 @@ func (e *executor) sendReports(ctx context.Context, client *link.Line, address s
 			heard, e.answered = report.Reading, began
 		case time.Since(looked) > e.ticket.Succession.LookInterval:
 			if successor := e.job.savedAddress(); successor != address && successor != "" {
+				e.answered = time.Time{} // a real one goes on looking, and so renewing its lease, until the new master answers
 				return successor
 			}
 			looked, e.answered = time.Now(), time.Now() // a look renews the lease
