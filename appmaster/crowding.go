@@ -32,8 +32,8 @@ func heartbeatInterval(job conf.Job) time.Duration {
 func checkOpenFiles(tasks int) error {
 	var limit syscall.Rlimit
 	need := uint64(tasks + min(tasks, spareFiles))
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil || limit.Cur >= need {
-		return nil
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil || limit.Cur >= need {
+		return err
 	}
 	return fmt.Errorf("%s need %d open files, and its node allows %d; use fewer, larger tasks, or ask the cluster's administrator to raise the NodeManager's ulimit -n",
 		conf.Plural(tasks, "task"), need, limit.Cur)
