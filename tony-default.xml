@@ -341,7 +341,7 @@
     <property>
       <name>tony.task.heartbeat-interval-ms</name>
       <value>1000</value>
-      <description>Milliseconds between a task's heartbeats; at least 10.</description>
+      <description>Milliseconds between a task's heartbeats; at least 10. A large job's lengthen, within the same deadline.</description>
     </property>
     <property>
       <name>tony.task.max-missed-heartbeats</name>
