@@ -20,7 +20,7 @@ func (s *suite) crowd(ctx context.Context) ([]row, error) {
 		tasks    int
 		measured *[]crowd.Measures
 	}{{1000, &few}, {10_000, &many}}
-	rounds := s.share(5)
+	rounds := s.fewRounds()
 	for round := range rounds {
 		for _, i := range rand.Perm(len(sizes)) {
 			running, cancel := context.WithTimeout(ctx, runLimit)

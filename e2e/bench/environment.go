@@ -93,7 +93,7 @@ func (s *suite) editedSource(ctx context.Context) ([]row, error) {
 		return nil, err
 	}
 	syscall.Sync()
-	if err := s.compare(ctx, spreadOffsets(s.fewerRounds()), with, without); err != nil {
+	if err := s.compare(ctx, spreadOffsets(s.mostRounds()), with, without); err != nil {
 		return nil, err
 	}
 	s.keepProfile("PyTorch, edited", with)

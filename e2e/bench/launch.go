@@ -65,7 +65,7 @@ func (s *suite) nothing(ctx context.Context) ([]row, error) {
 		return &entrant{name: l.name, launcher: l, oneIn: oneIn, run: func(ctx context.Context, _ offset) (sample, error) { return measureNothing(ctx, l) }}
 	}
 	tony, skein := idling(site.tony, 1), idling(site.skein, slowOneIn)
-	if err := s.compare(ctx, spreadOffsets(s.fewerRounds()), tony, skein); err != nil {
+	if err := s.compare(ctx, spreadOffsets(s.mostRounds()), tony, skein); err != nil {
 		return nil, err
 	}
 	return []row{ratioRow("Whole job that does nothing, s", tony, skein, func(s sample) float64 { return s.whole }, 1.0/5)}, nil

@@ -28,8 +28,8 @@ type group struct {
 // groups run in this order: the environment is new only once, and the last two stop the unsecured cluster.
 var groups = []group{
 	{"launch", (*suite).launch},
-	{"16", func(s *suite, ctx context.Context) ([]row, error) { return s.wide(ctx, 16, s.share(5)) }},
-	{"64", func(s *suite, ctx context.Context) ([]row, error) { return s.wide(ctx, 64, s.share(5)) }},
+	{"16", func(s *suite, ctx context.Context) ([]row, error) { return s.wide(ctx, 16, s.fewRounds()) }},
+	{"64", func(s *suite, ctx context.Context) ([]row, error) { return s.wide(ctx, 64, s.fewRounds()) }},
 	{"nothing", (*suite).nothing},
 	{"first", (*suite).firstEnvironment},
 	{"edit", (*suite).editedSource},
@@ -60,11 +60,11 @@ type suite struct {
 	faults []error
 }
 
-// share returns the rounds of a row that can afford only one in so many.
-func (s *suite) share(oneIn int) int { return (s.rounds + oneIn - 1) / oneIn }
+// fewRounds is a fifth of them, for a row whose runs are long.
+func (s *suite) fewRounds() int { return (s.rounds + 4) / 5 }
 
-// fewerRounds is about three fifths of them, and gives skein an even share.
-func (s *suite) fewerRounds() int { return min(s.rounds, slowOneIn*s.share(5)) }
+// mostRounds is about three fifths of them, and gives skein an even share.
+func (s *suite) mostRounds() int { return min(s.rounds, slowOneIn*s.fewRounds()) }
 
 func benchTargets(ctx context.Context, rounds int, only string) error {
 	chosen := groupNames()
