@@ -33,8 +33,12 @@ func borrowMaster(t *testing.T, on *lab.Cluster) (rm *yarnrpc.Client, id yarnrpc
 	id, _, err := rm.NewApplication(t.Context())
 	check(t, err)
 	tokenFile = filepath.Join(t.TempDir(), "tokens")
+	queue := "default"
+	if on.Fair {
+		queue = "root.borrowed" // the default is named after the user, who may be root
+	}
 	check(t, rm.Submit(t.Context(), yarnrpc.Submission{
-		ID: id, Queue: "default", Type: "TEST", MaxAttempts: 2, KeepContainers: true, Resources: yarnrpc.Resources{MemoryMB: 1024, VCores: 1},
+		ID: id, Queue: queue, Type: "TEST", MaxAttempts: 2, KeepContainers: true, Resources: yarnrpc.Resources{MemoryMB: 1024, VCores: 1},
 		Master: yarnrpc.Launch{Command: fmt.Sprintf("cp $HADOOP_TOKEN_FILE_LOCATION %s.new && mv %[1]s.new %[1]s && while [ -e %[1]s ]; do sleep 0.2; done; exit 1", tokenFile)},
 	}))
 	t.Cleanup(func() { check(t, rm.Kill(context.Background(), id, "the test is over")) })

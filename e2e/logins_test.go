@@ -115,8 +115,11 @@ func (s site) testEncryptionZone(t *testing.T) {
 
 	s.as(t, "bob").with(changedConf(t, s.Cluster, "dfs.user.home.dir.prefix", "/zone")).run(1, "submit", "--workers", "1", "--", "true").
 		says("in an encryption zone, and the KMS did not give its key: .*not authorized.*the key models")
-	if left, _ := fs.Glob(s.path(t, "/zone/bob/.tony"), "*/*"); len(left) > 0 {
-		t.Errorf("left behind: %v", left)
+	// Its claim stays in cache-use, for a later prune.
+	for _, pattern := range []string{"cache/*", "jobs/*", "history/*"} {
+		if left, _ := fs.Glob(s.path(t, "/zone/bob/.tony"), pattern); len(left) > 0 {
+			t.Errorf("left behind: %v", left)
+		}
 	}
 }
 
