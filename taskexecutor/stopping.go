@@ -106,9 +106,17 @@ func (f *family) list(withVisitors bool) []process.Info {
 	if withVisitors {
 		sessions, excluded = append(sessions, excluded...), nil
 	}
-	return process.Family(func(p process.Info) bool {
+	return f.find(func(p process.Info) bool {
 		return (p.Parent == self && p.PID != watchdog && !lodgers.own(p.PID) && !slices.Contains(excluded, p.Session)) || slices.Contains(sessions, p.Session)
 	})
+}
+
+// find looks only below the executor if none can get away, since a gang's executors on one node all stop at once.
+func (f *family) find(matches func(process.Info) bool) []process.Info {
+	if f.adopts {
+		return process.FamilyWithin(os.Getpid(), matches)
+	}
+	return process.Family(matches)
 }
 
 func (f *family) evictVisitors() {

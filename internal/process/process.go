@@ -38,10 +38,15 @@ func Uptime() time.Duration {
 }
 
 // Family returns the live processes that match, and all their descendants.
-func Family(matches func(Info) bool) []Info {
+func Family(matches func(Info) bool) []Info { return familyAmong(list(), matches) }
+
+// FamilyWithin is [Family] for processes that are known to be in root's [Tree], and costs as little as that.
+func FamilyWithin(root int, matches func(Info) bool) []Info { return familyAmong(Tree(root), matches) }
+
+func familyAmong(all []Info, matches func(Info) bool) []Info {
 	var family []Info
 	children := map[int][]Info{}
-	for _, p := range list() {
+	for _, p := range all {
 		if matches(p) {
 			family = append(family, p)
 		} else {

@@ -66,6 +66,15 @@ func TestAWalkFindsWhatAScanDoes(t *testing.T) {
 	}
 }
 
+func TestAFamilyWithinATreeHasDescendantsAndNoStrangers(t *testing.T) {
+	root := start(t, "sh", `sh -c 'sleep 60 & echo ready; wait' & wait`)
+	stranger := start(t, "sh", "echo ready; exec sleep 60")
+	got := idsOf(FamilyWithin(root, func(p Info) bool { return p.Parent == root || p.PID == stranger }))
+	if want := slices.DeleteFunc(scan(root), func(pid int) bool { return pid == root }); len(got) != 2 || !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestATreeLosesNobodyWhileOthersComeAndGo(t *testing.T) {
 	list := filepath.Join(t.TempDir(), "lasting")
 	root := start(t, "sh", `for i in $(seq 20); do sleep 0.$i & sleep 60 & echo $! >>`+list+`; done; echo ready; while :; do /bin/true; done`)
