@@ -110,10 +110,23 @@ func containerFailure(e Completed, role conf.Role) explanation {
 	case statusSIGKILL:
 		why = explanation{"the executor was killed by SIGKILL (status 137), which the kernel sends when memory runs out", raiseMemory(role)}
 	}
-	if detail := gist(e.Diagnostics); detail != "" {
+	if detail := gist(cmp.Or(executorsReason(e), e.Diagnostics)); detail != "" {
 		why.cause += ": " + detail
 	}
 	return why
+}
+
+// executorsReason finds why an executor gave up or crashed, in the end of its log that the node appends to its own words.
+func executorsReason(e Completed) (words string) {
+	const statusError, statusCrash = 1, 2
+	for line := range strings.Lines(e.Diagnostics) {
+		said, gaveUp := strings.CutPrefix(line, "tony: ")
+		crashed := strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
+		if (gaveUp && e.ExitStatus == statusError) || (crashed && e.ExitStatus == statusCrash) {
+			words = said
+		}
+	}
+	return words
 }
 
 // gist takes the sentence that matters from YARN's diagnostics, without its time stamp.

@@ -45,3 +45,21 @@ func TestATaskThatFillsItsShareOfAGPUIsToldOfTheShare(t *testing.T) {
 		t.Error(why)
 	}
 }
+
+func TestAnExecutorThatEndsByItselfIsQuoted(t *testing.T) {
+	const launch = "[2026-01-05 09:00:00.000]Exception from container-launch.\nContainer id: c\nExit code: 1\n\nLast 4096 bytes of stderr :\n2026/01/05 08:59:00 INFO started the command\n"
+	for _, c := range []struct {
+		status     int
+		log, after string
+	}{
+		{1, "tony: node7 has had no answer for 25s\n\n", "(status 1): node7 has had no answer for 25s"},
+		{2, "fatal error: runtime: out of memory\n\ngoroutine 1:\n", "(status 2): fatal error: runtime: out of memory"},
+		{2, "panic: close of closed channel\n", "(status 2): panic: close of closed channel"},
+		{1, "", "(status 1): Exception from container-launch."},
+		{statusMemory, "tony: of no account\n", "-104): Exception from container-launch."},
+	} {
+		if why := containerFailure(Completed{ExitStatus: c.status, Diagnostics: launch + c.log}, conf.Role{}); !strings.HasSuffix(why.cause, c.after) {
+			t.Errorf("%q: got %s", c.log, why.cause)
+		}
+	}
+}
