@@ -41,7 +41,8 @@ type devices struct {
 	variables []string
 	count     int
 	// claim lasts as long as the executor.
-	claim nvidia.Claim
+	claim  nvidia.Claim
+	reader nvidia.Reader
 }
 
 func isLodger() bool {

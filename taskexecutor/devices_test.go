@@ -59,7 +59,7 @@ func TestAContainerWaitsForTheGPUsOfOneThatIsDying(t *testing.T) {
 	dying, dyingErr := nvidia.Take(devices, 1)
 	must(t, err, dyingErr)
 	s.start()
-	eventually(t, "a second look at the devices", func() bool { return len(tool.Calls()) > 2 })
+	eventually(t, "a second look at the devices", func() bool { return len(tool.Calls()) > 4 })
 	dying.Release()
 	s.master.runs(api.Order{}, showsGPUs)
 	if s.pid("pid"); s.read("seen") != tool.UUID(1) || s.master.hears(0, api.Running).Note != "" {

@@ -26,6 +26,7 @@ const (
 // gpuTool asks nvidia-smi. A node without it has no GPU figures, and nothing else goes wrong.
 type gpuTool struct {
 	family *family
+	reader *nvidia.Reader
 	env    environment
 	// configured is the value of tony.gpu-exec-path.
 	configured string
@@ -40,16 +41,12 @@ func (e *executor) gpuToolIn(env environment) gpuTool {
 	if e.ticket.Sampling.Binding {
 		env = maps.Clone(e.workdir.base)
 	}
-	return gpuTool{e.family, env, e.ticket.Sampling.GPUTool, gpuToolLimit}
+	return gpuTool{e.family, &e.devices.reader, env, e.ticket.Sampling.GPUTool, gpuToolLimit}
 }
 
 // all returns the devices that the container may open.
 func (g gpuTool) all(ctx context.Context) ([]nvidia.Device, error) {
-	report, err := g.run(ctx, nvidia.ReportArgs())
-	if err != nil {
-		return nil, err
-	}
-	return nvidia.ParseReport(report)
+	return g.reader.Read(func(args []string) ([]byte, error) { return g.run(ctx, args) })
 }
 
 // devices returns those that the task sees, with every process on them.

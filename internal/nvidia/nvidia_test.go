@@ -26,13 +26,13 @@ func check(t *testing.T, err error) {
 func TestARealReportOfTwoGPUsIsRead(t *testing.T) {
 	report, err := os.ReadFile(fixtures.Path(t, "nvidia-smi-p100.xml"))
 	check(t, err)
-	devices, err := ParseReport(report)
+	devices, err := parseReport(report)
 	if err != nil || len(devices) != 2 {
 		t.Fatal(devices, err)
 	}
 	d := devices[1]
 	if d.Name != "Tesla P100-PCIE-12GB" || d.Utilization != 10.3 || d.MemoryTotalBytes != 12193<<20 || d.BAR1Percent != 100*2.0/16384 ||
-		d.Index != 1 || d.Minor != 1 || d.UUID != "GPU-46915a82-3fd2-8e11-ae26-a80b607c04f3" || d.MIG || len(d.Processes) > 0 {
+		d.Index != 1 || d.UUID != "GPU-46915a82-3fd2-8e11-ae26-a80b607c04f3" || d.MIG || len(d.Processes) > 0 {
 		t.Errorf("got %+v", d)
 	}
 }
@@ -48,9 +48,9 @@ const threeGPUs = `<?xml version="1.0" ?><!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_
 <gpu><uuid>GPU-cc33</uuid><processes>N/A</processes></gpu></nvidia_smi_log>`
 
 func TestWhatAReportLeavesOutIsUnmeasured(t *testing.T) {
-	devices, err := ParseReport([]byte(threeGPUs))
+	devices, err := parseReport([]byte(threeGPUs))
 	check(t, err)
-	if d := devices[0]; !d.MIG || d.Minor != api.Unmeasured || d.Utilization != api.Unmeasured || d.MemoryPercent != api.Unmeasured || d.MemoryBytes != 0 {
+	if d := devices[0]; !d.MIG || d.Utilization != api.Unmeasured || d.MemoryPercent != api.Unmeasured || d.MemoryBytes != 0 {
 		t.Errorf("got %+v", d)
 	}
 	if got := devices[1].Processes; !slices.Equal(got, []Process{{7, api.Unmeasured, true}, {8, 3 << 20, false}}) {
@@ -60,14 +60,14 @@ func TestWhatAReportLeavesOutIsUnmeasured(t *testing.T) {
 
 func TestAReportThatIsCutOffIsAnError(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		if devices, err := ParseReport([]byte(threeGPUs[:rapid.IntRange(0, len(threeGPUs)-1).Draw(t, "end")])); err == nil {
+		if devices, err := parseReport([]byte(threeGPUs[:rapid.IntRange(0, len(threeGPUs)-1).Draw(t, "end")])); err == nil {
 			t.Fatal(devices)
 		}
 	})
 }
 
 func TestVisibleDevicesAreThoseOfCUDA(t *testing.T) {
-	devices, err := ParseReport([]byte(threeGPUs))
+	devices, err := parseReport([]byte(threeGPUs))
 	check(t, err)
 	for value, want := range map[string]string{"2, 0": "[2 0]", "GPU-bb": "[1]", "": "[]", "-1": "[]", "0,2,-1,1": "[0 2]", "1,GPU-bb22": "[1]", "MIG-aa": "[]"} {
 		if got := indexes(Visible(devices, value)); fmt.Sprint(got) != want {
@@ -109,7 +109,7 @@ func TestTheStandInFollowsItsProcesses(t *testing.T) {
 	}
 	expect := func(percent float64, mebibytes int64, loads ...Load) {
 		t.Helper()
-		devices, err := ParseReport(ask(ReportArgs()))
+		devices, err := parseReport(ask(reportArgs()))
 		check(t, err)
 		if d := devices[9]; d.Utilization != percent || d.MemoryBytes != mebibytes<<20 || d.UUID != tool.UUID(9) || len(d.Processes) != len(loads) {
 			t.Errorf("got %+v", d)
@@ -139,7 +139,7 @@ func TestTheStandInFollowsItsProcesses(t *testing.T) {
 		t.Errorf("an unsupported pmon gave %v", loads)
 	}
 	check(t, tool.Break(nvidiatest.Fail))
-	if devices, err := ParseReport(ask(ReportArgs())); err == nil || len(tool.Calls()) != 8 {
+	if devices, err := parseReport(ask(reportArgs())); err == nil || len(tool.Calls()) != 8 {
 		t.Errorf("got %v after %q", devices, tool.Calls())
 	}
 }

@@ -12,16 +12,13 @@ import (
 	"tony/internal/api"
 )
 
-// ReportArgs make nvidia-smi print what [ParseReport] reads.
-func ReportArgs() []string { return []string{"-x", "-q"} }
+func reportArgs() []string { return []string{"-x", "-q"} }
 
 // Device is one GPU. Its Index counts only the devices that the reader may open, so it means
 // nothing in another container.
 type Device struct {
 	api.GPU
 	UUID string
-	// Minor is the N of /dev/nvidiaN, or api.Unmeasured.
-	Minor int
 	// MIG says that the device is split into instances. It then has no utilization.
 	MIG bool
 	// Processes may be incomplete, or have the host's ids, for a reader in a PID namespace.
@@ -62,37 +59,32 @@ func quantity(text string) float64 {
 
 func mebibytes(text string) int64 { return max(api.Unmeasured, int64(quantity(text))<<20) }
 
-// ParseReport reads the output of nvidia-smi -x -q, which lists every device that the caller may
-// open, whatever CUDA_VISIBLE_DEVICES says.
-func ParseReport(report []byte) (devices []Device, err error) {
-	var log struct {
-		XMLName xml.Name `xml:"nvidia_smi_log"`
-		GPUs    []struct {
-			Name        string `xml:"product_name"`
-			UUID        string `xml:"uuid"`
-			Minor       string `xml:"minor_number"`
-			MIG         string `xml:"mig_mode>current_mig"`
-			Utilization string `xml:"utilization>gpu_util"`
-			Memory      memory `xml:"fb_memory_usage"`
-			BAR1        memory `xml:"bar1_memory_usage"`
-			Processes   []struct {
-				PID    string `xml:"pid"`
-				Type   string `xml:"type"`
-				Memory string `xml:"used_memory"`
-			} `xml:"processes>process_info"`
-		} `xml:"gpu"`
-	}
-	if err := xml.NewDecoder(bytes.NewReader(report)).Decode(&log); err != nil {
-		return nil, fmt.Errorf("nvidia-smi printed no whole report, but %.200q", bytes.TrimSpace(report))
-	}
-	for index, g := range log.GPUs {
+// entry is what the tool says of one device, in its own words.
+type entry struct {
+	Name        string         `xml:"product_name"`
+	UUID        string         `xml:"uuid"`
+	MIG         string         `xml:"mig_mode>current_mig"`
+	Utilization string         `xml:"utilization>gpu_util"`
+	Memory      memory         `xml:"fb_memory_usage"`
+	BAR1        memory         `xml:"bar1_memory_usage"`
+	Processes   []processEntry `xml:"processes>process_info"`
+}
+
+type processEntry struct {
+	PID    string `xml:"pid"`
+	Type   string `xml:"type"`
+	Memory string `xml:"used_memory"`
+}
+
+func devicesOf(entries []entry) (devices []Device) {
+	for index, g := range entries {
 		device := Device{
 			GPU: api.GPU{
 				Index: index, Name: strings.TrimSpace(g.Name), Utilization: quantity(g.Utilization),
 				MemoryBytes: max(0, mebibytes(g.Memory.Used)), MemoryTotalBytes: max(0, mebibytes(g.Memory.Total)),
 				MemoryPercent: g.Memory.percent(), BAR1Percent: g.BAR1.percent(),
 			},
-			UUID: strings.TrimSpace(g.UUID), Minor: int(quantity(g.Minor)), MIG: strings.TrimSpace(g.MIG) == "Enabled",
+			UUID: strings.TrimSpace(g.UUID), MIG: strings.TrimSpace(g.MIG) == "Enabled",
 		}
 		for _, p := range g.Processes {
 			if pid := int(quantity(p.PID)); pid > 0 {
@@ -101,5 +93,17 @@ func ParseReport(report []byte) (devices []Device, err error) {
 		}
 		devices = append(devices, device)
 	}
-	return devices, nil
+	return devices
+}
+
+// parseReport reads the output of nvidia-smi -x -q.
+func parseReport(report []byte) ([]Device, error) {
+	var log struct {
+		XMLName xml.Name `xml:"nvidia_smi_log"`
+		GPUs    []entry  `xml:"gpu"`
+	}
+	if err := xml.NewDecoder(bytes.NewReader(report)).Decode(&log); err != nil {
+		return nil, fmt.Errorf("nvidia-smi printed no whole report, but %.200q", bytes.TrimSpace(report))
+	}
+	return devicesOf(log.GPUs), nil
 }

@@ -43,24 +43,26 @@ func List(ctx context.Context, configured string) ([]Device, error) {
 	if err != nil {
 		return nil, err
 	}
+	devices, err := new(Reader).Read(func(args []string) ([]byte, error) { return run(ctx, program, args) })
+	if value, limited := os.LookupEnv(VisibleVariable); limited {
+		devices = Visible(devices, value)
+	}
+	return devices, err
+}
+
+func run(ctx context.Context, program string, args []string) (output []byte, _ error) {
 	// A tool that is stuck in the driver ignores even SIGKILL, so its end is not waited for.
 	answer := make(chan []byte, 1)
-	command := exec.CommandContext(ctx, program, ReportArgs()...)
 	go func() {
-		report, _ := command.Output() // it says why it failed
-		answer <- report
+		output, _ := exec.CommandContext(ctx, program, args...).Output() // it says why it failed
+		answer <- output
 	}()
-	var report []byte
 	select {
-	case report = <-answer:
+	case output = <-answer:
 	case <-ctx.Done():
 	}
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("%s gave no answer: %w", program, ctx.Err())
 	}
-	devices, err := ParseReport(report)
-	if value, limited := os.LookupEnv(VisibleVariable); limited {
-		devices = Visible(devices, value)
-	}
-	return devices, err
+	return output, nil
 }

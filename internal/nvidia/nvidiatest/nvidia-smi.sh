@@ -8,6 +8,7 @@ fault=
 case "$fault $1" in
 "hang "*) exec /bin/sleep 600 ;;
 "fail "*) echo "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver."; exit 9 ;;
+"old-driver --query-gpu="*) echo 'Field "mig.mode.current" is not a valid field to query.'; exit 2 ;;
 "no-pmon pmon") echo "Not supported on the device(s)"; exit 255 ;;
 esac
 
@@ -42,24 +43,53 @@ on() {
 	[ "$2" -eq "$1" ]
 }
 
-report() {
-	echo '<?xml version="1.0" ?><!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v12.dtd"><nvidia_smi_log>'
+# each COMMAND runs it for every device, with i, bus, uuid, busy, used and the loads of its processes set.
+each() {
 	i=0
 	while [ "$i" -lt "$count" ]; do
 		busy=0 used=0 processes=
 		for load in $loads; do
 			on "$i" "$load" || continue
 			busy=$((busy + percent)) used=$((used + mib))
-			[ "$pid" = 0 ] || processes="$processes<process_info><pid>$pid</pid><type>C</type><used_memory>$mib MiB</used_memory></process_info>"
+			[ "$pid" = 0 ] || processes="$processes $load"
 		done
-		printf '<gpu><product_name>Stand-in GPU</product_name><uuid>GPU-%s-%012d</uuid><minor_number>%d</minor_number>\n' "$serial" "$i" "$i"
-		used=$((used > total ? total : used))
-		echo "<fb_memory_usage><total>$total MiB</total><used>$used MiB</used><free>$((total - used)) MiB</free></fb_memory_usage>"
-		echo "<bar1_memory_usage><total>256 MiB</total><used>2 MiB</used><free>254 MiB</free></bar1_memory_usage>"
-		echo "<utilization><gpu_util>$((busy > 100 ? 100 : busy)) %</gpu_util></utilization><processes>$processes</processes></gpu>"
+		padded=00000000000$i
+		bus=00000000:$((10 + i)):00.0 uuid=GPU-$serial-${padded#"${padded%????????????}"}
+		busy=$((busy > 100 ? 100 : busy)) used=$((used > total ? total : used))
+		"$1"
 		i=$((i + 1))
 	done
-	echo '</nvidia_smi_log>'
+}
+
+identity() { echo "$bus, $uuid, Disabled, Stand-in GPU"; }
+
+figures() {
+	field() { printf '%-55s: %s\n' "$@"; }
+	echo "GPU $bus"
+	echo '    FB Memory Usage'
+	field '        Total' "$total MiB" '        Reserved' '0 MiB' '        Used' "$used MiB" '        Free' "$((total - used)) MiB"
+	echo '    BAR1 Memory Usage'
+	field '        Total' '256 MiB' '        Used' '2 MiB' '        Free' '254 MiB'
+	echo '    Utilization'
+	field '        GPU' "$busy %" '        Memory' '0 %'
+	if [ -z "$processes" ]; then field '    Processes' None; else echo '    Processes'; fi
+	for load in $processes; do
+		on "$i" "$load"
+		field '        Process ID' "$pid" '            Type' C '            Name' python '            Used GPU Memory' "$mib MiB"
+	done
+	echo
+}
+
+report() {
+	echo "<gpu id=\"$bus\"><product_name>Stand-in GPU</product_name><uuid>$uuid</uuid>"
+	echo "<fb_memory_usage><total>$total MiB</total><used>$used MiB</used><free>$((total - used)) MiB</free></fb_memory_usage>"
+	echo "<bar1_memory_usage><total>256 MiB</total><used>2 MiB</used><free>254 MiB</free></bar1_memory_usage>"
+	echo "<utilization><gpu_util>$busy %</gpu_util></utilization><processes>"
+	for load in $processes; do
+		on "$i" "$load"
+		echo "<process_info><pid>$pid</pid><type>C</type><used_memory>$mib MiB</used_memory></process_info>"
+	done
+	echo '</processes></gpu>'
 }
 
 pmon() {
@@ -79,7 +109,16 @@ pmon() {
 }
 
 case "$*" in
-"-x -q") report ;;
+"--query-gpu=pci.bus_id,uuid,mig.mode.current,name --format=csv,noheader") each identity ;;
+"-q -d MEMORY,UTILIZATION,PIDS")
+	printf '\n==============NVSMI LOG==============\n\nAttached GPUs : %d\n' "$count"
+	each figures
+	;;
+"-x -q")
+	echo '<?xml version="1.0" ?><!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v12.dtd"><nvidia_smi_log>'
+	each report
+	echo '</nvidia_smi_log>'
+	;;
 "pmon -c 1 -s u -i "*)
 	IFS=,
 	# shellcheck disable=SC2086

@@ -46,6 +46,8 @@ const (
 	Hang    Fault = "hang"
 	Fail    Fault = "fail"
 	NoPmon  Fault = "no-pmon"
+	// OldDriver is one from before MIG, which refuses a query that names it.
+	OldDriver Fault = "old-driver"
 )
 
 // Install writes an nvidia-smi with idle devices into dir. Their UUIDs are new, so tests that run
