@@ -115,7 +115,7 @@ func (e *executor) serveExec(session *link.Session, request api.ExecRequest) err
 	var feeding, draining sync.WaitGroup
 	feeding.Go(func() {
 		p.feed(session, request.Terminal != nil)
-		hangUp(visitor)
+		e.family.hangUp(visitor)
 	})
 	for kind, output := range p.outputs {
 		draining.Go(func() { drain(visitor.running, output, session, kind) })
@@ -192,7 +192,7 @@ func drain(running context.Context, output *os.File, session *link.Session, kind
 }
 
 // hangUp ends a visitor that outlives its caller.
-func hangUp(visitor *child) {
+func (f *family) hangUp(visitor *child) {
 	if visitor.running.Err() != nil {
 		return
 	}
@@ -200,6 +200,6 @@ func hangUp(visitor *child) {
 	select {
 	case <-visitor.running.Done():
 	case <-time.After(hangUpGrace):
-		killSessions(visitor.pid)
+		f.killSessions(visitor.pid)
 	}
 }

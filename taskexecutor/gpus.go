@@ -115,7 +115,7 @@ func (f *family) commandProcesses() []process.Info {
 	f.mu.Lock()
 	sessions := sessionsOf(f.current)
 	f.mu.Unlock()
-	return f.find(func(p process.Info) bool { return slices.Contains(sessions, p.Session) })
+	return f.inSessions(sessions)
 }
 
 // ownPart counts only the memory of some processes, unless the driver gives no figures by process,

@@ -119,17 +119,21 @@ func (f *family) find(matches func(process.Info) bool) []process.Info {
 	return process.Family(matches)
 }
 
+func (f *family) inSessions(ids []int) []process.Info {
+	return f.find(func(p process.Info) bool { return slices.Contains(ids, p.Session) })
+}
+
 func (f *family) evictVisitors() {
 	f.mu.Lock()
 	sessions := sessionsOf(f.visitors)
 	f.mu.Unlock()
-	killSessions(sessions...)
+	f.killSessions(sessions...)
 }
 
 // killSessions does not wait, since nvidia-smi may be stuck in the driver. What it misses goes with the command.
-func killSessions(ids ...int) {
+func (f *family) killSessions(ids ...int) {
 	if len(ids) > 0 {
-		for _, p := range process.Family(func(p process.Info) bool { return slices.Contains(ids, p.Session) }) {
+		for _, p := range f.inSessions(ids) {
 			killWithGroup(p.PID)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // Ask runs nvidia-smi and returns what it prints, whatever its exit status. It may be called concurrently.
 type Ask func(args []string) ([]byte, error)
 
-// Reader asks nvidia-smi for no more than a [Device] holds, since the driver takes many times as long
+// Reader asks nvidia-smi for no more than a [Device] holds, since the driver takes over twice as long
 // over the full report. It falls back on that where it does not understand an answer. The zero value is ready to use.
 type Reader struct {
 	// identities are those of the last brief reading.
