@@ -95,8 +95,7 @@ func (c *Cluster) inHome(elements ...string) (store.Path, error) {
 
 func (c *Cluster) historyRoot(configured string, bySite bool) (store.Path, error) {
 	// A site's file names the cluster's history, which is no reason to refuse a local job, and no place for one.
-	scheme, _, _ := conf.SplitURI(configured)
-	if suitsLocal := scheme == "" || scheme == "file" || (scheme == "gs" && !bySite); configured == "" || (c.hadoop == nil && !suitsLocal) {
+	if suitsLocal := conf.IsOnThisMachine(configured) || (conf.IsInBucket(configured) && !bySite); configured == "" || (c.hadoop == nil && !suitsLocal) {
 		return c.inHome(historyDir)
 	}
 	root, err := c.stores.Resolve(configured)

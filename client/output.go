@@ -40,7 +40,7 @@ func (s *Submission) checkOutput(location string) (warning string, err error) {
 }
 
 func (s *Submission) outputIsOnNodes() bool {
-	return s.cluster.hadoop != nil && s.output.Prefix == store.Local("").Prefix
+	return s.cluster.hadoop != nil && s.output.IsLocal()
 }
 
 // claimOutput proves now, and not after the training, that results can be written.

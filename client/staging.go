@@ -94,10 +94,10 @@ func (c *Cluster) explainStaging(dir store.Path, err error) error {
 // nodesCanFetch is false for a bucket that is not named like a host. Java finds no host in such a
 // URI, and a NodeManager then fails the container without a word.
 func (c *Cluster) nodesCanFetch(uri string) bool {
-	scheme, bucket, _ := conf.SplitURI(uri)
-	if scheme != "gs" {
+	if !conf.IsInBucket(uri) {
 		return true
 	}
+	_, bucket, _ := conf.SplitURI(uri)
 	labels := strings.Split(bucket, ".")
 	unfit := func(label string) bool {
 		return label == "" || strings.Contains(label, "_") || strings.Trim(label, "-") != label

@@ -105,7 +105,7 @@ func findStorage(c *cli.Context) (_ *store.Stores, origin string, err error) {
 
 func (f files) resolve(location string) (store.Path, error) {
 	scheme, _, _ := conf.SplitURI(location)
-	if f.noCluster != nil && scheme != "file" && scheme != "gs" {
+	if f.noCluster != nil && scheme != "file" && !conf.IsInBucket(location) {
 		return store.Path{}, f.noCluster
 	}
 	if scheme == "" && !path.IsAbs(location) {

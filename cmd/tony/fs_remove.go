@@ -7,8 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"tony/internal/store"
 )
 
 func (f files) remove(locations []string) error {
@@ -41,7 +39,7 @@ func (f files) remove(locations []string) error {
 
 // holdsHome is not fooled by another name for the same NameNode, or by a link.
 func (f files) holdsHome(e entry) bool {
-	if e.Prefix != store.Local("").Prefix {
+	if !e.IsLocal() {
 		home, _ := f.resolve(".")
 		if e.InBucket() && e.Prefix != home.Prefix { // a bucket has only one name
 			return e.Name == "/"

@@ -56,7 +56,7 @@ func (f *jobFolder) Open(name string) (file fs.File, err error) {
 	switch {
 	case at < 0:
 		err = &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
-	case isLocal(f.path): // it may have been swapped since
+	case f.path.IsLocal(): // it may have been swapped since
 		file, err = os.OpenFile(f.path.Join(name).Name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	default:
 		file, err = f.path.Open(name)
@@ -90,8 +90,6 @@ func isPassing(err error) bool {
 	_, is := errors.AsType[passingError](err)
 	return is
 }
-
-func isLocal(path store.Path) bool { return path.Prefix == store.Local("/").Prefix }
 
 // accounts spares a scan from reading /etc/passwd for every file.
 var accounts sync.Map

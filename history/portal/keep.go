@@ -58,7 +58,7 @@ func (p *portal) makeFolders() error {
 		return nil
 	}
 	err := cmp.Or(p.intermediate.Join("..").MkdirAll(dayMode), p.intermediate.MkdirAll(intermediateMode))
-	if err == nil && isLocal(p.intermediate) {
+	if err == nil && p.intermediate.IsLocal() {
 		err = os.Chmod(p.intermediate.Name, fs.ModePerm|fs.ModeSticky) // whatever the umask
 	}
 	return err

@@ -123,7 +123,7 @@ func (l *listing) dropAliases() {
 
 // targetOf is empty on other file systems than this machine's, which alone has links.
 func targetOf(p store.Path) string {
-	if p.Prefix != store.Local("/").Prefix {
+	if !p.IsLocal() {
 		return ""
 	}
 	name, err := filepath.EvalSymlinks(p.Name)

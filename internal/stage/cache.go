@@ -85,12 +85,7 @@ func (c Cache) Publish(ctx context.Context, item Item, entry Entry, progress io.
 	if err := temporary.MkdirAll(0o700); err != nil {
 		return Entry{}, err
 	}
-	var digest string
-	file := temporary.Join(item.name)
-	err := file.Persevere(func() (err error) {
-		digest, err = upload(ctx, item, file, progress)
-		return err
-	})
+	digest, err := upload(ctx, item, temporary.Join(item.name), progress)
 	switch {
 	case err != nil:
 	case c.Dir.Join(digest).Name != dir.Name && item.inspect != nil:

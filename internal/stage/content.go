@@ -1,8 +1,6 @@
 package stage
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -24,23 +22,18 @@ const (
 
 // upload returns the digest of what it sent.
 func upload(ctx context.Context, item Item, target store.Path, progress io.Writer) (digest string, err error) {
-	file, err := target.Create(0o500) // as a node leaves it: runnable, and read-only
-	if err != nil {
-		return "", err
-	}
-	buffered := bufio.NewWriterSize(file, 256<<10)
-	digest, err = item.send(ctx, buffered, progress)
+	const mode = 0o500 // as a node leaves it: runnable, and read-only
+	err = target.Write(mode, func(file io.Writer) (err error) {
+		digest, err = item.send(ctx, file, progress)
+		return err
+	})
 	if err == nil && item.identify != nil {
 		digest, _, err = item.hash(ctx) // nothing is published on the word of a remembered digest
 	}
-	if err != nil {
-		_ = file.Close() // the first error is the cause
-		return "", err
-	}
-	if item.hashes != nil {
+	if err == nil && item.hashes != nil {
 		item.hashes.verify(item, digest)
 	}
-	return digest, cmp.Or(buffered.Flush(), file.Close())
+	return digest, err
 }
 
 // send writes an item as it is stored to out, and its content to progress.

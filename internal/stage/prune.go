@@ -130,7 +130,7 @@ func (p *prune) condemns(entry Stored) bool {
 // spares notes an entry in which a local task has left a file, since a resource's folder is a link into the cache.
 // An environment is not spared: what Python leaves there can be made again.
 func (p *prune) spares(entry Stored) (written bool) {
-	if p.Unused == 0 || entry.Dir.Prefix != store.Local("/").Prefix {
+	if p.Unused == 0 || !entry.Dir.IsLocal() {
 		return false
 	}
 	unpacked, err := entry.Dir.Stat() // the unpacked folder was the last thing moved into it

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"slices"
 	"sync"
 	"syscall"
@@ -25,12 +24,12 @@ const parallelCopies = 4
 // It follows links. What cannot be copied by its nature is returned as skipped: within a folder, a
 // link to nothing or to a folder above it, a socket, a pipe or a device.
 func Copy(ctx context.Context, from, to Path, replace bool) (skipped []string, err error) {
-	if g, ok := to.Store.(gcsStore); ok {
-		folder := path.Dir(to.Name)
+	if to.InBucket() {
+		folder := to.Join("..")
 		if info, err := from.Stat(); err == nil && info.IsDir() {
-			folder = to.Name
+			folder = to
 		}
-		if err := g.checkFolder(folder); err != nil {
+		if err := folder.checkFolder(); err != nil {
 			return nil, err
 		}
 	}
@@ -110,10 +109,8 @@ func copyFile(ctx context.Context, from, to Path, mode fs.FileMode, replace bool
 
 // Receive writes a file that appears whole or not at all. It makes the folders that lead there.
 func (p Path) Receive(ctx context.Context, content io.Reader, perm fs.FileMode, replace bool) error {
-	if g, ok := p.Store.(gcsStore); ok {
-		if err := g.checkFolder(path.Dir(p.Name)); err != nil {
-			return err
-		}
+	if err := p.Join("..").checkFolder(); err != nil {
+		return err
 	}
 	return p.receive(ctx, func() (io.ReadCloser, error) { return io.NopCloser(content), nil }, perm, replace, false)
 }
@@ -129,13 +126,13 @@ func (p Path) receive(ctx context.Context, open func() (io.ReadCloser, error), p
 			return err
 		}
 		defer content.Close()
-		if g, ok := p.Store.(gcsStore); ok {
-			return g.receive(p.Name, contextReader{ctx, content}, replace, ctx.Err)
+		if b, ok := p.Store.(bucket); ok {
+			return b.receive(ctx, p.Name, content, replace)
 		}
 		return p.writeBeside(ctx, temporary, content, perm)
 	}
 	if repeatable {
-		return temporary.Persevere(write)
+		return temporary.persevere(write)
 	}
 	return write()
 }
@@ -148,7 +145,7 @@ func (p Path) writeBeside(ctx context.Context, temporary Path, content io.Reader
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("write to %s: %w", p.Prefix+path.Dir(p.Name), Cause(err))
+		return fmt.Errorf("write to %s: %w", p.Join("..").URI(), Cause(err))
 	}
 	_, err = io.Copy(file, contextReader{ctx, content})
 	// An interrupt also ends the program that writes to a pipe, and that looks like the content's end.

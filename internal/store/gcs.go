@@ -22,6 +22,8 @@ type gcsStore struct {
 	bucket string
 }
 
+var _ bucket = gcsStore{}
+
 func (s *Stores) resolveGCS(location, bucket, name string) (_ Path, err error) {
 	if bucket == "" || strings.Trim(bucket, "abcdefghijklmnopqrstuvwxyz0123456789._-") != "" || strings.Trim(bucket, ".") == "" {
 		return Path{}, fmt.Errorf("%s names no bucket; write gs://BUCKET/PATH, with the bucket in lower case", location)
@@ -50,15 +52,10 @@ func (s *Stores) resolveGCS(location, bucket, name string) (_ Path, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.buckets[bucket] = true
-	return Path{g, "gs://" + bucket, path.Clean(name)}, nil
+	return g.path(path.Clean(name)), nil
 }
 
-// InBucket reports whether the path is in an object store. There, a folder's time does not follow
-// its content, nothing has an owner or permissions, and a folder is renamed file by file.
-func (p Path) InBucket() bool {
-	_, is := p.Store.(gcsStore)
-	return is
-}
+func (g gcsStore) path(name string) Path { return Path{g, "gs://" + g.bucket, name} }
 
 // objectFields are those of [object].
 const objectFields = "name,size,updated,generation,crc32c,contentEncoding"
@@ -114,7 +111,7 @@ func (g gcsStore) failure(op, name string, err error) error {
 			err = plain
 		}
 	}
-	return &fs.PathError{Op: op, Path: "gs://" + g.bucket + name, Err: Cause(err)}
+	return &fs.PathError{Op: op, Path: g.path(name).URI(), Err: Cause(err)}
 }
 
 func (g gcsStore) object(key string) (o object, err error) {
@@ -220,7 +217,7 @@ func (g gcsStore) MkdirAll(name string, _ fs.FileMode) error {
 	if err == nil && !info.IsDir() {
 		err = syscall.ENOTDIR
 	} else if errors.Is(err, fs.ErrNotExist) {
-		if err = g.checkFolder(path.Dir(name)); err != nil {
+		if err = g.path(path.Dir(name)).checkFolder(); err != nil {
 			return err
 		}
 		if err = g.put(prefixOf(name), nil, false); errors.Is(err, fs.ErrExist) {
@@ -230,29 +227,15 @@ func (g gcsStore) MkdirAll(name string, _ fs.FileMode) error {
 	return g.failure("mkdir", name, err)
 }
 
-// checkFolder refuses a folder that is a file or lies below one. The service would take it, and the file would hide it.
-func (g gcsStore) checkFolder(name string) error {
-	switch info, err := g.stat(name); {
-	case errors.Is(err, fs.ErrNotExist):
-		return g.checkFolder(path.Dir(name))
-	case err == nil && !info.IsDir():
-		return g.failure("mkdir", name, syscall.ENOTDIR)
-	}
-	return nil // one may write where one may not look
-}
-
 func (g gcsStore) Close() error { return nil }
 
-// CheckPrivate refuses a new folder in a bucket that is open to the public. Elsewhere its mode guards it.
-func (p Path) CheckPrivate() error {
-	g, ok := p.Store.(gcsStore)
-	if !ok || g.login.tokens == nil {
-		return nil
+func (g gcsStore) isPublic(folder string) bool {
+	if g.login.tokens == nil {
+		return false // it is an emulator's, or is meant to be open
 	}
-	response, err := g.send(&gcsRequest{method: http.MethodGet, url: g.apiURL(g.objectPath(prefixOf(p.Name)), nil), anonymous: true})
-	if err != nil {
-		return nil //nolint:nilerr // a refusal is what is hoped for
+	response, err := g.send(&gcsRequest{method: http.MethodGet, url: g.apiURL(g.objectPath(prefixOf(folder)), nil), anonymous: true})
+	if err == nil {
+		_ = response.Body.Close() // it was only read
 	}
-	_ = response.Body.Close() // it was only read
-	return fmt.Errorf("anyone can read %s without credentials", p.Prefix)
+	return err == nil
 }

@@ -95,7 +95,7 @@ func (g gcsStore) renameFolder(from, to string) error {
 	if err != nil {
 		return err
 	}
-	taken := fmt.Errorf("gs://%s%s: %w", g.bucket, to, fs.ErrExist)
+	taken := fmt.Errorf("%s: %w", g.path(to).URI(), fs.ErrExist)
 	if !within(present, sources) && (len(sources) == 1 && sources[""].Name != "" || !within(sources, present)) {
 		return taken
 	}

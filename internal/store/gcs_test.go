@@ -182,7 +182,7 @@ func TestALogGathersSyncsThatComeTooSoon(t *testing.T) {
 	for range 100 {
 		_, _ = log.Write([]byte("x"))
 		wantError(t, log.Sync(), "")
-		log.(*gcsLog).notBefore = time.Now().Add(time.Hour) // however slow this machine is
+		log.(*bucketLog).notBefore = time.Now().Add(time.Hour) // however slow this machine is
 	}
 	wantError(t, log.Close(), "")
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -175,17 +176,20 @@ func (w *gcsWriter) abandon() {
 	w.session = ""
 }
 
-// receive needs no temporary name, as an object appears whole or not at all.
-func (g gcsStore) receive(name string, content io.Reader, replace bool, interrupted func() error) error {
+func (g gcsStore) receive(ctx context.Context, name string, content io.Reader, replace bool) error {
 	w := &gcsWriter{store: g, name: name, replace: replace}
-	_, err := io.Copy(w, content)
-	w.err = cmp.Or(err, interrupted())
+	_, err := io.Copy(w, contextReader{ctx, content})
+	w.err = cmp.Or(err, ctx.Err())
 	return w.Close()
 }
 
-// checkWritable begins an upload and abandons it, which changes nothing.
-func (g gcsStore) checkWritable(probe string) error {
-	w := &gcsWriter{store: g, name: probe}
+func (g gcsStore) overwrite(name string, content []byte) error {
+	return g.failure("write", name, g.put(keyOf(name), content, true))
+}
+
+// checkWritable begins an upload and abandons it.
+func (g gcsStore) checkWritable(folder Path) error {
+	w := &gcsWriter{store: g, name: folder.Join("probe").temporary().Name}
 	defer w.abandon()
 	return w.begin()
 }

@@ -132,16 +132,8 @@ func (h *hdfsStore) Close() error {
 	return h.names.Close()
 }
 
-// CheckWritable asks a NameNode or a bucket whether this folder could be made, or written to. Elsewhere only trying tells.
-func (p Path) CheckWritable() error {
-	if g, ok := p.Store.(gcsStore); ok {
-		return g.checkWritable(p.Join("probe").temporary().Name)
-	}
-	h, ok := p.Store.(*hdfsStore)
-	if !ok {
-		return nil
-	}
-	request := &pb.CheckAccessRequest{Path: new(p.Nearest().Name), Mode: pb.AclEntry_WRITE_EXECUTE.Enum()}
+func (h *hdfsStore) checkWritable(folder Path) error {
+	request := &pb.CheckAccessRequest{Path: new(folder.Nearest().Name), Mode: pb.AclEntry_WRITE_EXECUTE.Enum()}
 	if remote, ok := errors.AsType[*ipc.RemoteError](h.rpc.Call(h.ctx, "checkAccess", request, &emptypb.Empty{})); ok && remote.Class == "AccessControlException" {
 		return errors.New(remote.Message)
 	}
@@ -182,4 +174,15 @@ func explainOutage(err error) error {
 		return fmt.Errorf("no NameNode is active (%w); name the nameservice and not one host, check that dfs.ha.namenodes lists them all, and see hdfs haadmin -getAllServiceState", err)
 	}
 	return fmt.Errorf("cannot reach the NameNode (%w); check that it is running, and its address in the path or in fs.defaultFS", err)
+}
+
+// RecoverLease has the NameNode close a file whose writer has died, which it does by itself only after
+// twenty minutes or more. Until then, a file whose DataNodes have restarted cannot be read. It takes a few seconds to have effect.
+func (p Path) RecoverLease() error {
+	h, ok := p.Store.(*hdfsStore)
+	if !ok {
+		return nil
+	}
+	_, err := h.names.RecoverLease(p.Name)
+	return explain(err)
 }

@@ -5,6 +5,14 @@ import (
 	"os"
 )
 
+const localPrefix = "file://"
+
+// Local returns a path on this machine. name must be absolute.
+func Local(name string) Path { return Path{localStore{}, localPrefix, name} }
+
+// IsLocal reports whether the path is on this machine, so that package os takes its Name.
+func (p Path) IsLocal() bool { return p.Prefix == localPrefix }
+
 type localStore struct{}
 
 func (localStore) Stat(name string) (fs.FileInfo, error)        { return os.Stat(name) }

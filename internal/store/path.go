@@ -1,9 +1,11 @@
 package store
 
 import (
+	"bufio"
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"path"
 	"strings"
@@ -16,9 +18,6 @@ type Path struct {
 	Prefix string
 	Name   string
 }
-
-// Local returns a path on this machine. name must be absolute.
-func Local(name string) Path { return Path{localStore{}, "file://", name} }
 
 // URI names the path as Hadoop would.
 func (p Path) URI() string { return p.Prefix + p.Name }
@@ -45,6 +44,14 @@ func (p Path) Nearest() Path {
 	return p
 }
 
+// CheckWritable asks a NameNode or a bucket whether this folder could be made, or written to, and changes nothing. Elsewhere only trying tells.
+func (p Path) CheckWritable() error {
+	if s, ok := p.Store.(interface{ checkWritable(folder Path) error }); ok {
+		return s.checkWritable(p)
+	}
+	return nil
+}
+
 // Stat describes the file.
 func (p Path) Stat() (fs.FileInfo, error) { return p.Store.Stat(p.Name) }
 
@@ -62,13 +69,23 @@ func (p Path) RemoveAll() error { return p.Store.RemoveAll(p.Name) }
 
 // WriteFile writes a whole new file.
 func (p Path) WriteFile(data []byte, perm fs.FileMode) error {
-	return p.Persevere(func() error {
+	return p.Write(perm, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// Write makes a new file of what fill writes. After a DataNode's failure, it starts again.
+func (p Path) Write(perm fs.FileMode, fill func(io.Writer) error) error {
+	return p.persevere(func() error {
 		file, err := p.Create(perm)
 		if err != nil {
 			return err
 		}
-		_, err = file.Write(data)
-		return cmp.Or(err, file.Close())
+		buffered := bufio.NewWriterSize(file, 64<<10)
+		err = fill(buffered)
+		// The buffer has kept any failure of the file, which fill may have turned into text.
+		return cmp.Or(buffered.Flush(), err, file.Close())
 	})
 }
 

@@ -1,4 +1,5 @@
-// Package store gives HDFS, viewfs, Google Cloud Storage and local files one interface.
+// Package store gives HDFS, viewfs, Google Cloud Storage and local files one interface. Each has the
+// files that begin with its name, and a case in [Stores.Resolve]. What object stores share is in bucket.go.
 package store
 
 import (
@@ -21,6 +22,7 @@ import (
 type Store interface {
 	Stat(name string) (fs.FileInfo, error)
 	ReadDir(name string) ([]fs.DirEntry, error)
+	// Open returns a file that is also an [io.ReaderAt].
 	Open(name string) (fs.File, error)
 	// Create fails if the file exists. In a bucket, it is Close that does.
 	Create(name string, perm fs.FileMode) (File, error)

@@ -2,9 +2,9 @@ package tables
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"strconv"
 
@@ -62,13 +62,8 @@ func readFile(path store.Path, visit func(record) error) (stamp string, err erro
 
 // writeFile makes a new file of the rows that fill adds. fill may be called again after a fault.
 func writeFile(path store.Path, t table, stamp string, fill func(add func(record) error) error) error {
-	return path.Persevere(func() error {
-		file, err := path.Create(fileMode)
-		if err != nil {
-			return err
-		}
-		buffered := bufio.NewWriter(file)
-		out, err := goavro.NewOCFWriter(goavro.OCFConfig{W: buffered, Schema: t.schema(), CompressionName: goavro.CompressionDeflateLabel, MetaData: map[string][]byte{
+	return path.Write(fileMode, func(file io.Writer) error {
+		out, err := goavro.NewOCFWriter(goavro.OCFConfig{W: file, Schema: t.schema(), CompressionName: goavro.CompressionDeflateLabel, MetaData: map[string][]byte{
 			stampKey: []byte(stamp), versionKey: []byte(strconv.Itoa(version)),
 			"writer.time.zone": []byte("UTC"), "writer.proleptic": []byte("true"), // or Hive shifts each time by its own zone
 		}})
@@ -84,7 +79,6 @@ func writeFile(path store.Path, t table, stamp string, fill func(add func(record
 		if err == nil && len(block) > 0 {
 			err = out.Append(block)
 		}
-		// The writer hides a DataNode's failure from Persevere, but the buffer has kept it.
-		return cmp.Or(buffered.Flush(), err, file.Close())
+		return err
 	})
 }

@@ -2,32 +2,9 @@ package store
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"io/fs"
-	"strings"
 )
-
-// errTransfer marks a DataNode's failure. The HDFS library cannot go on with that file, but a new one avoids the node.
-var errTransfer = errors.New("the transfer with a DataNode failed")
-
-// writeTries is as many as Hadoop's own client makes for a block.
-const writeTries = 4
-
-// Persevere runs write, which writes this file from its start, again while a DataNode is what fails it.
-func (p Path) Persevere(write func() error) error {
-	first := write()
-	err := first
-	for try := 1; try < writeTries && errors.Is(err, errTransfer); try++ {
-		if err = p.RemoveAll(); err == nil {
-			err = write()
-		}
-	}
-	if err != nil && strings.Contains(err.Error(), "are excluded in this operation") {
-		return first // the NameNode only says that no other is left
-	}
-	return err
-}
 
 // Log is a file that stays open for long.
 type Log interface {
@@ -40,8 +17,8 @@ type Log interface {
 // any failure. Write never fails: Sync and Close do the work, may be repeated, and replace what was there in one step.
 // New content comes by way of the folder via, so whoever removes that has shut this writer out.
 func (p Path) Log(perm fs.FileMode, via Path) Log {
-	if g, ok := p.Store.(gcsStore); ok {
-		return &gcsLog{store: g, name: p.Name, via: via}
+	if b, ok := p.Store.(bucket); ok {
+		return &bucketLog{store: b, name: p.Name, via: via}
 	}
 	return &logFile{path: p, via: via, perm: perm}
 }
@@ -87,7 +64,7 @@ func (f *logFile) Sync() error {
 	}
 	// What readers have stays in place until its replacement is whole.
 	temporary := f.via.Join("log").temporary()
-	err := temporary.Persevere(func() error {
+	err := temporary.persevere(func() error {
 		file, err := temporary.Create(f.perm)
 		if err != nil {
 			return err
@@ -128,15 +105,4 @@ func (f *logFile) Close() (err error) {
 	}
 	f.closed = err == nil
 	return err
-}
-
-// RecoverLease has the NameNode close a file whose writer has died, which it does by itself only after
-// twenty minutes or more. Until then, a file whose DataNodes have restarted cannot be read. It takes a few seconds to have effect.
-func (p Path) RecoverLease() error {
-	h, ok := p.Store.(*hdfsStore)
-	if !ok {
-		return nil
-	}
-	_, err := h.names.RecoverLease(p.Name)
-	return explain(err)
 }

@@ -2,8 +2,10 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -98,4 +100,25 @@ func (c timedConn) Read(p []byte) (int, error) {
 func (c timedConn) Write(p []byte) (int, error) {
 	_ = c.SetWriteDeadline(time.Now().Add(silenceLimit))
 	return c.Conn.Write(p)
+}
+
+// errTransfer marks a DataNode's failure. The HDFS library cannot go on with that file, but a new one avoids the node.
+var errTransfer = errors.New("the transfer with a DataNode failed")
+
+// writeTries is as many as Hadoop's own client makes for a block.
+const writeTries = 4
+
+// persevere runs write, which writes this file from its start, again while a DataNode is what fails it.
+func (p Path) persevere(write func() error) error {
+	first := write()
+	err := first
+	for try := 1; try < writeTries && errors.Is(err, errTransfer); try++ {
+		if err = p.RemoveAll(); err == nil {
+			err = write()
+		}
+	}
+	if err != nil && strings.Contains(err.Error(), "are excluded in this operation") {
+		return first // the NameNode only says that no other is left
+	}
+	return err
 }

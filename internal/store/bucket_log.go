@@ -12,10 +12,10 @@ const (
 	rewriteRate = 256 << 10
 )
 
-// gcsLog stands in for a file that grows, by writing the whole object again. A Sync that comes too
+// bucketLog stands in for a file that grows, by writing the whole object again. A Sync that comes too
 // soon after the last returns at once, and is carried out when the pause is over.
-type gcsLog struct {
-	store gcsStore
+type bucketLog struct {
+	store bucket
 	name  string
 	via   Path
 
@@ -30,14 +30,14 @@ type gcsLog struct {
 	failure error
 }
 
-func (l *gcsLog) Write(data []byte) (int, error) {
+func (l *bucketLog) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.content = append(l.content, data...)
 	return len(data), nil
 }
 
-func (l *gcsLog) Sync() error {
+func (l *bucketLog) Sync() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.synced = len(l.content)
@@ -53,9 +53,9 @@ func (l *gcsLog) Sync() error {
 	return l.failure
 }
 
-func (l *gcsLog) Mend() error { return l.Sync() }
+func (l *bucketLog) Mend() error { return l.Sync() }
 
-func (l *gcsLog) flush() {
+func (l *bucketLog) flush() {
 	if l.later != nil {
 		l.later.Stop()
 		l.later = nil
@@ -66,7 +66,7 @@ func (l *gcsLog) flush() {
 	// A write cannot depend on another object, so a look just before it must do.
 	if _, l.failure = l.via.Stat(); l.failure == nil {
 		// The name is in a job's own folder, and a write that seemed to fail may have made the object.
-		l.failure = l.store.failure("write", l.name, l.store.put(keyOf(l.name), l.content[:l.synced], true))
+		l.failure = l.store.overwrite(l.name, l.content[:l.synced])
 	}
 	if l.failure == nil {
 		l.exists, l.stored = true, l.synced
@@ -75,7 +75,7 @@ func (l *gcsLog) flush() {
 }
 
 // Close does not wait for the pause. The service allows a short burst, or else says to try again.
-func (l *gcsLog) Close() error {
+func (l *bucketLog) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.synced = len(l.content)
