@@ -9,28 +9,6 @@ import (
 	"time"
 )
 
-// Frameworks, which select the variables that tasks get.
-const (
-	TensorFlow = "tensorflow"
-	PyTorch    = "pytorch"
-	Horovod    = "horovod"
-	MXNet      = "mxnet"
-	Standalone = "standalone"
-	Torchrun   = "torchrun"
-	Lightning  = "lightning"
-	Accelerate = "accelerate"
-	JAX        = "jax"
-	XGBoost    = "xgboost"
-	Ray        = "ray"
-)
-
-// Frameworks lists every framework.
-func Frameworks() []string {
-	return []string{TensorFlow, PyTorch, Horovod, MXNet, Standalone, Torchrun, Lightning, Accelerate, JAX, XGBoost, Ray}
-}
-
-const frameworkKey = "tony.application.framework"
-
 // FailurePolicy says what the failure of an ordinary task does to its job.
 type FailurePolicy string
 
@@ -228,8 +206,7 @@ func readJob(v *values, r Request) (Job, error) {
 func readFailurePolicy(v *values, framework string) FailurePolicy {
 	strict := v.boolean("tony.application.fail-on-worker-failure-enabled")
 	policy := FailurePolicy(v.choice("tony.application.on-worker-failure", string(Tolerate), string(Report), string(Fail)))
-	// In the others every step is collective, so the survivors of a failure would hang.
-	if !strict && slices.Contains([]string{TensorFlow, MXNet, Standalone, Ray}, framework) {
+	if !strict && outlivesFailures(framework) {
 		return cmp.Or(policy, Tolerate)
 	}
 	return cmp.Or(policy, Fail)

@@ -14,6 +14,7 @@ import (
 
 	"tony/conf"
 	"tony/internal/api"
+	"tony/internal/framework"
 	"tony/internal/nvidia"
 	"tony/internal/watch"
 )
@@ -75,7 +76,7 @@ func (e *executor) assignDevices() {
 	case e.ticket.HideGPUs && !pinned:
 		d.variables = append(d.variables, nvidia.VisibleVariable+"=")
 	}
-	d.variables = append(d.variables, fmt.Sprint(gpuCountVariable, "=", d.count), gpuListVariable+"="+ordinals(d.count, 0, 1))
+	d.variables = append(d.variables, fmt.Sprint(gpuCountVariable, "=", d.count), gpuListVariable+"="+framework.DealDevices(d.count, 0, 1))
 	w.base.set(d.variables...)
 	// The task has this from its job's variables, which a lodger lacks.
 	if pinned && !slices.ContainsFunc(d.variables, func(pair string) bool { return strings.HasPrefix(pair, nvidia.VisibleVariable+"=") }) {
@@ -87,7 +88,7 @@ func (e *executor) assignDevices() {
 func (d *devices) borrow(env environment, own uint64) {
 	hosts, limited := env[nvidia.VisibleVariable]
 	if !limited {
-		hosts = ordinals(d.count, 0, 1)
+		hosts = framework.DealDevices(d.count, 0, 1)
 	}
 	if hosts == "" || hosts == "-1" {
 		return
@@ -107,17 +108,7 @@ func (d *devices) borrow(env environment, own uint64) {
 
 // narrow gives one of the container's processes its part of the devices.
 func (d *devices) narrow(env environment, rank, ranks int) {
-	env[gpuListVariable] = ordinals(d.count, rank, ranks)
-}
-
-// ordinals deals devices out in runs. With more ranks than devices, neighbouring ranks share one.
-func ordinals(count, rank, ranks int) string {
-	var list []string
-	first, next := rank*count/ranks, (rank+1)*count/ranks
-	for ordinal := first; ordinal < min(count, max(first+1, next)); ordinal++ {
-		list = append(list, strconv.Itoa(ordinal))
-	}
-	return strings.Join(list, ",")
+	env[gpuListVariable] = framework.DealDevices(d.count, rank, ranks)
 }
 
 // pinnedDevices returns the CUDA_VISIBLE_DEVICES that the job itself sets.

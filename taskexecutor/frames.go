@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"tony/internal/lazyregexp"
 	"tony/internal/process"
 )
 
@@ -21,14 +20,10 @@ const (
 )
 
 var (
-	abortedFrame = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`  File "(.{1,503})", line (\d+|\?\?\?) in (.{1,503})`)
-	})
-	spiedFrame = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\s+(\S{1,500}) \((.{1,500}):(\d+)\)$`) })
+	abortedFrame = lazyregexp.New(`  File "(.{1,503})", line (\d+|\?\?\?) in (.{1,503})`)
+	spiedFrame   = lazyregexp.New(`(?m)^\s+(\S{1,500}) \((.{1,500}):(\d+)\)$`)
 	// placeOnNode matches the part of a file's name that differs from one task to the next.
-	placeOnNode = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^.*/((site|dist)-packages|lib(64)?/python\d[\d.]*t?|container_\w+|filecache/\d+)/`)
-	})
+	placeOnNode = lazyregexp.New(`^.*/((site|dist)-packages|lib(64)?/python\d[\d.]*t?|container_\w+|filecache/\d+)/`)
 )
 
 // Files that tell a process's part. Helpers wait for work from a rank, and launchers for the ranks' end.
@@ -59,7 +54,7 @@ func abortedFrames(dump string) (frames []frame) {
 		return nil // it ends after 100 threads
 	}
 	for _, thread := range slices.Backward(strings.Split(dump, abortHeading)[1:]) {
-		for _, m := range abortedFrame().FindAllStringSubmatch(thread, -1) {
+		for _, m := range abortedFrame.FindAllStringSubmatch(thread, -1) {
 			frames = append(frames, frame{m[1], m[2], m[3]})
 		}
 		if len(frames) > 0 {
@@ -76,7 +71,7 @@ func spiedFrames(dump string) (frames []frame) {
 		return nil
 	}
 	main := slices.IndexFunc(threads, func(thread string) bool { return strings.Contains(thread, `: "MainThread"`) })
-	for _, m := range spiedFrame().FindAllStringSubmatch(threads[max(main, 0)], -1) {
+	for _, m := range spiedFrame.FindAllStringSubmatch(threads[max(main, 0)], -1) {
 		frames = append(frames, frame{m[2], m[3], m[1][strings.LastIndex(m[1], ".")+1:]}) // faulthandler leaves out the class
 	}
 	return frames
@@ -114,7 +109,7 @@ func (s stack) String() string {
 func summarise(stacks []stack, members []process.Info, workdir string) string {
 	for _, s := range stacks {
 		for i, f := range s.frames {
-			s.frames[i].file = path.Clean(placeOnNode().ReplaceAllString(strings.TrimPrefix(f.file, workdir+"/"), ""))
+			s.frames[i].file = path.Clean(placeOnNode.ReplaceAllString(strings.TrimPrefix(f.file, workdir+"/"), ""))
 		}
 	}
 	stacks = slices.DeleteFunc(stacks, func(s stack) bool { return (len(s.frames) == 0 && !s.stopped) || s.helps() })

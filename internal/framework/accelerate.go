@@ -8,7 +8,9 @@ import (
 	"tony/internal/lazyregexp"
 )
 
-var accelerate = contract{fill: fillAccelerate, leader: firstRanked, launches: callsAccelerateLaunch, check: checkAccelerate}
+func init() {
+	contracts[conf.Accelerate] = contract{fill: fillAccelerate, leader: firstRanked, launches: callsAccelerateLaunch, check: checkAccelerate, usesNCCL: true}
+}
 
 var (
 	accelerateLaunch = lazyregexp.New(`\baccelerate(\s+|-|\.commands\.)launch\b`)

@@ -68,23 +68,18 @@ type contract struct {
 	oneProcess bool
 	// check refuses a job that the framework cannot run.
 	check func(job conf.Job) error
+	// singleRoles are those of which it allows one task, and which so cannot be elastic.
+	singleRoles []string
+	// rejoins says how a tracked role's tasks can start again alone. Without it, they [Never] can.
+	rejoins func(job conf.Job, role conf.Role) Rejoin
+	// usesNCCL says that its ranks meet over NCCL when they have GPUs.
+	usesNCCL bool
 }
 
 func always(conf.Role) bool { return true }
 
-var contracts = map[string]contract{
-	conf.TensorFlow: tensorFlow,
-	conf.PyTorch:    pyTorch,
-	conf.Horovod:    horovod,
-	conf.MXNet:      mxNet,
-	conf.Standalone: {},
-	conf.Torchrun:   torchrun,
-	conf.Lightning:  lightning,
-	conf.Accelerate: accelerate,
-	conf.JAX:        jax,
-	conf.XGBoost:    xgBoost,
-	conf.Ray:        ray,
-}
+// contracts is filled by each framework's own file.
+var contracts = map[string]contract{conf.Standalone: {}}
 
 // Check refuses a job that its framework cannot run.
 func Check(job conf.Job) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"tony"
 	"tony/conf"
 	"tony/internal/api"
 )
@@ -224,7 +225,17 @@ func TestContradictionsAreRefused(t *testing.T) {
 			t.Errorf("%s with %s: got %v", c.framework, c.settings, err)
 		}
 	}
-	if len(contracts) != len(conf.Frameworks()) {
-		t.Error("a framework has no contract")
+}
+
+func TestEveryFrameworkHasAContractAndIsDescribed(t *testing.T) {
+	_, description, _ := strings.Cut(tony.DefaultXML, "<name>tony.application.framework</name>")
+	description, _, _ = strings.Cut(description, "</property>")
+	for _, name := range conf.Frameworks() {
+		if _, found := contracts[name]; !found {
+			t.Errorf("%s has no contract; give it a file here, such as jax.go", name)
+		}
+		if !strings.Contains(description, name) {
+			t.Errorf("tony-default.xml does not list %s under tony.application.framework", name)
+		}
 	}
 }

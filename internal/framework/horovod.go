@@ -10,7 +10,9 @@ import (
 	"tony/internal/api"
 )
 
-var horovod = contract{fill: fillHorovod, check: needsGang}
+func init() {
+	contracts[conf.Horovod] = contract{fill: fillHorovod, check: needsGang, usesNCCL: true}
+}
 
 // maxVariable is just under the longest variable that Linux passes to a program.
 const maxVariable = 127 << 10

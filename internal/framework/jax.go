@@ -1,13 +1,13 @@
 package framework
 
 import (
-	"strconv"
-	"strings"
-
+	"tony/conf"
 	"tony/internal/api"
 )
 
-var jax = contract{fill: fillJAX, leader: firstRanked}
+func init() {
+	contracts[conf.JAX] = contract{fill: fillJAX, leader: firstRanked, usesNCCL: true}
+}
 
 // fillJAX also poses as Open MPI, the simplest cluster in which a bare jax.distributed.initialize()
 // finds its rank. That detection comes first, so JAX never goes on to look for a cloud.
@@ -23,11 +23,6 @@ func fillJAX(s seat, p *api.Process) {
 	)...)
 	// Under Open MPI each process would take one GPU, however many the container has.
 	if gpus := s.job.Devices(s.role); gpus > 0 {
-		first := s.local * gpus / s.role.Processes
-		var devices []string
-		for device := first; device < max(first+1, (s.local+1)*gpus/s.role.Processes); device++ {
-			devices = append(devices, strconv.Itoa(device))
-		}
-		p.Defaults = append(p.Defaults, "JAX_LOCAL_DEVICE_IDS="+strings.Join(devices, ","))
+		p.Defaults = append(p.Defaults, "JAX_LOCAL_DEVICE_IDS="+DealDevices(gpus, s.local, s.role.Processes))
 	}
 }

@@ -7,7 +7,9 @@ import (
 	"tony/internal/api"
 )
 
-var lightning = contract{fill: fillLightning, leader: firstRanked, launches: always, check: checkLightning}
+func init() {
+	contracts[conf.Lightning] = contract{fill: fillLightning, leader: firstRanked, launches: always, check: checkLightning, usesNCCL: true}
+}
 
 func checkLightning(job conf.Job) error {
 	roles := rankedRoles(job, conf.Training)

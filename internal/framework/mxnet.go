@@ -8,7 +8,9 @@ import (
 	"tony/internal/api"
 )
 
-var mxNet = contract{fill: fillMXNet, leader: mxNetLeader, check: checkMXNet}
+func init() {
+	contracts[conf.MXNet] = contract{fill: fillMXNet, leader: mxNetLeader, check: checkMXNet, singleRoles: []string{scheduler}}
+}
 
 const scheduler = "scheduler"
 

@@ -8,7 +8,9 @@ import (
 	"tony/internal/lazyregexp"
 )
 
-var pyTorch = contract{fill: fillPyTorch, leader: firstRanked, launches: callsTorchrun}
+func init() {
+	contracts[conf.PyTorch] = contract{fill: fillPyTorch, leader: firstRanked, launches: callsTorchrun, usesNCCL: true}
+}
 
 var torchrunWord = lazyregexp.New(`(^|[/;&|('"])(torchrun|torch\.distributed\.(run|launch))$`)
 

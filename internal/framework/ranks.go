@@ -2,6 +2,8 @@ package framework
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"tony/conf"
 )
@@ -63,4 +65,14 @@ func (s seat) world() (w world, exists bool) {
 		w.leader = s.Gang[roles[0].Name][0]
 	}
 	return w, len(roles) > 0
+}
+
+// DealDevices lists the ordinals of one rank's devices, dealt out in runs. With more ranks than devices, neighbouring ranks share one.
+func DealDevices(count, rank, ranks int) string {
+	var list []string
+	first, next := rank*count/ranks, (rank+1)*count/ranks
+	for ordinal := first; ordinal < min(count, max(first+1, next)); ordinal++ {
+		list = append(list, strconv.Itoa(ordinal))
+	}
+	return strings.Join(list, ",")
 }

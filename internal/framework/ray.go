@@ -8,7 +8,9 @@ import (
 	"tony/internal/api"
 )
 
-var ray = contract{fill: fillRay, leader: firstRanked, check: checkRay, oneProcess: true}
+func init() {
+	contracts[conf.Ray] = contract{fill: fillRay, leader: firstRanked, check: checkRay, oneProcess: true, rejoins: rejoinsRay}
+}
 
 //go:embed ray.sh
 var rayScript string
@@ -22,6 +24,8 @@ func checkRay(job conf.Job) error {
 	}
 	return nil
 }
+
+func rejoinsRay(conf.Job, conf.Role) Rejoin { return Anywhere }
 
 // fillRay makes each ranked task of the training stage a node. The first is the head, and runs the command.
 func fillRay(s seat, p *api.Process) {

@@ -15,17 +15,15 @@ const (
 
 // Rejoins says how a role's tasks can. In a collective none can, since every step needs all ranks.
 func Rejoins(job conf.Job, role conf.Role) Rejoin {
-	switch {
+	switch rejoins := contracts[job.Framework].rejoins; {
 	case role.Kind == conf.Sidecar:
 		return Anywhere
 	case role.Kind != conf.Tracked:
 		return Never // a server holds state that the others rely on
-	case worksAlone(job, role), job.Framework == conf.Ray, job.Framework == conf.TensorFlow && job.FCFS:
+	case worksAlone(job, role):
 		return Anywhere
-	case job.Framework == conf.TensorFlow && role.Name == "evaluator":
-		return Anywhere // no other task is told of it
-	case job.Framework == conf.TensorFlow && job.Role("ps").Instances > 0 && role.Name != "ps":
-		return AtItsAddress
+	case rejoins != nil:
+		return rejoins(job, role)
 	}
 	return Never
 }

@@ -9,7 +9,12 @@ import (
 	"tony/internal/api"
 )
 
-var tensorFlow = contract{fill: fillTensorFlow, check: checkTensorFlow, oneProcess: true}
+func init() {
+	contracts[conf.TensorFlow] = contract{
+		fill: fillTensorFlow, check: checkTensorFlow, oneProcess: true,
+		singleRoles: []string{"chief", "master", "evaluator"}, rejoins: rejoinsTensorFlow,
+	}
+}
 
 // Linux refuses a variable over 128 KiB, and TF_CONFIG spends about 40 bytes on each task.
 const maxTensorFlowTasks = 3300
@@ -19,6 +24,16 @@ func checkTensorFlow(job conf.Job) error {
 		return fmt.Errorf("TF_CONFIG can list about %d tasks before Linux refuses it, and the job has %d; use fewer, larger tasks or another framework", maxTensorFlowTasks, n)
 	}
 	return nil
+}
+
+func rejoinsTensorFlow(job conf.Job, role conf.Role) Rejoin {
+	switch {
+	case job.FCFS || role.Name == "evaluator":
+		return Anywhere // no other task is told of it
+	case job.Role("ps").Instances > 0 && role.Name != "ps":
+		return AtItsAddress
+	}
+	return Never
 }
 
 func fillTensorFlow(s seat, p *api.Process) {

@@ -8,7 +8,9 @@ import (
 	"tony/internal/api"
 )
 
-var torchrun = contract{fill: fillTorchrun, leader: firstRanked, launches: always, check: checkTorchrun}
+func init() {
+	contracts[conf.Torchrun] = contract{fill: fillTorchrun, leader: firstRanked, launches: always, check: checkTorchrun, usesNCCL: true}
+}
 
 // checkTorchrun catches a script that would train alone in every container.
 func checkTorchrun(job conf.Job) error {

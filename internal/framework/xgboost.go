@@ -1,8 +1,13 @@
 package framework
 
-import "tony/internal/api"
+import (
+	"tony/conf"
+	"tony/internal/api"
+)
 
-var xgBoost = contract{fill: fillXGBoost, leader: firstRanked}
+func init() {
+	contracts[conf.XGBoost] = contract{fill: fillXGBoost, leader: firstRanked, usesNCCL: true}
+}
 
 // fillXGBoost follows the convention that rank 0 starts the tracker. XGBoost reads none of these
 // itself, so the script passes them on.
