@@ -9,8 +9,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -32,10 +30,11 @@ func azkabanCommand() *cli.Command {
 		Description: "It reads TonY's job properties from $JOB_PROP_FILE, waits for the job, and writes the result to $JOB_OUTPUT_PROP_FILE. " +
 			"A job can be checked by hand, in its project's folder. For example: JOB_PROP_FILE=train.job tony azkaban --dry-run",
 		Flags: []cli.Flag{
-			localFlag(), toggle("dry-run", "make every check and print the plan, but change nothing"),
+			localFlag(), dryRunFlag(), timingsFlag(),
 			&cli.BoolFlag{Name: "debug", Hidden: true}, // for main.args to set
 			&cli.StringFlag{Name: guardFlag, Hidden: true},
 		},
+		Before: onlyFlags("the job comes from $" + propertiesVariable),
 		Action: runForAzkaban,
 	}
 }
@@ -50,9 +49,6 @@ type azkabanRun struct {
 }
 
 func runForAzkaban(c *cli.Context) error {
-	if c.Args().Present() {
-		return fmt.Errorf("unexpected word %q; the job comes from $%s", c.Args().First(), propertiesVariable)
-	}
 	properties, err := readJobProperties()
 	if err != nil {
 		return err
@@ -67,9 +63,7 @@ func runForAzkaban(c *cli.Context) error {
 		return run.standGuard(request)
 	}
 	reword = propertyWords().Replace
-	for _, warning := range warnings {
-		say("warning: %s", warning)
-	}
+	warn(warnings...)
 	err = submitRequest(c, request, escort{prepared: run.prepared, started: run.started, interrupted: limitCancellation, kill: run.cancel, ended: run.ended})
 	return run.finish(err)
 }
@@ -93,9 +87,7 @@ func (r *azkabanRun) request() (conf.Request, []string, error) {
 		return conf.Request{}, nil, err
 	}
 	// The job must be waited for, and its place is the job type's to choose.
-	command := &cli.Command{Flags: slices.DeleteFunc(submitFlags(), func(f cli.Flag) bool {
-		return slices.Contains([]string{"detach", "json", "dry-run", "local"}, f.Names()[0])
-	})}
+	command := &cli.Command{Flags: submitFlags("detach", "json", "dry-run", "local")}
 	set := flag.NewFlagSet("main.args", flag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	for _, f := range command.Flags {
@@ -109,8 +101,13 @@ func (r *azkabanRun) request() (conf.Request, []string, error) {
 	}
 	args := cli.NewContext(r.c.App, set, nil)
 	args.Command = command
+	for _, name := range []string{"debug", "timings"} { // these are no part of a request
+		if args.Bool(name) {
+			_ = r.c.Set(name, "true") // the flag exists
+		}
+	}
 	request, warnings, err := r.properties.Request(requestOf(args))
-	return request, append(warnings, repeatedFlags(args)...), cmp.Or(err, r.c.Set("debug", strconv.FormatBool(args.Bool("debug"))))
+	return request, append(warnings, repeatedFlags(args)...), err
 }
 
 // nameAccount corrects $USER, which is still Azkaban's after execute-as-user has switched to user.to.proxy.

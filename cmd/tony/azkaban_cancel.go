@@ -102,7 +102,7 @@ func (g *guard) dismiss() {
 
 // standGuard is the guard's whole life.
 func (r *azkabanRun) standGuard(request conf.Request) error {
-	cluster, err := openClusterFor(r.c, request)
+	cluster, err := openCluster(r.c, request)
 	if err != nil {
 		return err
 	}

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -27,8 +24,13 @@ func cacheCommand() *cli.Command {
 		Description: "Submitting a job removes, once a day, the entries that have lain unused for tony.staging.keep-days. For example:\n\n" +
 			"tony cache\n" +
 			"tony cache prune --older-than 3d",
-		Flags:  []cli.Flag{localFlag(), jsonFlag()},
-		Action: listCache,
+		Flags: []cli.Flag{localFlag(), jsonFlag()},
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return unknownCommand(c)
+			}
+			return onCluster(listCache)(c)
+		},
 		Subcommands: []*cli.Command{{
 			Name: "prune", Usage: "remove old entries, and what killed clients and jobs have left",
 			Description: "An entry stays while a job that needs it is being submitted, is queued or runs, so this is safe at any time.\n" +
@@ -39,25 +41,18 @@ func cacheCommand() *cli.Command {
 				toggle("dry-run", "show what would be removed, and change nothing"),
 				localFlag(), jsonFlag(),
 			},
-			Action: pruneCache,
+			Before: onlyFlags(""),
+			Action: onCluster(pruneCache),
 		}},
 	}
 }
 
-func listCache(c *cli.Context) error {
-	if c.Args().Present() {
-		return unknownCommand(c)
-	}
-	cluster, err := openCluster(c)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
+func listCache(c *cli.Context, cluster *client.Cluster) error {
 	cache, err := cluster.Cache(c.Context)
 	if err != nil {
 		return err
 	}
-	if warnOf(cache.Warnings); c.Bool("json") {
+	if warn(cache.Warnings...); c.Bool("json") {
 		return printJSON(cache)
 	}
 	if err := printEntries(cache.Entries); err != nil {
@@ -71,43 +66,29 @@ func listCache(c *cli.Context) error {
 	return nil
 }
 
-func pruneCache(c *cli.Context) error {
+func pruneCache(c *cli.Context, cluster *client.Cluster) error {
 	options, err := readPruneOptions(c)
 	if err != nil {
 		return err
 	}
-	cluster, err := openCluster(c)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupt(c)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second interrupt ends this process
 	pruned, err := cluster.PruneCache(ctx, options)
 	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted; the next prune takes up what is left")
 	}
-	switch warnOf(pruned.Warnings); {
+	switch warn(pruned.Warnings...); {
 	case err != nil && len(pruned.Removed)+len(pruned.Leftovers) == 0:
 		return err
-	case c.Bool("json"):
+	case isOn(c, "json"):
 		return errors.Join(err, printJSON(pruned))
 	}
 	return errors.Join(err, describePruned(pruned, options.DryRun))
 }
 
 func readPruneOptions(c *cli.Context) (client.PruneOptions, error) {
-	// The nearest command that has a flag answers for it, so tony cache --local prune would prune the cluster's.
-	for _, name := range []string{"local", "json"} {
-		if c.Lineage()[1].Bool(name) {
-			_ = c.Set(name, "true") // the flag exists
-		}
-	}
 	options := client.PruneOptions{All: c.Bool("all"), DryRun: c.Bool("dry-run")}
 	switch age, valid := parseAge(c.String("older-than")); {
-	case c.Args().Present():
-		return options, fmt.Errorf("unexpected word %q; tony cache prune takes only flags", c.Args().First())
 	case !c.IsSet("older-than"):
 	case options.All:
 		return options, errors.New("--all and --older-than contradict each other; leave one out")
@@ -117,12 +98,6 @@ func readPruneOptions(c *cli.Context) (client.PruneOptions, error) {
 		options.OlderThan, options.All = age, age == 0
 	}
 	return options, nil
-}
-
-func warnOf(warnings []string) {
-	for _, warning := range warnings {
-		say("warning: %s", warning)
-	}
 }
 
 func describePruned(pruned client.Pruned, dryRun bool) error {

@@ -58,10 +58,10 @@ func commandPage() string {
 					fmt.Fprintf(&out, "\n```sh\n%s\n```\n", strings.TrimSpace(examples))
 				}
 			}
-			if len(c.Flags) > 0 {
+			if len(c.VisibleFlags()) > 0 {
 				out.WriteString("\n| Flag | Meaning |\n| --- | --- |\n")
 			}
-			for _, f := range c.Flags {
+			for _, f := range c.VisibleFlags() {
 				usage, value := f.(cli.DocGenerationFlag).GetUsage(), ""
 				if parts := strings.Split(usage, "`"); len(parts) == 3 {
 					usage, value = strings.Join(parts, ""), " "+parts[1]

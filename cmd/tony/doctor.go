@@ -1,12 +1,9 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -21,17 +18,14 @@ func doctorCommand() *cli.Command {
 		Flags: append(keyFlags("queue", "keytab", "principal"),
 			confFlag(), toggle("run", "also run a tiny job"), jsonFlag(),
 		),
+		Before: onlyFlags(""),
 		Action: doctor,
 	}
 }
 
 func doctor(c *cli.Context) error {
-	if c.Args().Present() {
-		return fmt.Errorf("unexpected word %q; tony doctor takes only flags", c.Args().First())
-	}
-	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupt(c)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second interrupt ends this process
 	var checks []client.Check
 	client.Examine(ctx, conf.Request{Settings: readSettings(c)}, c.Bool("run"), func(check client.Check) {
 		if checks = append(checks, check); !c.Bool("json") {

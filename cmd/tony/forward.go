@@ -5,9 +5,7 @@ import (
 	"math"
 	"net"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -50,7 +48,7 @@ func forward(c *cli.Context, job *client.Job, words []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupt(c)
 	defer stop()
 	options := tunnelOptions(listener, func(address string) {
 		if !c.Bool("json") {

@@ -8,11 +8,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"tony/internal/store"
 )
@@ -32,9 +30,8 @@ func (f files) put(words []string) error { return f.copy(words, onThisMachine, f
 // copy follows cp -r: what is copied goes into the target if that is a folder, and otherwise becomes it.
 func (f files) copy(words []string, from, to func(string) (store.Path, error)) (err error) {
 	// An interrupt must not leave half a file behind.
-	ctx, stop := signal.NotifyContext(f.Context.Context, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupt(f.Context)
 	defer stop()
-	context.AfterFunc(ctx, stop)
 	defer func() {
 		if errors.Is(err, context.Canceled) {
 			err = errors.New("interrupted; no file was left half written")

@@ -24,19 +24,12 @@ func gpusCommand() *cli.Command {
 		Name: "gpus", Usage: "show which GPUs are free, by node and by queue, and who holds the others",
 		Description: "It lists YARN applications of every type. For example:\n\ntony gpus\ntony gpus --json\ntony gpus --local",
 		Flags:       []cli.Flag{localFlag(), jsonFlag(), toggle("all", fmt.Sprintf("print every row, and not only the first %d of each table", gpuRowsShown))},
-		Action:      printGPUs,
+		Before:      onlyFlags("tony top shows one job's GPUs"),
+		Action:      onCluster(printGPUs),
 	}
 }
 
-func printGPUs(c *cli.Context) error {
-	if c.Args().Present() {
-		return fmt.Errorf("unexpected word %q; tony gpus takes only flags, and tony top shows one job's GPUs", c.Args().First())
-	}
-	cluster, err := openCluster(c)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
+func printGPUs(c *cli.Context, cluster *client.Cluster) error {
 	inventory, err := cluster.GPUs(c.Context)
 	if err != nil {
 		return err
@@ -44,9 +37,7 @@ func printGPUs(c *cli.Context) error {
 	if c.Bool("json") {
 		return printJSON(inventory)
 	}
-	for _, warning := range inventory.Warnings {
-		say("warning: %s", warning)
-	}
+	warn(inventory.Warnings...)
 	return printTable(inventoryRows(paletteOf(os.Stdout), inventory, c.Bool("all"), time.Now()))
 }
 

@@ -1,13 +1,9 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -34,16 +30,14 @@ func historyCommand() *cli.Command {
 				toggle("files-only", "leave the metastore alone, and print the SQL that creates the tables"),
 				confFlag(), localFlag(), jsonFlag(),
 			},
+			Before: onlyFlags(""),
 			Action: exportHistory,
 		}},
 	}
 }
 
 func exportHistory(c *cli.Context) error {
-	if c.Args().Present() {
-		return fmt.Errorf("unexpected word %q; tony history export takes only flags", c.Args().First())
-	}
-	if err := refuseEmpty(c, "location", "history"); err != nil {
+	if err := refuseEmpty(c, "a path", "location", "history"); err != nil {
 		return err
 	}
 	options := portal.ExportOptions{
@@ -53,9 +47,8 @@ func exportHistory(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupt(c)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second interrupt ends this process
 	done, err := portal.Export(ctx, config, options)
 	switch {
 	case err != nil && ctx.Err() != nil:

@@ -32,20 +32,16 @@ func listCommand() *cli.Command {
 			&cli.IntFlag{Name: "limit", Usage: "only the newest `N`", DefaultText: "all"},
 			toggle("quiet", "print only the ids", "q"),
 		},
-		Action: list,
+		Before: onlyFlags("--state and --name pick some jobs; tony status shows one"),
+		Action: onCluster(list),
 	}
 }
 
-func list(c *cli.Context) error {
+func list(c *cli.Context, cluster *client.Cluster) error {
 	filter, err := readFilter(c)
 	if err != nil {
 		return err
 	}
-	cluster, err := openCluster(c)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
 	jobs, err := cluster.Select(c.Context, filter)
 	switch {
 	case err != nil:
@@ -70,8 +66,6 @@ func list(c *cli.Context) error {
 func readFilter(c *cli.Context) (f client.Filter, err error) {
 	f = client.Filter{AllUsers: c.Bool("all-users"), Name: c.String("name"), Limit: c.Int("limit")}
 	switch {
-	case c.Args().Present():
-		return f, fmt.Errorf("unexpected word %q; tony status shows one job, and --state and --name pick some", c.Args().First())
 	case f.AllUsers && c.IsSet("user"):
 		return f, errors.New("--user and --all-users contradict each other; leave one out")
 	case c.Bool("quiet") && c.Bool("json"):

@@ -2,22 +2,16 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"tony/client"
 )
-
-// exitInterrupted is what a shell gives for Ctrl-C.
-const exitInterrupted = 128 + int(syscall.SIGINT)
 
 func logsCommand() *cli.Command {
 	return &cli.Command{
@@ -67,9 +61,8 @@ func showLogs(c *cli.Context, job *client.Job, words []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilInterrupt(c)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second interrupt ends a process whose output has stalled
 	var status client.Status
 	progress := &progress{stop: func() {}}
 	if options.Follow && !options.Raw && !c.Bool("json") {
@@ -95,8 +88,7 @@ func showLogs(c *cli.Context, job *client.Job, words []string) error {
 	case err != nil || !options.Follow:
 		return err
 	}
-	_ = c.Set("json", "false") // stdout has had its one document
-	return conclude(c, job, status)
+	return conclude(c, job, status, false) // stdout has had its one document
 }
 
 func linePrinter(options client.LogOptions) func([]client.LogLine) error {

@@ -6,17 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"tony"
 )
 
-// Exit statuses, as in TonY.
+// The first two exit statuses are TonY's, and the last is what a shell gives for Ctrl-C.
 const (
-	exitRefused   = 1
-	exitJobFailed = 255
+	exitRefused     = 1
+	exitJobFailed   = 255
+	exitInterrupted = 128 + int(syscall.SIGINT)
 )
 
 // exitStatus ends the program with a status, and with a message if err is set.
@@ -42,6 +43,25 @@ func main() {
 	os.Exit(status.code)
 }
 
+type commandGroup struct {
+	title    string
+	commands []*cli.Command
+}
+
+// commandGroups lists every command, in the order of the help.
+func commandGroups() []commandGroup {
+	return []commandGroup{
+		{"RUN JOBS", []*cli.Command{submitCommand(), notebookCommand(), waitCommand(), killCommand(), scaleCommand()}},
+		{"INSPECT JOBS", []*cli.Command{
+			listCommand(), statusCommand(), logsCommand(), topCommand(), gpusCommand(), execCommand(), forwardCommand(), portalCommand(), historyCommand(),
+		}},
+		{"OTHER COMMANDS", []*cli.Command{
+			fsCommand(), cacheCommand(), doctorCommand(), azkabanCommand(), completionCommand(), versionCommand(),
+			masterCommand(), executorCommand(), sweepCommand(), completeCommand(), // hidden
+		}},
+	}
+}
+
 func newApp() *cli.App {
 	app := &cli.App{
 		Name:     "tony",
@@ -51,35 +71,21 @@ func newApp() *cli.App {
 		Description: "$HADOOP_CONF_DIR picks the cluster; --local uses this machine instead.\n" +
 			"Exit status: 0 success, 255 the job failed or was killed, 1 the request was refused.\n" +
 			"For example: tony submit --local --workers 2 -- python3 train.py",
-		Commands: []*cli.Command{
-			submitCommand(), notebookCommand(), waitCommand(), killCommand(), scaleCommand(),
-			listCommand(), statusCommand(), logsCommand(), topCommand(), gpusCommand(), execCommand(), forwardCommand(), portalCommand(), historyCommand(),
-			fsCommand(), cacheCommand(), doctorCommand(), azkabanCommand(), completionCommand(), versionCommand(),
-			masterCommand(), executorCommand(), sweepCommand(), completeCommand(),
-		},
 		Action:                    unknownCommand,
 		OnUsageError:              explainUsage,
 		ExitErrHandler:            func(*cli.Context, error) {}, // main decides how to exit
 		DisableSliceFlagSeparator: true,
 	}
 	tidyHelp()
-	app.CustomAppHelpTemplate = appHelp(app.Commands)
+	groups := commandGroups()
+	app.CustomAppHelpTemplate = appHelp(groups)
+	for _, group := range groups {
+		app.Commands = append(app.Commands, group.commands...)
+	}
 	for _, command := range app.Commands {
 		for _, c := range append(command.Subcommands, command) {
 			c.OnUsageError, c.HideHelpCommand = explainUsage, true
 		}
 	}
 	return app
-}
-
-// reword puts a message in the terms of a user who has typed no flags.
-var reword = func(text string) string { return text }
-
-// say tells the user of tony's own progress, apart from the tasks' output.
-func say(format string, args ...any) {
-	text := reword(fmt.Sprintf(format, args...))
-	if rest, warns := strings.CutPrefix(text, "warning:"); warns {
-		text = paletteOf(os.Stderr).paint(yellow, "warning:") + rest
-	}
-	fmt.Fprintln(bottom.above(os.Stderr), "tony: "+text)
 }

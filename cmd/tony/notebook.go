@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -17,9 +16,7 @@ import (
 
 func notebookCommand() *cli.Command {
 	// Those that shape a gang of workers mean nothing here.
-	flags := slices.DeleteFunc(submitFlags(), func(f cli.Flag) bool {
-		return slices.Contains([]string{"workers", "min-workers", "processes", "framework"}, f.Names()[0])
-	})
+	flags := submitFlags("workers", "min-workers", "processes", "framework")
 	for _, flag := range flags {
 		if f, ok := flag.(*cli.StringFlag); ok {
 			f.Usage = strings.NewReplacer("each worker", "the notebook", "tony.worker.", "tony.am.").Replace(f.Usage)
@@ -32,15 +29,13 @@ func notebookCommand() *cli.Command {
 			"tony notebook --gpus 1 --memory 16g --python_venv env.tar.gz --src_dir . --listen 8888",
 		Flags: append(flags, listenFlag(),
 			&cli.StringFlag{Name: "base-url", Usage: "`PATH` under which JupyterLab serves, behind a proxy such as JupyterHub's"}),
+		Before: checkWords,
 		Action: notebook,
 	}
 }
 
 func notebook(c *cli.Context) error {
-	request, err := readRequest(c)
-	if err != nil {
-		return err
-	}
+	request := requestOf(c)
 	request.Notebook = &conf.Notebook{BaseURL: c.String("base-url")}
 	for i, setting := range request.Settings {
 		if size, sizes := strings.CutPrefix(setting.Name, "tony.worker."); sizes && setting.Source == "--"+size {

@@ -1,11 +1,7 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -25,25 +21,20 @@ func portalCommand() *cli.Command {
 			toggle("read-only", "change nothing: seal, move and delete no job"),
 			confFlag(),
 		},
+		Before: onlyFlags("--history names a folder"),
 		Action: servePortal,
 	}
 }
 
 func servePortal(c *cli.Context) error {
-	if c.Args().Present() {
-		return fmt.Errorf("unexpected word %q; tony portal takes only flags, and --history names a folder", c.Args().First())
-	}
 	config, err := conf.LoadPortal(conf.PortalRequest{
 		Listen: c.String("listen"), History: c.String("history"), ReadOnly: c.Bool("read-only"), Local: c.Bool("local"), Settings: readSettings(c),
 	})
 	if err != nil {
 		return err
 	}
-	for _, warning := range config.Warnings {
-		say("warning: %s", warning)
-	}
-	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	warn(config.Warnings...)
+	ctx, stop := untilInterrupt(c)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second interrupt ends this process
 	return portal.Run(ctx, config, portal.Options{Local: c.Bool("local"), Log: say, Listening: func(url string) { fmt.Println(url) }})
 }

@@ -31,9 +31,7 @@ func printStatus(c *cli.Context, job *client.Job) error {
 	if c.Bool("json") {
 		return printJSON(s)
 	}
-	if s.Warning != "" {
-		say("warning: %s", s.Warning)
-	}
+	warn(s.Warning)
 	p := paletteOf(os.Stdout)
 	rows := [][]string{
 		{"id:", s.ID}, {"name:", printable(s.Name)}, {"state:", p.state(s.State)}, {"user:", s.User}, {"queue:", s.Queue},

@@ -14,11 +14,8 @@ import (
 	"tony/history"
 )
 
-const (
-	// maxRestartsShown keeps a job that restarts without end from burying the rest.
-	maxRestartsShown = 10
-	maxReasonShown   = 100
-)
+// maxRestartsShown keeps a job that restarts without end from burying the rest.
+const maxRestartsShown = 10
 
 // recoveryFacts sums up what the job has been through, and what that has cost.
 func recoveryFacts(s client.Status) (rows [][]string) {
@@ -97,12 +94,4 @@ func lostTime(seconds float64) string {
 		return fmt.Sprintf("%.1fs", seconds)
 	}
 	return (time.Duration(math.Round(seconds)) * time.Second).String()
-}
-
-func oneLine(text string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	if letters := []rune(line); len(letters) > maxReasonShown {
-		return string(letters[:maxReasonShown-3]) + "..."
-	}
-	return line
 }

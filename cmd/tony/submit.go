@@ -28,16 +28,13 @@ func submitCommand() *cli.Command {
 			"tony submit --workers 8 --gpus 2 --memory 16g --framework pytorch --src_dir . --python_venv env.tar.gz -- python train.py\n" +
 			"tony submit -src_dir src -executes 'python3 train.py' -conf_file tony.xml -conf tony.worker.instances=2",
 		Flags:  submitFlags(),
+		Before: checkWords,
 		Action: submit,
 	}
 }
 
 func submit(c *cli.Context) error {
-	request, err := readRequest(c)
-	if err != nil {
-		return err
-	}
-	return submitRequest(c, request, escort{started: func(job *client.Job) {
+	return submitRequest(c, requestOf(c), escort{started: func(job *client.Job) {
 		if c.Bool("detach") {
 			say("to attach: %s", commandLine(c, "logs", "-f", job.ID()))
 		}
@@ -58,7 +55,7 @@ type escort struct {
 }
 
 func submitRequest(c *cli.Context, request conf.Request, e escort) error {
-	cluster, err := openClusterFor(c, request)
+	cluster, err := openCluster(c, request)
 	if err != nil {
 		return err
 	}
@@ -103,9 +100,7 @@ func start(ctx context.Context, c *cli.Context, cluster *client.Cluster, request
 	if !c.Bool("dry-run") {
 		fmt.Fprintln(os.Stderr, submission.ID)
 	}
-	for _, warning := range append(repeatedFlags(c), submission.Job.Warnings...) {
-		say("warning: %s", warning)
-	}
+	warn(append(repeatedFlags(c), submission.Job.Warnings...)...)
 	if c.Bool("dry-run") && c.Bool("timings") {
 		say("warning: a dry run launches nothing, so --timings has nothing to show")
 	}

@@ -54,17 +54,22 @@ func keyFlags(names ...string) (flags []cli.Flag) {
 	return flags
 }
 
-func repeated(name, usage string) cli.Flag {
-	return &cli.StringSliceFlag{Name: name, Usage: usage, KeepSpace: true}
-}
-
 func confFlag() cli.Flag { return repeated("conf", "`KEY=VALUE`, stronger than any file") }
 
-func submitFlags() []cli.Flag {
+func timingsFlag() cli.Flag {
+	return toggle("timings", "show how long each phase of the launch took, and whether it was tony's or YARN's")
+}
+
+func dryRunFlag() cli.Flag {
+	return toggle("dry-run", "make every check and print the plan, but change nothing")
+}
+
+// submitFlags leaves out those of the given names.
+func submitFlags(except ...string) []cli.Flag {
 	once := func(name, usage string, aliases ...string) cli.Flag {
 		return &cli.GenericFlag{Name: name, Aliases: aliases, Usage: usage, Value: &firstValue{}}
 	}
-	return append(keyFlags(),
+	flags := append(keyFlags(),
 		once("src_dir", "`PATH` or URI of a folder or archive whose contents each task starts in", "src"),
 		once("python_venv", "`PATH` or URI of a Python environment, which tasks find as ./venv"),
 		once("executes", "shell `TEXT` to run, in place of a command after --"),
@@ -78,12 +83,13 @@ func submitFlags() []cli.Flag {
 		once("hdfs_classpath", "comma-separated `LIST` of more resources, on the default file system; a missing one is left out"),
 		once("sidecar_tensorboard_log_dir", "`FOLDER` for a TensorBoard sidecar to show (tony.application.tensorboard-log-dir)"),
 		toggle("debug", "keep the packed sources and the merged configuration in the current folder"),
-		toggle("timings", "show how long each phase of the launch took, and whether it was tony's or YARN's"),
+		timingsFlag(),
 		localFlag(),
 		toggle("detach", "print the application id, and leave the job running"),
-		toggle("dry-run", "make every check and print the plan, but change nothing"),
+		dryRunFlag(),
 		jsonFlag(),
 	)
+	return slices.DeleteFunc(flags, func(f cli.Flag) bool { return slices.Contains(except, f.Names()[0]) })
 }
 
 func eachValue(c *cli.Context, flag string) (values []string) {
@@ -92,8 +98,6 @@ func eachValue(c *cli.Context, flag string) (values []string) {
 	}
 	return values
 }
-
-func readRequest(c *cli.Context) (conf.Request, error) { return requestOf(c), checkWords(c) }
 
 func requestOf(c *cli.Context) conf.Request {
 	return conf.Request{

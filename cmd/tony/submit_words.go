@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -35,26 +36,7 @@ func checkWords(c *cli.Context) error {
 	if c.Args().Present() && !separated {
 		return fmt.Errorf("unexpected word %q; put the command after --, and quote a value that has blanks", c.Args().First())
 	}
-	if c.IsSet("borrow") && strings.TrimSpace(c.String("borrow")) == "" {
-		return errors.New("--borrow is empty, as from a shell variable that is not set; give it a job's id, or leave it out")
-	}
-	return refuseEmpty(c, "src_dir", "python_venv", "conf_file", "input", "output")
-}
-
-func refuseEmpty(c *cli.Context, pathFlags ...string) error {
-	for _, name := range pathFlags {
-		if c.IsSet(name) && strings.TrimSpace(c.String(name)) == "" {
-			return fmt.Errorf("--%s is empty, as from a shell variable that is not set; give it a path, or leave it out", name)
-		}
-	}
-	return nil
-}
-
-func findFlag(c *cli.Context, name string) cli.Flag {
-	if at := slices.IndexFunc(c.Command.Flags, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }); at >= 0 {
-		return c.Command.Flags[at]
-	}
-	return nil
+	return cmp.Or(refuseEmpty(c, "a job's id", "borrow"), refuseEmpty(c, "a path", "src_dir", "python_venv", "conf_file", "input", "output"))
 }
 
 // swallowed reports whether a flag's separate value is really the next flag.

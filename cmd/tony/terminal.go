@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"hash/fnv"
 	"io"
 	"os"
@@ -82,37 +81,4 @@ func (p palette) state(state string) string {
 		return p.paint(faint, state)
 	}
 	return p.paint(yellow, state)
-}
-
-// labelPainter colours the label of each line such as "[worker:0] step 10". A write must not end inside a label.
-type labelPainter struct {
-	out     io.Writer
-	midLine bool
-	painted []byte
-}
-
-// maxLabel bounds the search for a label's end.
-const maxLabel = 256
-
-// labels returns a writer for tasks' labelled lines.
-func (p palette) labels(out io.Writer) io.Writer {
-	if !p {
-		return out
-	}
-	return &labelPainter{out: out}
-}
-
-func (l *labelPainter) Write(text []byte) (int, error) {
-	l.painted = l.painted[:0]
-	for line := range bytes.Lines(text) {
-		if end := bytes.Index(line[:min(len(line), maxLabel)], []byte("] ")); !l.midLine && line[0] == '[' && end > 0 {
-			l.painted = append(l.painted, palette(true).paint(taskStyle(string(line[1:end])), string(line[:end+1]))...)
-			line = line[end+1:]
-		}
-		l.painted, l.midLine = append(l.painted, line...), line[len(line)-1] != '\n'
-	}
-	if _, err := l.out.Write(l.painted); err != nil {
-		return 0, err
-	}
-	return len(text), nil
 }

@@ -43,9 +43,7 @@ func top(c *cli.Context, job *client.Job, words []string) error {
 	if c.Bool("json") {
 		return printJSON(load)
 	}
-	if load.Warning != "" {
-		say("warning: %s", load.Warning)
-	}
+	warn(load.Warning)
 	return printTable(loadRows(paletteOf(os.Stdout), load))
 }
 

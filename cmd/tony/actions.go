@@ -1,16 +1,33 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"tony/client"
+	"tony/conf"
 )
 
 const anyNumber = math.MaxInt
+
+// onCluster makes the action of a command that works on the cluster or, with --local, on this machine.
+func onCluster(act func(*cli.Context, *client.Cluster) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		cluster, err := openCluster(c, conf.Request{})
+		if err != nil {
+			return err
+		}
+		defer cluster.Close()
+		return act(c, cluster)
+	}
+}
 
 // onJob makes the action of a command that takes APP.
 func onJob(act func(*cli.Context, *client.Job) error) cli.ActionFunc {
@@ -31,7 +48,7 @@ func onJobAnd(most int, act func(*cli.Context, *client.Job, []string) error) cli
 		case len(words)-1 > most:
 			return fmt.Errorf("unexpected word %q; see %s --help", words[most+1], c.Command.HelpName)
 		}
-		cluster, err := openCluster(c)
+		cluster, err := openCluster(c, conf.Request{})
 		if err != nil {
 			return err
 		}
@@ -44,9 +61,16 @@ func onJobAnd(most int, act func(*cli.Context, *client.Job, []string) error) cli
 	}
 }
 
-func firstOf(words []string) string {
-	if len(words) == 0 {
-		return ""
+func openCluster(c *cli.Context, request conf.Request) (*client.Cluster, error) {
+	if isOn(c, "local") {
+		return client.OpenLocal()
 	}
-	return words[0]
+	return client.OpenFor(request)
+}
+
+// untilInterrupt ends with the first Ctrl-C or SIGTERM. Should that meet a stalled call, a second ends this process.
+func untilInterrupt(c *cli.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }

@@ -3,14 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"tony/client"
 	"tony/conf"
-	"tony/history"
 )
 
 // usageRows sets what each of a role's tasks asked for against what it used. It returns nothing
@@ -73,42 +70,10 @@ func gpuFacts(s client.Status) (rows [][]string) {
 	return rows
 }
 
-func countCell(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return strconv.Itoa(n)
-}
-
-func figureCell(f history.Figure, format string, values ...any) string {
-	if !f.Measured() {
-		return ""
-	}
-	return fmt.Sprintf(format, values...)
-}
-
-// byteCount uses the units in which memory is asked for.
-func byteCount(bytes float64) string {
-	if bytes >= 1000<<20 {
-		return fmt.Sprintf("%.1fg", bytes/(1<<30))
-	}
-	return fmt.Sprintf("%.0fm", math.Ceil(bytes/(1<<20)))
-}
-
 func peakMemoryCell(r client.RoleUsage) string {
 	mb, text := r.Used.MemoryBytes.Max/(1<<20), byteCount(r.Used.MemoryBytes.Max)
 	if r.MemoryMB > 0 {
 		text += fmt.Sprintf(" (%.0f%%)", 100*mb/float64(r.MemoryMB))
 	}
 	return figureCell(r.Used.MemoryBytes, "%s", text)
-}
-
-func hoursCell(hours float64) string {
-	switch {
-	case hours == 0:
-		return ""
-	case hours < 0.01:
-		return "<0.01"
-	}
-	return fmt.Sprintf("%.2f", hours)
 }

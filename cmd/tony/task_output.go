@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"regexp"
@@ -69,4 +70,37 @@ func isColour(code []byte) bool {
 		}
 	}
 	return true
+}
+
+// maxLabel bounds the search for a label's end.
+const maxLabel = 256
+
+// labelPainter colours the label of each line such as "[worker:0] step 10". A write must not end inside a label.
+type labelPainter struct {
+	out     io.Writer
+	midLine bool
+	painted []byte
+}
+
+// labels returns a writer for tasks' labelled lines.
+func (p palette) labels(out io.Writer) io.Writer {
+	if !p {
+		return out
+	}
+	return &labelPainter{out: out}
+}
+
+func (l *labelPainter) Write(text []byte) (int, error) {
+	l.painted = l.painted[:0]
+	for line := range bytes.Lines(text) {
+		if end := bytes.Index(line[:min(len(line), maxLabel)], []byte("] ")); !l.midLine && line[0] == '[' && end > 0 {
+			l.painted = append(l.painted, palette(true).paint(taskStyle(string(line[1:end])), string(line[:end+1]))...)
+			line = line[end+1:]
+		}
+		l.painted, l.midLine = append(l.painted, line...), line[len(line)-1] != '\n'
+	}
+	if _, err := l.out.Write(l.painted); err != nil {
+		return 0, err
+	}
+	return len(text), nil
 }

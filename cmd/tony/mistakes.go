@@ -2,15 +2,11 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/urfave/cli/v2"
-
-	"tony/client"
-	"tony/conf"
 )
 
 // otherNames are what kubectl, Docker and Slurm call our commands.
@@ -77,79 +73,6 @@ func suggest(typed string, known []string, prefix string) string {
 	return "did you mean " + prefix + nearest + "? Otherwise "
 }
 
-func toggle(name, usage string, aliases ...string) cli.Flag {
-	return &cli.BoolFlag{Name: name, Aliases: aliases, Usage: usage, DisableDefaultText: true}
-}
-
-func localFlag() cli.Flag { return toggle("local", "use this machine, not a cluster") }
-
-func jsonFlag() cli.Flag { return toggle("json", "print one JSON document") }
-
-func openCluster(c *cli.Context) (*client.Cluster, error) { return openClusterFor(c, conf.Request{}) }
-
-func openClusterFor(c *cli.Context, request conf.Request) (*client.Cluster, error) {
-	if c.Bool("local") {
-		return client.OpenLocal()
-	}
-	return client.OpenFor(request)
-}
-
-// operands returns a command's words. The parser stops at the first, so the flags that follow it are applied here.
-func operands(c *cli.Context) (words []string, err error) {
-	args := c.Args().Slice()
-	if n := len(args); n > 0 && os.Args[len(os.Args)-n-1] == "--" {
-		return args, nil
-	}
-	for len(args) > 0 {
-		word := args[0]
-		switch args = args[1:]; {
-		case word == "--":
-			return append(words, args...), nil
-		case !strings.HasPrefix(word, "-") || word == "-":
-			words = append(words, word)
-		default:
-			if args, err = applyFlag(c, word, args); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return words, nil
-}
-
-// applyFlag sets the flag that word names, and returns the words that follow its value.
-func applyFlag(c *cli.Context, word string, rest []string) ([]string, error) {
-	typed, value, attached := strings.Cut(strings.TrimLeft(word, "-"), "=")
-	names := []string{typed}
-	if short := strings.TrimRight(typed, "0123456789"); findFlag(c, typed) == nil && c.Command.UseShortOptionHandling && short != typed && short != "" && !attached {
-		typed, value, attached = short, typed[len(short):], true // as in -n5
-		names = []string{typed}
-	}
-	if findFlag(c, typed) == nil && c.Command.UseShortOptionHandling && typed != "" {
-		names = strings.Split(typed, "") // as in -rf
-	}
-	for i, name := range names {
-		flag, value := findFlag(c, name), value
-		_, isSwitch := flag.(*cli.BoolFlag)
-		switch last := i == len(names)-1; {
-		case flag == nil:
-			return nil, unknownFlag(c, typed)
-		case attached && last:
-		case isSwitch:
-			value = "true"
-		case !last || len(rest) == 0 || swallowed(c, name, rest[0]):
-			return nil, missingValue(c, name)
-		default:
-			value, rest = rest[0], rest[1:]
-		}
-		if c.Set(flag.Names()[0], value) != nil {
-			return nil, badValue(c, name, value)
-		}
-	}
-	return rest, nil
-}
-
-func dashed(name string) string { return "--"[:min(len(name), 2)] + name }
-
 func missingValue(c *cli.Context, name string) error {
 	return fmt.Errorf("%s needs an argument; see %s --help", dashed(name), c.Command.HelpName)
 }
@@ -165,4 +88,24 @@ func badValue(c *cli.Context, name, value string) error {
 		wanted = "a time such as 30s or 5m"
 	}
 	return fmt.Errorf("%s takes %s, not %q; see %s --help", dashed(name), wanted, value, c.Command.HelpName)
+}
+
+// onlyFlags is the Before of a command that takes no words. The hint may be empty.
+func onlyFlags(hint string) cli.BeforeFunc {
+	return func(c *cli.Context) error {
+		if !c.Args().Present() {
+			return nil
+		}
+		return fmt.Errorf("unexpected word %q; %s takes only flags%s", c.Args().First(), c.Command.HelpName, strings.TrimSuffix(", and "+hint, ", and "))
+	}
+}
+
+// refuseEmpty checks flags that each take what is wanted, such as "a path".
+func refuseEmpty(c *cli.Context, wanted string, flags ...string) error {
+	for _, name := range flags {
+		if c.IsSet(name) && strings.TrimSpace(c.String(name)) == "" {
+			return fmt.Errorf("--%s is empty, as from a shell variable that is not set; give it %s, or leave it out", name, wanted)
+		}
+	}
+	return nil
 }

@@ -80,5 +80,5 @@ func attend(interrupted context.Context, stopCatching func(), c *cli.Context, jo
 	if e.ended != nil {
 		e.ended(status)
 	}
-	return conclude(c, job, status)
+	return conclude(c, job, status, c.Bool("json"))
 }
