@@ -22,14 +22,14 @@ type Dataset struct {
 	Partitions int    `json:"partitions"`
 	Files      int    `json:"files"`
 	Bytes      int64  `json:"bytes"`
-	// SmallestShare and LargestShare are in bytes.
+	// SmallestShare and LargestShare are in bytes. An elastic role's are those at its target.
 	SmallestShare int64 `json:"smallestShare"`
 	LargestShare  int64 `json:"largestShare"`
 
 	manifests []byte
 }
 
-// findDatasets fixes each task's share now, so that no restart sees other files. Opening the
+// findDatasets lists each input's files now, so that no restart sees others. Opening the
 // input's file systems is what gets the job their tokens.
 func (c *Cluster) findDatasets(ctx context.Context, request conf.Request, roles []conf.Role) (all []Dataset, warnings []string, err error) {
 	found := map[conf.Input]dataset.Dataset{}
@@ -52,7 +52,12 @@ func (c *Cluster) findDatasets(ctx context.Context, request conf.Request, roles 
 			size := dataset.Bytes(share)
 			d.SmallestShare, d.LargestShare = min(d.SmallestShare, size), max(d.LargestShare, size)
 		}
-		if d.manifests, err = data.Manifests(role.Name, shares); err != nil {
+		if role.IsElastic() {
+			d.manifests, err = data.Undivided(role.Name, role.Processes)
+		} else {
+			d.manifests, err = data.Manifests(role.Name, shares)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		all = append(all, d)

@@ -60,8 +60,6 @@ func (j Job) checkElastic(v *values) {
 			refuse("a sidecar is no part of the gang, and cannot be elastic; remove the minimum, or take %s out of %s", role.Name, sidecarsKey)
 		case role.Stage != Training:
 			refuse("only a role of the training stage can be elastic; remove the minimum, or move %s to %s", role.Name, trainingKey)
-		case role.Input.Text != "":
-			refuse("%s is shared out once, among a fixed number of tasks; remove the minimum, or have the script divide its data by rank", InputKey(role.Name))
 		}
 	}
 }

@@ -14,7 +14,6 @@ func TestRolesThatCannotBeElastic(t *testing.T) {
 		"worker.min-instances=0":                                                  "at least 1",
 		"worker.min-instances=1 application.framework=standalone":                 "exactly one task",
 		"worker.min-instances=1 application.distributed-mode=FCFS":                "no gang to resize",
-		"worker.min-instances=1 worker.input=/data":                               "tony.worker.input is shared out once",
 		"ps.instances=2 ps.min-instances=1":                                       untrackedKey,
 		"tensorboard.instances=2 tensorboard.min-instances=1":                     sidecarsKey,
 		"fetch.instances=2 fetch.min-instances=1 application.prepare-stage=fetch": trainingKey,

@@ -42,7 +42,7 @@ func (e *executor) runCommand(leased context.Context, order api.Order, ports *he
 		e.devices.narrow(envs[i], i, len(envs))
 	}
 	ports.handOver(envs[0])
-	if err := cmp.Or(e.workdir.makeResults(envs[0]), e.workdir.serve(order.Task)); err != nil {
+	if err := cmp.Or(e.workdir.makeResults(envs[0]), writeManifest(order)); err != nil {
 		return failedToStart(err)
 	}
 	if leased.Err() != nil {

@@ -1,12 +1,12 @@
 package taskexecutor
 
 import (
-	"archive/zip"
 	"cmp"
-	"io"
+	"fmt"
 	"os"
 
 	"tony/internal/api"
+	"tony/internal/dataset"
 )
 
 const (
@@ -14,22 +14,18 @@ const (
 	manifestName     = ".tony/input.json"
 )
 
-// extractManifest copies a task's own manifest out of its role's.
-func extractManifest(index int) error {
-	archive, err := zip.OpenReader(api.ManifestsName)
-	if err != nil {
-		return err
+// writeManifest comes before each command, since a restart can give the container another task, and its role another size.
+func writeManifest(order api.Order) error {
+	if absent(api.ManifestsName) {
+		return nil
 	}
-	defer archive.Close()
-	entry, err := archive.Open(api.ManifestEntry(index))
-	if err != nil {
-		return err
+	_ = os.Remove(manifestName)
+	file, err := os.OpenFile(manifestName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
+	if err == nil {
+		err = cmp.Or(dataset.WriteManifest(file, api.ManifestsName, order.Task.Index, order.ElasticSize), file.Close())
 	}
-	defer entry.Close()
-	file, err := os.OpenFile(manifestName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400) // it must be the same after a restart
 	if err != nil {
-		return err
+		return fmt.Errorf("write the input's manifest: %w", err)
 	}
-	_, err = io.Copy(file, entry)
-	return cmp.Or(err, file.Close())
+	return nil
 }

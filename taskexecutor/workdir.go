@@ -34,8 +34,6 @@ type workdir struct {
 	results string
 	// address is where the task is reached, if tony.network-interface picks one.
 	address string
-	// task is whose input the manifest lists.
-	task api.TaskID
 	// hostsDevices is the CUDA_VISIBLE_DEVICES of a lodger's host, if it has one.
 	hostsDevices *string
 }
@@ -77,25 +75,8 @@ func (w *workdir) prepare() (err error) {
 			return fmt.Errorf("write the configuration files: %w", err)
 		}
 	}
-	if err := w.serve(w.ticket.Task); err != nil {
-		return err
-	}
 	storage, err := json.Marshal(w.ticket.Storage)
 	return errors.Join(err, os.WriteFile(storageName, storage, 0o600))
-}
-
-// serve makes the folder that of a task, which changes when an elastic role closes its ranks.
-func (w *workdir) serve(task api.TaskID) error {
-	if task == w.task || absent(api.ManifestsName) {
-		return nil
-	}
-	w.task = api.TaskID{}
-	_ = os.Remove(manifestName)
-	if err := extractManifest(task.Index); err != nil {
-		return fmt.Errorf("write the input's manifest: %w", err)
-	}
-	w.task = task
-	return nil
 }
 
 // pickInterface also tells the collective libraries, which would otherwise choose for themselves.

@@ -131,6 +131,8 @@ type Order struct {
 	Stacks bool `json:",omitempty"`
 	// Processes is set with the action Run.
 	Processes []Process `json:",omitempty"`
+	// ElasticSize, with the action Run, counts the tasks that an elastic role has in this epoch.
+	ElasticSize int `json:",omitempty"`
 }
 
 // Orders is all that the master wants of an executor.

@@ -3,7 +3,6 @@
 package api
 
 import (
-	"strconv"
 	"time"
 
 	"tony/conf"
@@ -20,9 +19,6 @@ const (
 	// ManifestsName is a zip file of the input's shares, if the role has an input.
 	ManifestsName = ".tony/manifests.zip"
 )
-
-// ManifestEntry names a task's share within ManifestsName.
-func ManifestEntry(index int) string { return strconv.Itoa(index) + ".json" }
 
 // KeytabAlias names the job's keytab among the secrets of the master's credentials.
 const KeytabAlias = "tony.keytab"

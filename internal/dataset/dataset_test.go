@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -57,6 +58,29 @@ func TestSharesHoldEveryFileOnceAndAreBalanced(t *testing.T) {
 		slices.SortFunc(all, func(a, b File) int { return strings.Compare(a.URI, b.URI) })
 		if !slices.Equal(all, d.Files) || slices.Max(loads)-slices.Min(loads) > largest {
 			t.Fatalf("tasks hold %v of %v", loads, all)
+		}
+	})
+}
+
+func TestAnElasticRoleGetsTheSharesOfAFixedOneAtEachSize(t *testing.T) {
+	dir := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
+		d := Dataset{Table: "ml.clicks", Layout: Layout{Format: "text"}, PartitionKeys: []Column{{"ds", "string"}}}
+		origins := []*Origin{nil, {Partition: map[string]*string{"ds": nil}}, {Partition: map[string]*string{"ds": new("<1>")}, Layout: &Layout{Format: "orc"}}}
+		for i, size := range rapid.SliceOfN(rapid.Int64Range(0, 1<<60/50), 1, 50).Draw(t, "sizes") {
+			d.Files = append(d.Files, File{URI: fmt.Sprintf("file:///%03d <&é>", i), Size: size, Origin: origins[i%len(origins)]})
+		}
+		tasks, processes := rapid.IntRange(1, 6).Draw(t, "tasks"), rapid.IntRange(1, 4).Draw(t, "processes")
+		fixed, fixedErr := d.Manifests("worker", Split(d.Files, tasks, processes))
+		elastic, elasticErr := d.Undivided("worker", processes)
+		if err := errors.Join(fixedErr, elasticErr, os.WriteFile(dir+"/fixed", fixed, 0o600), os.WriteFile(dir+"/elastic", elastic, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		for index := range tasks {
+			var want, got strings.Builder
+			if err := errors.Join(WriteManifest(&want, dir+"/fixed", index, 0), WriteManifest(&got, dir+"/elastic", index, tasks)); err != nil || got.String() != want.String() {
+				t.Fatalf("task %d gets %s, want %s: %v", index, &got, &want, err)
+			}
 		}
 	})
 }
