@@ -82,7 +82,7 @@ func (n Need) describe() string {
 
 // Cause is one reason for a wait.
 type Cause struct {
-	// Kind is for programs; docs/jobs.md lists the values.
+	// Kind is for programs; docs/scripting.md lists the values.
 	Kind   string `json:"kind"`
 	Text   string `json:"text"`
 	Remedy string `json:"remedy,omitempty"`

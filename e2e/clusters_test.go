@@ -11,7 +11,7 @@ import (
 	"tony/e2e/lab"
 )
 
-// The support table in docs/clusters.md lists these rows.
+// The support table in docs/testing.md lists these rows.
 func TestClustersOfEachRelease(t *testing.T) {
 	for _, options := range []lab.Options{
 		{Release: "2.10", Kerberos: conf.Privacy, KMS: true},

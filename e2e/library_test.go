@@ -27,7 +27,7 @@ func (u user) shell(script string, args ...string) *command {
 
 func TestAnOutsideModuleRunsTheGoExample(t *testing.T) {
 	root, module := checkoutRoot(t), t.TempDir()
-	// These are docs/go-api.md's steps. -trimpath reuses what make build has compiled.
+	// These are docs/scripting.md's steps. -trimpath reuses what make build has compiled.
 	developer(t, module).shell(`cp "$1/examples/go-sweep/main.go" .
 		go mod init example.com/sweep
 		go mod edit -require tony@v0.0.0 -replace tony="$1"

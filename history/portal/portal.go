@@ -1,5 +1,5 @@
 // Package portal serves the history of jobs as pages and JSON, and moves and deletes old history as
-// TonY's portal does. docs/portal.md describes it.
+// TonY's portal does. docs/history.md describes it.
 package portal
 
 import (

@@ -29,7 +29,7 @@ type file struct {
 }
 
 // shared is what goes below share/tony as it is, so that the links between pages hold.
-var shared = []string{"LICENSE", "README.md", "tony-default.xml", "docs", "examples", "deploy"}
+var shared = []string{"LICENSE", "README.md", "CONTRIBUTING.md", "tony-default.xml", "docs", "examples", "deploy"}
 
 var completions = map[string]string{
 	"cmd/tony/completion/tony.bash": "share/bash-completion/completions/tony",
