@@ -13,8 +13,9 @@ import (
 	"time"
 )
 
-// writeArchives writes an archive for each platform, and then SHA256SUMS, which lists only those.
+// writeArchives writes an archive for each platform, and SHA256SUMS, which lists only those.
 func (r release) writeArchives(platforms []string, dir string) error {
+	var archives []file
 	var sums []byte
 	for _, platform := range platforms {
 		files, err := r.files(platform)
@@ -23,16 +24,13 @@ func (r release) writeArchives(platforms []string, dir string) error {
 		}
 		top := "tony-" + r.version + "-" + strings.ReplaceAll(platform, "/", "-")
 		archive := file{name: top + ".tar.gz", mode: 0o644}
-		if archive.data, err = pack(files, top, r.date); err == nil {
-			err = archive.writeInto(dir)
-		}
-		if err != nil {
+		if archive.data, err = pack(files, top, r.date); err != nil {
 			return err
 		}
-		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.data), archive.name)
+		archives, sums = append(archives, archive), fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.data), archive.name)
 		fmt.Println(filepath.Join(dir, archive.name))
 	}
-	return file{"SHA256SUMS", 0o644, sums}.writeInto(dir)
+	return writeAll(append(archives, file{"SHA256SUMS", 0o644, sums}), dir)
 }
 
 // pack gives every entry to root, with one date, below one folder.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,5 +37,24 @@ func TestBadNamesAreRefusedBeforeAnyBuild(t *testing.T) {
 	}
 	if err := (&release{version: "release/1 2"}).identify(); err == nil || !strings.Contains(err.Error(), "pass VERSION=") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFailedInstallLeavesTheFormerReleaseWhole(t *testing.T) {
+	prefix := t.TempDir()
+	installed := func() string {
+		data, _ := os.ReadFile(filepath.Join(prefix, "bin/tony"))
+		entries, _ := os.ReadDir(filepath.Join(prefix, "bin"))
+		return fmt.Sprint(string(data), entries)
+	}
+	if err := writeAll([]file{{"bin/tony", 0o755, []byte("old")}, {"share", 0o644, nil}}, prefix); err != nil {
+		t.Fatal(err)
+	}
+	next := []file{{"bin/tony", 0o755, []byte("new")}, {"share/tony/NOTICES", 0o644, nil}}
+	if err := writeAll(next, prefix); err == nil || installed() != "old[- tony]" {
+		t.Errorf("with a file in the place of share: %v, %s", err, installed())
+	}
+	if err := writeAll(next[:1], prefix); err != nil || installed() != "new[- tony]" {
+		t.Errorf("%v, %s", err, installed())
 	}
 }
