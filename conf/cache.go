@@ -12,6 +12,6 @@ func (c *Config) CacheExpiry() (time.Duration, error) {
 }
 
 func readCacheExpiry(v *values) time.Duration {
-	const century = 36500 // three would overflow
-	return time.Duration(min(v.integer(cacheDaysKey, 0), century)) * 24 * time.Hour
+	const day = 24 * time.Hour
+	return min(time.Duration(v.integer(cacheDaysKey, 0)), century/day) * day
 }

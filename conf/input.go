@@ -2,9 +2,9 @@ package conf
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
+
+	"tony/internal/lazyregexp"
 )
 
 // HivePrefix marks an input that is a table.
@@ -31,15 +31,15 @@ func (in Input) Paths() []string {
 const maxInputPaths = 10_000
 
 // braces holds a list, and no other braces. Those without a comma are part of a name.
-var braces = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{[^{},]*,[^{}]*\}`) })
+var braces = lazyregexp.New(`\{[^{},]*,[^{}]*\}`)
 
 // expandBraces splits a list at its commas, and makes two paths of a/{b,c}, as a shell does.
 func expandBraces(list string) (paths []string, ok bool) {
 	const inner = "\x00" // stands for the commas within braces, and is in no path
-	for _, item := range splitList(braces().ReplaceAllStringFunc(list, func(group string) string { return strings.ReplaceAll(group, ",", inner) })) {
+	for _, item := range splitList(braces.ReplaceAllStringFunc(list, func(group string) string { return strings.ReplaceAll(group, ",", inner) })) {
 		item = strings.ReplaceAll(item, inner, ",")
 		heads, from := []string{""}, 0
-		for _, at := range braces().FindAllStringIndex(item, -1) {
+		for _, at := range braces.FindAllStringSubmatchIndex(item, -1) {
 			var longer []string
 			for _, head := range heads {
 				for choice := range strings.SplitSeq(item[at[0]+1:at[1]-1], ",") {
@@ -62,9 +62,7 @@ func expandBraces(list string) (paths []string, ok bool) {
 // InputKey names a role's input.
 func InputKey(role string) string { return "tony." + role + ".input" }
 
-var tableInput = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?is)^hive:(?://)?\s*([^\s/;]+)(?:\s+where([\s(].*?))?[\s;]*$`)
-})
+var tableInput = lazyregexp.New(`(?is)^hive:(?://)?\s*([^\s/;]+)(?:\s+where([\s(].*?))?[\s;]*$`)
 
 func readInput(v *values, role string) Input {
 	key := InputKey(role)
@@ -77,7 +75,7 @@ func readInput(v *values, role string) Input {
 		}
 		return in
 	}
-	match := tableInput().FindStringSubmatch(in.Text)
+	match := tableInput.FindStringSubmatch(in.Text)
 	if match != nil {
 		in.Table, in.Filter = match[1], strings.TrimSpace(match[2])
 	}

@@ -140,19 +140,6 @@ func (p *Portal) readHistory(v *values, r PortalRequest) {
 	}
 }
 
-// longTime is timeout for counts past 32 bits. It refuses a negative time, which must not pass for "keep nothing".
-func (v *values) longTime(key string, unit time.Duration) time.Duration {
-	const century = 100 * 365 * 24 * time.Hour
-	text := v.text(key)
-	if strings.HasPrefix(text, "-") {
-		v.reject(key, "write a time that is not negative")
-	}
-	if n, err := strconv.ParseUint(text, 10, 64); err == nil {
-		return time.Duration(min(n, uint64(century/unit))) * unit
-	}
-	return v.timeout(key, unit)
-}
-
 // parseZone reads a Java zone id.
 func parseZone(id string) (*time.Location, error) {
 	match := regexp.MustCompile(`^(?:Z|(?:UTC|GMT|UT)?(?:([+-])(0?\d|1[0-8])(?::?([0-5]\d))?)?)$`).FindStringSubmatch(id)

@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -74,12 +75,8 @@ func Layer(hadoop *Hadoop, r Request) (*Config, error) {
 	for _, key := range appendingKeys {
 		lists[key] = c.properties[key].Value
 	}
-	siteDir := os.Getenv("TONY_CONF_DIR")
-	if siteDir == "" {
-		siteDir = defaultSiteDir
-	}
 	var site Config
-	if err := site.addFileIfPresent(filepath.Join(siteDir, siteFile)); err != nil {
+	if err := site.addFileIfPresent(filepath.Join(cmp.Or(os.Getenv("TONY_CONF_DIR"), defaultSiteDir), siteFile)); err != nil {
 		return nil, err
 	}
 	c.site = site.Properties()

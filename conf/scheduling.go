@@ -46,14 +46,6 @@ func readScheduling(v *values) Scheduling {
 	}
 }
 
-// span reads a duration, or a word for none.
-func (v *values) span(key string) time.Duration {
-	if slices.Contains([]string{"off", "never"}, strings.ToLower(v.text(key))) {
-		return 0
-	}
-	return v.duration(key)
-}
-
 func readLayout(v *values, key string) Layout {
 	return Layout(v.choice(key, string(Pack), string(Spread)))
 }

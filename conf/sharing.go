@@ -29,14 +29,6 @@ func readYielding(v *values) Yielding {
 	return Yielding{v.percent("tony.guest.pause-at-percent"), v.percent("tony.guest.evict-at-percent")}
 }
 
-func (v *values) percent(key string) int {
-	n, err := parseInteger(strings.TrimSpace(strings.TrimSuffix(v.text(key), "%")))
-	if err != nil || n < 1 || n > 100 {
-		v.reject(key, "write a percentage from 1 to 100")
-	}
-	return n
-}
-
 // IsColocated reports whether the role runs inside another's containers.
 func (r Role) IsColocated() bool { return r.ColocateWith != "" }
 
@@ -170,7 +162,7 @@ func (j Job) checkColocation(v *values, r Role) {
 		refuse("an elastic role cannot share containers, since their number changes; remove the min-instances of %s and %s", r.Name, host.Name)
 	case r.Size.GPUs > host.Size.GPUs:
 		refuse("%s would run on the %s of %s, and asks for %d; remove tony.%[1]s.gpus, or raise tony.%[3]s.gpus", r.Name, Plural(host.Size.GPUs, "GPU"), host.Name, r.Size.GPUs)
-	case !slices.Equal(slices.Sorted(maps.Values(r.Runtime)), slices.Sorted(maps.Values(host.Runtime))):
+	case !maps.Equal(r.Runtime, host.Runtime):
 		refuse("%s would run in the container of %s, so it cannot have another Docker image; give both the same", r.Name, host.Name)
 	case j.Crowd(r) > maxCrowd:
 		refuse("each container of %s would hold %d tasks of %s, and the limit is %d; lower tony.%[3]s.instances", host.Name, j.Crowd(r), r.Name, maxCrowd)

@@ -27,7 +27,6 @@ func (j *Job) readTimeouts(v *values) {
 	if j.HangTimeout = v.duration(hangKey); j.HangTimeout > 0 && j.HangTimeout/2 < j.HeartbeatInterval {
 		v.reject(hangKey, fmt.Sprintf("tasks report only every %s, so a busy job would pass for hung; write at least twice that, or lower %s", j.HeartbeatInterval, heartbeatKey))
 	}
-	const century = 100 * 365 * 24 * time.Hour
 	missed := time.Duration(max(3, v.integer("tony.task.max-missed-heartbeats", 0)))
 	j.HeartbeatDeadline = min(j.HeartbeatInterval, century/missed) * missed // or the product could overflow
 }

@@ -12,6 +12,9 @@ import (
 	"tony/internal/lazyregexp"
 )
 
+// century bounds a time that is multiplied by its unit. Three would overflow.
+const century = 100 * 365 * 24 * time.Hour
+
 // values reads typed keys. It keeps the first error, and returns zero values for bad input.
 type values struct {
 	config *Config
@@ -111,6 +114,34 @@ func (v *values) duration(key string) time.Duration {
 		v.reject(key, "write a time with its unit, such as 500ms, 90s or 10m")
 	}
 	return d
+}
+
+// span reads a duration, or a word for none.
+func (v *values) span(key string) time.Duration {
+	if slices.Contains([]string{"off", "never"}, strings.ToLower(v.text(key))) {
+		return 0
+	}
+	return v.duration(key)
+}
+
+// longTime is timeout for counts past 32 bits. It refuses a negative time, which must not pass for "keep nothing".
+func (v *values) longTime(key string, unit time.Duration) time.Duration {
+	text := v.text(key)
+	if strings.HasPrefix(text, "-") {
+		v.reject(key, "write a time that is not negative")
+	}
+	if n, err := strconv.ParseUint(text, 10, 64); err == nil {
+		return time.Duration(min(n, uint64(century/unit))) * unit
+	}
+	return v.timeout(key, unit)
+}
+
+func (v *values) percent(key string) int {
+	n, err := parseInteger(strings.TrimSpace(strings.TrimSuffix(v.text(key), "%")))
+	if err != nil || n < 1 || n > 100 {
+		v.reject(key, "write a percentage from 1 to 100")
+	}
+	return n
 }
 
 func (v *values) boolean(key string) bool { return v.choice(key, "true", "false") == "true" }

@@ -4,18 +4,16 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"regexp"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"tony/internal/lazyregexp"
 )
 
 // escapeCode matches, at the start of a text, a control sequence, a command to the terminal's window, or any shorter code.
-var escapeCode = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,1000}(?:\x07|\x1b\\)|[ -/]?[0-~]?)`)
-})
+var escapeCode = lazyregexp.New(`^\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b\n]{0,1000}(?:\x07|\x1b\\)|[ -/]?[0-~]?)`)
 
 // taskOutput keeps tasks' lines from driving the terminal, if file is one: they could clear the screen,
 // retitle the window or garble all that follows. Colours pass. Each write must be of whole lines.
@@ -41,7 +39,7 @@ func (t tamer) Write(text []byte) (int, error) {
 		r, size := utf8.DecodeRune(rest)
 		switch {
 		case r == '\x1b':
-			code := escapeCode().Find(rest)
+			code := escapeCode.Find(rest)
 			if size = len(code); t.colours && isColour(code) {
 				safe, coloured = append(safe, code...), true
 			}
