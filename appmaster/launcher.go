@@ -51,26 +51,12 @@ func newLauncher(m *master) *launcher {
 	return l
 }
 
-func (l *launcher) start(ctx context.Context, launches []core.Launch) { l.starts.add(ctx, launches) }
-
-func (l *launcher) stop(ctx context.Context, containers []core.Container) {
-	l.stops.add(ctx, containers)
-}
-
-// lineOf leaves a container in a line of its own if its node takes no batches.
+// lineOf leaves a container in a line of its own, and so in a batch of one, if its node is no [Batcher].
 func (l *launcher) lineOf(c core.Container) string {
 	if _, batches := l.m.nodeOf(c).(Batcher); batches {
 		return c.Host
 	}
 	return c.ID
-}
-
-func (l *launcher) batcherOf(c core.Container) Batcher {
-	node := l.m.nodeOf(c)
-	if batcher, batches := node.(Batcher); batches {
-		return batcher
-	}
-	return oneByOne{node}
 }
 
 // weigh returns about how many bytes a start sends.
@@ -128,7 +114,11 @@ func (l *launcher) tryStarting(ctx context.Context, batch []core.Launch) []error
 	}
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
-	return l.batcherOf(containers[0]).StartAll(ctx, containers, launches)
+	node := l.m.nodeOf(containers[0])
+	if batcher, batches := node.(Batcher); batches {
+		return batcher.StartAll(ctx, containers, launches)
+	}
+	return []error{node.Start(ctx, containers[0], launches[0])}
 }
 
 // stopBatch asks the node first, which is quickest. The release that follows covers a node that does
@@ -136,7 +126,7 @@ func (l *launcher) tryStarting(ctx context.Context, batch []core.Launch) []error
 func (l *launcher) stopBatch(ctx context.Context, batch []core.Container) {
 	stopping, cancel := context.WithTimeout(ctx, stopLimit)
 	defer cancel()
-	l.batcherOf(batch[0]).StopAll(stopping, batch, func(i int, err error) {
+	done := func(i int, err error) {
 		if err != nil {
 			slog.Warn("the node did not stop a container", "container", batch[i].ID, "error", err)
 		} else {
@@ -146,21 +136,11 @@ func (l *launcher) stopBatch(ctx context.Context, batch []core.Container) {
 		case l.m.allocator.stopped <- batch[i]:
 		case <-ctx.Done():
 		}
-	})
-}
-
-// oneByOne stands in for a [Batcher].
-type oneByOne struct{ node }
-
-func (o oneByOne) StartAll(ctx context.Context, containers []core.Container, launches []Launch) (errs []error) {
-	for i, c := range containers {
-		errs = append(errs, o.Start(ctx, c, launches[i]))
 	}
-	return errs
-}
-
-func (o oneByOne) StopAll(ctx context.Context, containers []core.Container, done func(int, error)) {
-	for i, c := range containers {
-		done(i, o.Stop(ctx, c))
+	node := l.m.nodeOf(batch[0])
+	if batcher, batches := node.(Batcher); batches {
+		batcher.StopAll(stopping, batch, done)
+	} else {
+		done(0, node.Stop(stopping, batch[0]))
 	}
 }

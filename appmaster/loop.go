@@ -111,11 +111,11 @@ func (m *master) act(ctx context.Context, ready core.Ready) {
 	for _, launch := range ready.Start {
 		m.executors.add(launch)
 	}
-	m.launcher.start(ctx, ready.Start)
+	m.launcher.starts.add(ctx, ready.Start)
 	for _, order := range ready.Orders {
 		m.executors.pass(order)
 	}
-	m.launcher.stop(ctx, ready.Stop)
+	m.launcher.stops.add(ctx, ready.Stop)
 	m.release(ready.Release...)
 	m.plotter.flush(ready.Records)
 	m.chronicle.record(ready.Records...)

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// statusReleased has YARN's meaning.
-	statusReleased = -100
 	// killPause lies between two tries to kill a lodger that nobody wants.
 	killPause = time.Second
 	// memorySpan is how long a lodger is remembered after its end, since the core may still stop it.
@@ -64,7 +62,7 @@ func (c *Cluster) review(latest contact, release []core.Container) {
 	}
 	for _, released := range release {
 		if l := c.lodgers[released.ID]; l != nil {
-			c.complete(l, statusReleased, "")
+			c.complete(l, api.StatusLost, "")
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.lodgers)) {

@@ -79,28 +79,28 @@ func commandFailure(exit api.Exit, job conf.Job, role conf.Role) explanation {
 func containerFailure(e Completed, role conf.Role) explanation {
 	why := explanation{fmt.Sprintf("the executor ended unexpectedly (status %d)", e.ExitStatus), "read the executor's own log, with tony logs --executor; if the node was at fault, " + submitAgain}
 	switch e.ExitStatus {
-	case statusLost:
+	case api.StatusLost:
 		why = explanation{"the container was lost with its node (YARN status -100)", submitAgain}
-	case statusDisksFailed:
+	case api.StatusDisksFailed:
 		why = explanation{"the node's disks failed or are full (YARN status -101)", submitAgain}
-	case statusPreempted:
+	case api.StatusPreempted:
 		why = explanation{"the container was preempted (YARN status -102)", "use a queue with guaranteed capacity, or " + submitAgain}
-	case statusVirtualMemory:
+	case api.StatusVirtualMemory:
 		why = explanation{
 			"YARN killed the task for exceeding its virtual memory limit (YARN status -103)",
 			raiseMemory(role) + "; CUDA and threads reserve far more than they use, so GPU clusters usually set yarn.nodemanager.vmem-check-enabled to false",
 		}
-	case statusMemory:
+	case api.StatusMemory:
 		why = explanation{"YARN killed the task for exceeding its memory limit (YARN status -104)", raiseMemory(role)}
 	case api.StatusEvicted:
 		why = explanation{"it was evicted", "borrow from a job that leaves more room, or submit without --borrow"}
 	case api.StatusOverLimit:
 		why = explanation{"it was evicted for exceeding its memory", raiseMemory(role)}
-	case statusKilledByRM, statusKilledByNode:
+	case api.StatusKilledByRM, api.StatusKilledByNode:
 		why = explanation{fmt.Sprintf("YARN killed the container (YARN status %d)", e.ExitStatus), submitAgain}
-	case statusTooMuchLog:
+	case api.StatusTooMuchLog:
 		why = explanation{"YARN killed the task for writing too much log (YARN status -109)", "have the task print less"}
-	case statusNotLocalized:
+	case api.StatusNotLocalised:
 		// YARN's message seldom says which file it was.
 		sources := []string{cmp.Or(role.PythonEnv, "the staged files")}
 		for _, r := range role.Resources {

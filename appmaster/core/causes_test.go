@@ -56,7 +56,7 @@ func TestAnExecutorThatEndsByItselfIsQuoted(t *testing.T) {
 		{2, "fatal error: runtime: out of memory\n\ngoroutine 1:\n", "(status 2): fatal error: runtime: out of memory"},
 		{2, "panic: close of closed channel\n", "(status 2): panic: close of closed channel"},
 		{1, "", "(status 1): Exception from container-launch."},
-		{statusMemory, "tony: of no account\n", "-104): Exception from container-launch."},
+		{api.StatusMemory, "tony: of no account\n", "-104): Exception from container-launch."},
 	} {
 		if why := containerFailure(Completed{ExitStatus: c.status, Diagnostics: launch + c.log}, conf.Role{}); !strings.HasSuffix(why.cause, c.after) {
 			t.Errorf("%q: got %s", c.log, why.cause)

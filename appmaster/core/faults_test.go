@@ -95,14 +95,14 @@ func (w *world) strikeContainer(c *simContainer, f fault) {
 	} else if f == preempted || (f == memoryKill && !guest) {
 		c = c.outermost()
 	}
-	expire := func() { w.within(4*w.job.HeartbeatDeadline, func() { w.complete(c, statusLost) }) }
+	expire := func() { w.within(4*w.job.HeartbeatDeadline, func() { w.complete(c, api.StatusLost) }) }
 	switch f {
 	case crash, portTaken:
 		c.endCommand(api.Exit{Code: 1, PortLost: f == portTaken, Stderr: "ValueError: bad batch"})
 	case memoryKill:
 		c.report.Interrupted = true
 		c.endCommand(api.Exit{Code: 143, Stopped: true})
-		c.exitProcess(statusMemory)
+		c.exitProcess(api.StatusMemory)
 	case hang:
 		c.hung = true
 	case freeze:
@@ -127,7 +127,7 @@ func (w *world) strikeContainer(c *simContainer, f fault) {
 		c.cutFromMaster = true
 	case preempted:
 		w.news = append(w.news, Preempting{[]string{c.ID}})
-		w.within(4*time.Second, func() { w.reclaim(c, statusPreempted) })
+		w.within(4*time.Second, func() { w.reclaim(c, api.StatusPreempted) })
 		// The other queue has the room for a while.
 		room := w.capacity
 		w.capacity = min(room, len(w.held)-1)

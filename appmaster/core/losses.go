@@ -8,20 +8,7 @@ import (
 	"tony/internal/api"
 )
 
-// YARN's exit statuses for a container.
-const (
-	statusLost          = -100
-	statusDisksFailed   = -101
-	statusPreempted     = -102
-	statusVirtualMemory = -103
-	statusMemory        = -104
-	statusKilledByRM    = -106
-	statusAfterJob      = -107
-	statusKilledByNode  = -108
-	statusTooMuchLog    = -109
-	statusNotLocalized  = -1000
-	statusSIGKILL       = 128 + 9
-)
+const statusSIGKILL = 128 + 9
 
 const (
 	// maxVoidGrants ends the asking if a node goes on refusing.
@@ -35,7 +22,7 @@ const expiredUnused = "Container expired since it was unused"
 
 func (e Completed) apply(m *Machine) {
 	// The ResourceManager gives these statuses on its own, before the node has acted or whether it can. So does a borrower, of a lender that has vanished.
-	unconfirmed := slices.Contains([]int{statusLost, statusDisksFailed, statusPreempted, statusKilledByRM, statusAfterJob, api.StatusEvicted}, e.ExitStatus)
+	unconfirmed := slices.Contains([]int{api.StatusLost, api.StatusDisksFailed, api.StatusPreempted, api.StatusKilledByRM, api.StatusAfterJob, api.StatusEvicted}, e.ExitStatus)
 	if !unconfirmed {
 		Gone{e.Container}.apply(m)
 	}
@@ -43,7 +30,7 @@ func (e Completed) apply(m *Machine) {
 	if c == nil {
 		return
 	}
-	if e.ExitStatus == statusLost && strings.Contains(e.Diagnostics, expiredUnused) && m.askAgain(c) {
+	if e.ExitStatus == api.StatusLost && strings.Contains(e.Diagnostics, expiredUnused) && m.askAgain(c) {
 		return
 	}
 	if c.running && !c.discarded {
@@ -63,7 +50,7 @@ func (m *Machine) lose(c *container, e Completed) {
 	switch {
 	case cause == api.ByFault:
 		m.strike(c, e.ExitStatus < 0 || !c.task.started)
-	case e.ExitStatus == statusMemory:
+	case e.ExitStatus == api.StatusMemory:
 		why.remedy += m.sharedWith(c)
 	case e.ExitStatus == api.StatusOverLimit && m.job.Borrow != "":
 		why.remedy += "; the owner's lend-memory must have room for that"
@@ -73,15 +60,15 @@ func (m *Machine) lose(c *container, e Completed) {
 
 func causeOfEnd(c *container, status int) api.RestartCause {
 	switch status {
-	case statusPreempted:
+	case api.StatusPreempted:
 		return api.ByPreemption
 	case api.StatusEvicted:
 		return api.ByEviction
-	case statusKilledByNode:
+	case api.StatusKilledByNode:
 		if c.task.role.Opportunistic {
 			return api.ByEviction
 		}
-	case statusVirtualMemory, statusMemory, statusTooMuchLog, api.StatusOverLimit:
+	case api.StatusVirtualMemory, api.StatusMemory, api.StatusTooMuchLog, api.StatusOverLimit:
 		return api.ByFailure
 	case statusSIGKILL:
 		// A control group's limit can kill the executor along with its task.

@@ -241,12 +241,12 @@ func (w *world) carryOut(r Ready) {
 		w.forMaster(time.Second, func() { w.stop(w.byID[stopped.ID]) })
 	}
 	for _, released := range r.Release {
-		w.forMaster(time.Second, func() { w.reclaim(w.byID[released.ID], statusLost) })
+		w.forMaster(time.Second, func() { w.reclaim(w.byID[released.ID], api.StatusLost) })
 	}
 	if r.Result != nil {
 		w.result, w.m = r.Result, nil
 		for _, c := range w.all {
-			w.reclaim(c.outermost(), statusAfterJob)
+			w.reclaim(c.outermost(), api.StatusAfterJob)
 		}
 	}
 }
@@ -296,7 +296,7 @@ func (w *world) stop(c *simContainer) {
 			w.send(Gone{c.ID})
 		}
 	}
-	w.reclaim(c, statusLost)
+	w.reclaim(c, api.StatusLost)
 }
 
 // killMaster has YARN start the next after a while, which can be longer than any deadline.

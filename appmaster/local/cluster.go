@@ -23,13 +23,7 @@ import (
 	"tony/internal/process"
 )
 
-const (
-	host = "127.0.0.1"
-	// Exit statuses with YARN's meaning.
-	statusReleased     = -100
-	statusStopped      = -105
-	statusNotLocalised = -1000
-)
+const host = "127.0.0.1"
 
 // Cluster implements [appmaster.Cluster].
 type Cluster struct {
@@ -113,7 +107,7 @@ func (c *Cluster) end(id string) *container {
 	if held != nil && held.kill != nil {
 		held.kill()
 	} else if held != nil {
-		c.complete(core.Completed{Container: id, ExitStatus: statusReleased})
+		c.complete(core.Completed{Container: id, ExitStatus: api.StatusLost})
 	}
 	return held
 }
@@ -142,11 +136,11 @@ func (c *Cluster) Start(ctx context.Context, granted core.Container, launch appm
 		exit, exited := errors.AsType[*exec.ExitError](err)
 		switch {
 		case ctx.Err() != nil:
-			done.ExitStatus = statusStopped
+			done.ExitStatus = api.StatusKilled
 		case exited:
 			done.ExitStatus = process.ExitCode(exit.Sys().(syscall.WaitStatus))
 		case err != nil:
-			done.ExitStatus, done.Diagnostics = statusNotLocalised, err.Error()
+			done.ExitStatus, done.Diagnostics = api.StatusNotLocalised, err.Error()
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()

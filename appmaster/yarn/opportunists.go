@@ -8,15 +8,12 @@ import (
 	"time"
 
 	"tony/conf"
+	"tony/internal/api"
 	"tony/yarnrpc"
 )
 
-const (
-	// statusKilledByNode ends an opportunistic container that its node evicts, or will not queue.
-	statusKilledByNode = -108
-	// allocatorPatience is ample, since the opportunistic allocator answers within the call that asks.
-	allocatorPatience = 5 * time.Second
-)
+// allocatorPatience is ample, since the opportunistic allocator answers within the call that asks.
+const allocatorPatience = 5 * time.Second
 
 // opportunists chooses the kind of container for opportunistic roles, and says which they got.
 type opportunists struct {
@@ -63,7 +60,7 @@ func (o *opportunists) granted(role conf.Role, c yarnrpc.Container) (notes []str
 
 // ended tells a refusal from an eviction by the node's words, since both have one status.
 func (o *opportunists) ended(c yarnrpc.Container, done yarnrpc.Completion) (notes []string) {
-	if o.refused || !c.Opportunistic || done.ExitStatus != statusKilledByNode || !strings.Contains(done.Diagnostics, "queue is full") {
+	if o.refused || !c.Opportunistic || done.ExitStatus != api.StatusKilledByNode || !strings.Contains(done.Diagnostics, "queue is full") {
 		return nil
 	}
 	o.refused = true

@@ -23,17 +23,6 @@ func LodgerLog(name, file string) string { return name + "." + file }
 // GuestGrace is the most time that a guest gets between SIGTERM and SIGKILL.
 const GuestGrace = 2 * time.Second
 
-// Exit statuses of a lodger, beside those that YARN has for a container.
-const (
-	// StatusEvicted says that a guest had to make way, through no fault of its own.
-	StatusEvicted = -200
-	// StatusOverLimit says that a guest used more than its LodgeRequest.MemoryMB.
-	StatusOverLimit = -201
-	// StatusKilled and StatusNotLocalised are YARN's own, for a kill that was asked for and for a failed download.
-	StatusKilled       = -105
-	StatusNotLocalised = -1000
-)
-
 // Lending is what a container offers to lodgers. It is zero in one that takes none.
 type Lending struct {
 	// Files are the host's own, which a lodger that wants the same URI need not download.

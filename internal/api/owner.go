@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // Routes that the job's owner calls.
 const (
 	RouteFeed    = "GET /v1/feed"    // ?after=NEXT, answered by Feed
@@ -71,4 +73,15 @@ type FeedItem struct {
 	// In a note of skipped output, they say where the output goes on.
 	Container string `json:",omitempty"`
 	Offset    int64  `json:",omitempty"`
+}
+
+// LaunchTimes says how long after the master's start each step of the first launch was complete, or zero for one
+// that was not. Spans need no agreement between clocks.
+type LaunchTimes struct {
+	// Asked is when the master wanted containers, and Granted when it had the last that the first commands need.
+	Asked, Granted time.Duration
+	// Started is when the last executor was, Ordered when the last was told to run, and Running when it did.
+	Started, Ordered, Running time.Duration
+	// Now is when this was sent.
+	Now time.Duration
 }

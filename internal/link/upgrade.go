@@ -15,7 +15,7 @@ const protocol = "tony-session"
 
 // Open calls a route on a connection of its own, and keeps that as a session. ctx bounds only the call.
 func Open(ctx context.Context, access api.Access, route string, body any) (*Session, error) {
-	ctx, cancel := context.WithTimeout(ctx, api.Hold+2*silence)
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	request, err := newRequest(ctx, access, route, body)
 	if err != nil {
