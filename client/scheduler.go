@@ -205,11 +205,15 @@ func (q queuePage) atMaximum(need Need, total yarnrpc.Resources) []Cause {
 		used, limit = q.Resources.in(need.Label), yarnrpc.Resources{MemoryMB: part(total.MemoryMB), VCores: part(total.VCores), GPUs: part(total.GPUs)}
 		if partition.EffectiveMaxResource != nil {
 			limit = partition.EffectiveMaxResource.resources()
+			if need.GPUs > 0 && total.GPUs > 0 && limit.MemoryMB > 0 && limit.GPUs == 0 {
+				return []Cause{{"queue-limit", fmt.Sprintf("the queue %s may use no GPUs", q.name()),
+					"use another queue, or have an administrator give this one's maximum-capacity some " + yarnrpc.GPUType}}
+			}
 		}
 	}
 	for _, d := range dimensionsOf(need.size()) {
 		each, most := d.of(need.size()), d.amount(limit)
-		// A maximum of zero is one that is not set, and one that is passed is not enforced.
+		// Any other maximum of zero is one that is not set, and one that is passed is not enforced.
 		if each > 0 && most > 0 && most < d.amount(total) && d.amount(used)+each > most && (d.key != "vcores" || d.amount(used) <= most) {
 			return []Cause{{"queue-limit",
 				fmt.Sprintf("the queue %s may use %s and has %s in use, which leaves no room for %s more", q.name(), d.format(most), d.format(d.amount(used)), d.format(each)),

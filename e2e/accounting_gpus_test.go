@@ -87,9 +87,10 @@ func TestGPUsAreAccountedFor(t *testing.T) {
 
 	t.Run("a maximum that names no GPUs allows none", func(t *testing.T) {
 		bob := s.as(t, "bob")
-		bob.idle("--queue plain --workers 2 --gpus 1" + unyielding)
+		barred := bob.idle("--queue plain --workers 2 --gpus 1" + unyielding)
 		bob.hold("--gpus 1") // by when the scheduler has had its turns
 		bob.inventoryIs("1 used, 0 hidden; root.default [8 1 7 0]; root.plain [0 0 0 2]")
+		bob.waitsFor(barred, client.ForContainers, "queue-limit").prints(`the queue \S*plain may use no GPUs`)
 	})
 
 	t.Run("the cap counts what waits, and what is scaled", func(t *testing.T) {
