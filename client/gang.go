@@ -52,9 +52,9 @@ func gangsOf(job conf.Job, defaultLabel string) (gangs []gang) {
 }
 
 func (g gang) roundedUp(grainMB int) gang {
-	g, grainMB = slices.Clone(g), max(1, grainMB)
+	g = slices.Clone(g)
 	for i := range g {
-		g[i].size.MemoryMB = (g[i].size.MemoryMB + grainMB - 1) / grainMB * grainMB
+		g[i].size = g[i].size.RoundedUp(grainMB)
 	}
 	return g
 }

@@ -73,6 +73,12 @@ type Size struct {
 	Others   Amounts `json:",omitempty"`
 }
 
+// RoundedUp is what a scheduler grants for s, if it deals memory out in multiples of grainMB. A grain of 0 changes nothing.
+func (s Size) RoundedUp(grainMB int) Size {
+	s.MemoryMB = roundUp(s.MemoryMB, max(1, grainMB))
+	return s
+}
+
 func (s Size) String() string {
 	text := FormatMemory(s.MemoryMB) + ", " + Plural(s.VCores, "vcore")
 	if s.GPUs > 0 {

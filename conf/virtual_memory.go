@@ -22,11 +22,8 @@ func VirtualLimitMB(dir string, askedMB int) int {
 	if !v.enabled(VirtualCheckKey) && (v.text(VirtualCheckKey) != "" || !polls) {
 		return 0
 	}
-	step, err := parseInteger(v.text("yarn.scheduler.minimum-allocation-mb"))
-	if err != nil || step < 1 {
-		step = 1024
-	}
-	return int(min(readVirtualRatio(v)*float64(roundUp(askedMB, step)), 1<<30))
+	least, _ := parseInteger(v.text("yarn.scheduler.minimum-allocation-mb")) // the fair scheduler's can be above its grain
+	return int(min(readVirtualRatio(v)*float64(max(least, roundUp(askedMB, readGrain(v)))), 1<<30))
 }
 
 func readVirtualRatio(v *values) float64 {

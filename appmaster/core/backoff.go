@@ -47,9 +47,9 @@ func (m *Machine) gangFits(room conf.Size) bool {
 		if !m.inGang(r) {
 			continue
 		}
-		n := r.lacking()
-		room.MemoryMB, room.VCores, room.GPUs = room.MemoryMB-n*r.ask.MemoryMB, room.VCores-n*r.ask.VCores, room.GPUs-n*r.ask.GPUs
-		for name, amount := range r.ask.Others.ByType() {
+		n, each := r.lacking(), r.ask.RoundedUp(m.job.MasterFit.GrainMB)
+		room.MemoryMB, room.VCores, room.GPUs = room.MemoryMB-n*each.MemoryMB, room.VCores-n*each.VCores, room.GPUs-n*each.GPUs
+		for name, amount := range each.Others.ByType() {
 			if others[name] -= int64(n) * amount; others[name] < 0 {
 				return false
 			}

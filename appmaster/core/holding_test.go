@@ -49,3 +49,14 @@ func TestRandomFaultsWhileAGangIsGivenBack(t *testing.T) {
 		})
 	}
 }
+
+func TestABackOffCountsMemoryAsTheSchedulerRoundsIt(t *testing.T) {
+	job := loadJob(t, "worker.instances=2", "worker.memory=1100m")
+	job.MasterFit.GrainMB = 1024
+	m := New(job, time.Now())
+	for memoryMB, want := range map[int]bool{2200: false, 4095: false, 4096: true} {
+		if got := m.gangFits(conf.Size{MemoryMB: memoryMB, VCores: 2}); got != want {
+			t.Errorf("in %d MB, the gang fits: %t", memoryMB, got)
+		}
+	}
+}

@@ -26,13 +26,6 @@ type View struct {
 	Headroom conf.Size
 }
 
-func (v View) round(size conf.Size) conf.Size {
-	if v.GrainMB > 0 {
-		size.MemoryMB = (size.MemoryMB + v.GrainMB - 1) / v.GrainMB * v.GrainMB
-	}
-	return size
-}
-
 // Container is one that serves a task.
 type Container struct {
 	// Role is an index into the job's roles.
@@ -103,7 +96,7 @@ func (s survey) rooms(alone bool, skip map[string]bool) (rooms []*room) {
 		byHost[node.Host] = &room{host: node.Host, label: node.Label, free: free, has: map[int]int{}}
 		rooms = append(rooms, byHost[node.Host])
 	}
-	for _, c := range append([]Container{{-1, s.masterHost, s.round(s.job.Master)}}, s.Serving...) {
+	for _, c := range append([]Container{{-1, s.masterHost, s.job.Master.RoundedUp(s.GrainMB)}}, s.Serving...) {
 		if r := byHost[c.Host]; r != nil {
 			if r.has[c.Role]++; alone {
 				r.free.take(s.scale.measure(c.Size), 1)
@@ -121,7 +114,7 @@ func (s survey) want(role int) want {
 	if at := slices.IndexFunc(s.Serving, func(c Container) bool { return c.Role == role }); at >= 0 {
 		w.size = s.scale.measure(s.Serving[at].Size) // as the scheduler really rounds it
 	} else {
-		w.size = s.scale.measure(s.round(s.job.Ask(r)))
+		w.size = s.scale.measure(s.job.Ask(r).RoundedUp(s.GrainMB))
 	}
 	return w
 }
