@@ -33,14 +33,14 @@ type gauge struct {
 
 // newAccountant returns nil for a job that has nothing to account for.
 func newAccountant(job conf.Job) *accountant {
+	if job.HeldGPUs() == 0 {
+		return nil
+	}
 	a := &accountant{idleness: newIdleness(job), interval: job.Sampling.Interval, gauges: map[string]*gauge{}}
 	for _, role := range job.Roles {
 		if job.HeldBy(role) > 0 {
 			a.gauges[role.Name] = &gauge{usage: map[int]api.Usage{}}
 		}
-	}
-	if job.HeldGPUs() == 0 {
-		return nil
 	}
 	return a
 }

@@ -2,7 +2,9 @@ package appmaster
 
 import (
 	"cmp"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -110,6 +112,13 @@ func (x *executors) of(task api.TaskID) *executor {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	return x.byTask[task]
+}
+
+// all is in no order.
+func (x *executors) all() []*executor {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return slices.Collect(maps.Values(x.byContainer))
 }
 
 // liveTasks is in no order.

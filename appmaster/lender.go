@@ -110,10 +110,7 @@ func (l *lender) asBorrower(r *http.Request) (string, bool) {
 
 // hosts includes those that have yet to report, and is in no order.
 func (l *lender) hosts() []*executor {
-	l.master.executors.mu.RLock()
-	all := slices.Collect(maps.Values(l.master.executors.byContainer))
-	l.master.executors.mu.RUnlock()
-	return slices.DeleteFunc(all, func(e *executor) bool { return e.dismissed() || l.master.plan.Job.Role(e.task().Role).LendMB == 0 })
+	return slices.DeleteFunc(l.master.executors.all(), func(e *executor) bool { return e.dismissed() || l.master.plan.Job.Role(e.task().Role).LendMB == 0 })
 }
 
 func (l *lender) offer() api.Offer {

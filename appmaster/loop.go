@@ -7,6 +7,7 @@ import (
 
 	"tony/appmaster/core"
 	"tony/internal/api"
+	"tony/internal/process"
 	"tony/internal/store"
 )
 
@@ -101,7 +102,7 @@ func alarm(at time.Time) <-chan time.Time {
 }
 
 func (m *master) act(ctx context.Context, ready core.Ready) {
-	m.stopwatch.heed(ready, time.Since(born))
+	m.stopwatch.heed(ready, time.Since(process.Born))
 	if ready.Save != nil {
 		m.saver.next <- *ready.Save
 	}

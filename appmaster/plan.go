@@ -23,5 +23,6 @@ func ReadPlan(path string) (api.Plan, error) {
 	if err != nil {
 		return plan, err
 	}
-	return plan, json.Unmarshal(data, &plan)
+	err = json.Unmarshal(data, &plan)
+	return plan, err
 }

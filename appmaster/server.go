@@ -13,6 +13,7 @@ import (
 	"tony/appmaster/core"
 	"tony/internal/api"
 	"tony/internal/link"
+	"tony/internal/process"
 )
 
 const maxRequestBytes = 1 << 20
@@ -69,7 +70,7 @@ func (m *master) routes(running context.Context) http.Handler {
 	handle(mux, api.RouteFeed, m.asOwner, func(r *http.Request, _, _ struct{}) any {
 		feed := m.feed.read(r.Context(), int64(number(r, "after")))
 		if !m.succeeds {
-			feed.Launch = m.stopwatch.read(time.Since(born), feed.Result != nil)
+			feed.Launch = m.stopwatch.read(time.Since(process.Born), feed.Result != nil)
 		}
 		return feed
 	})
@@ -107,7 +108,7 @@ func (m *master) observe(e *executor, report api.Report) {
 	if !e.heard.Swap(true) {
 		m.chronicle.Update(func(a *annals) { a.executors = append(a.executors, e.placement()) })
 	}
-	if m.stopwatch.hear(e.Container, report, time.Since(born)) {
+	if m.stopwatch.hear(e.Container, report, time.Since(process.Born)) {
 		m.feed.nudge()
 	}
 	if report.Unsent > 0 && !e.left.Swap(true) {

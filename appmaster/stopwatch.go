@@ -10,9 +10,6 @@ import (
 	"tony/internal/api"
 )
 
-// born stands for the start of this process.
-var born = time.Now()
-
 // stopwatch times a job's first launch, for tony submit --timings.
 type stopwatch struct {
 	// borrows says that every task is a lodger.

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	defaultExpiry = 10 * time.Minute
 	// successorWait is how long, beyond YARN's expiry of a master, executors wait for the next to get a container.
 	successorWait = 20 * time.Minute
 	// unreadableLimit outlasts a DataNode's restart. After it, a checkpoint that cannot be read counts as damaged.
@@ -31,8 +30,6 @@ var errSuperseded = errors.New("another application master may have taken over, 
 
 func (m *master) replaceable() bool { return m.plan.Hadoop != nil }
 
-func (m *master) expiry() time.Duration { return cmp.Or(m.plan.Hadoop.MasterExpiry, defaultExpiry) }
-
 func (m *master) succession() api.Succession {
 	if !m.replaceable() {
 		return api.Succession{}
@@ -40,7 +37,7 @@ func (m *master) succession() api.Succession {
 	job := m.plan.Job
 	interval := max(min(job.HeartbeatInterval, time.Second), time.Duration(job.TaskCount())*time.Second/looksPerSecond)
 	return api.Succession{
-		Folder: m.plan.Dir, Master: m.cluster.Self().Attempt, Limit: m.expiry() + successorWait,
+		Folder: m.plan.Dir, Master: m.cluster.Self().Attempt, Limit: m.plan.MasterExpiry() + successorWait,
 		LookInterval: min(interval, job.HeartbeatDeadline/3),
 	}
 }
@@ -92,6 +89,7 @@ func cannotInherit(err error) api.Result {
 // answers renew the executors' leases, so a master that is cut off with some of them must go. YARN
 // starts no other within the expiry interval, and after that only the job's folder can tell.
 func (m *master) awaitSuccessor(ctx context.Context, stores *store.Stores) error {
+	expiry := m.plan.MasterExpiry()
 	var vouched watch.Value[time.Time]
 	superseded, supersede := context.WithCancelCause(ctx)
 	defer supersede(nil)
@@ -100,9 +98,9 @@ func (m *master) awaitSuccessor(ctx context.Context, stores *store.Stores) error
 		return at
 	}
 	go func() {
-		for reader := (checkpoint.Reader{}); watch.Sleep(superseded, max(storePause, time.Until(served().Add(m.expiry()-folderLease)))) == nil; {
+		for reader := (checkpoint.Reader{}); watch.Sleep(superseded, max(storePause, time.Until(served().Add(expiry-folderLease)))) == nil; {
 			dir, err := stores.Resolve(m.plan.Dir)
-			if err != nil || time.Since(served()) < m.expiry()-folderLease {
+			if err != nil || time.Since(served()) < expiry-folderLease {
 				continue
 			}
 			began := time.Now()
@@ -116,7 +114,7 @@ func (m *master) awaitSuccessor(ctx context.Context, stores *store.Stores) error
 	}()
 	for {
 		looked, _ := vouched.Get()
-		left := max(time.Until(served().Add(m.expiry())), time.Until(looked.Add(folderLease)))
+		left := max(time.Until(served().Add(expiry)), time.Until(looked.Add(folderLease)))
 		if left <= 0 {
 			return fmt.Errorf("neither the ResourceManager nor the job's folder answers: %w", errSuperseded)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"tony/internal/api"
 	"tony/internal/link"
+	"tony/internal/process"
 	"tony/internal/watch"
 )
 
@@ -21,9 +22,6 @@ const (
 )
 
 var errNoAnswer = errors.New("it does not answer")
-
-// born stands for the start of this process.
-var born = time.Now()
 
 // master is one of the job's application masters, which follow each other.
 type master struct {
@@ -71,7 +69,7 @@ func (e *executor) sendReports(m *master) {
 		report, changed := e.report.Get()
 		news := report
 		if last, _ := e.heard.Get(); last.Phase < api.Running {
-			news.Age = time.Since(born)
+			news.Age = time.Since(process.Born)
 		}
 		if news.Reading == heard {
 			news.Reading = nil

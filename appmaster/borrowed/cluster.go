@@ -25,7 +25,6 @@ const (
 	callLimit = 3 * time.Second
 	// successorWait is what a lender's next master gets to appear, once the cluster knows the last one dead.
 	successorWait = 2 * time.Minute
-	defaultExpiry = 10 * time.Minute
 )
 
 // Cluster implements [appmaster.Cluster].
@@ -74,14 +73,10 @@ func New(plan api.Plan, own appmaster.Cluster, identity hadoopauth.Identity) *Cl
 }
 
 func newCluster(plan api.Plan, own appmaster.Cluster, from lender) *Cluster {
-	c := &Cluster{
-		own: own, lender: from, id: plan.ID, job: plan.Job, terms: *plan.Lender, expiry: defaultExpiry,
+	return &Cluster{
+		own: own, lender: from, id: plan.ID, job: plan.Job, terms: *plan.Lender, expiry: plan.MasterExpiry(),
 		lodgers: map[string]*lodger{}, resting: map[string]time.Time{}, listed: own.Self().Attempt == 1,
 	}
-	if plan.Hadoop != nil && plan.Hadoop.MasterExpiry > 0 {
-		c.expiry = plan.Hadoop.MasterExpiry
-	}
-	return c
 }
 
 // Self implements [appmaster.Cluster].

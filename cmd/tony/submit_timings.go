@@ -5,15 +5,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"tony/client"
+	"tony/internal/process"
 )
-
-// born stands for the start of this process.
-var born = time.Now()
 
 // showTimings prints the launch's phases, if --timings asks for them, as soon as the first commands run.
 // known prints those that are known, if it has not come to that, and returns them.
@@ -25,7 +22,7 @@ func showTimings(c *cli.Context, job *client.Job) (known func() []client.Timing)
 	shown := make(chan []client.Timing, 1)
 	go func() {
 		timings := job.Timings(waiting)
-		login := client.Timing{Phase: "login", Description: "read Hadoop's files, and log in", By: client.ByTony, Began: born, Seconds: timings[0].Began.Sub(born).Seconds()}
+		login := client.Timing{Phase: "login", Description: "read Hadoop's files, and log in", By: client.ByTony, Began: process.Born, Seconds: timings[0].Began.Sub(process.Born).Seconds()}
 		timings = slices.Insert(timings, 0, login)
 		p := paletteOf(os.Stderr)
 		fmt.Fprint(bottom.above(os.Stderr), p.table(timingRows(p, timings)))

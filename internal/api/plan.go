@@ -71,6 +71,14 @@ func (p Plan) Staged() string {
 	return p.Dir
 }
 
+// MasterExpiry is how long the cluster waits for a silent master. Where it does not say, that is YARN's default.
+func (p Plan) MasterExpiry() time.Duration {
+	if p.Hadoop == nil || p.Hadoop.MasterExpiry == 0 {
+		return 10 * time.Minute
+	}
+	return p.Hadoop.MasterExpiry
+}
+
 // PortalPage returns the job's address in the portal, or "" if there is no portal.
 func (p Plan) PortalPage() string {
 	if p.Job.PortalURL == "" {

@@ -12,6 +12,9 @@ import (
 // lowPriority gets a tenth of a contested processor, which is enough to save a checkpoint.
 const lowPriority = 10
 
+// Born stands for the start of this process.
+var Born = time.Now()
+
 // Info places a process among the others.
 type Info struct {
 	PID, Parent, Session int
