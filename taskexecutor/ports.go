@@ -96,6 +96,9 @@ func (h *heldPorts) release() { h.handOver(nil) }
 // bind holds a port on every interface without listening. A peer that starts first is refused and
 // tries again, where it would hang in the queue of a listener that never accepts.
 func bind(port int, lingering bool) (int, error) {
+	// A child that was forked before CloseOnExec, such as a lodger, would hold the port for good.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		return 0, err

@@ -1,12 +1,16 @@
 package taskexecutor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,6 +18,34 @@ import (
 	"tony/conf"
 	"tony/internal/api"
 )
+
+// A host starts its lodgers while it takes its own ports. One that inherited a socket would hold that port for good.
+func TestNoChildInheritsAPortThatIsBeingTaken(t *testing.T) {
+	inherited := func() int {
+		open, err := exec.Command("ls", "-l", "/dev/fd/").Output()
+		if len(open) == 0 {
+			t.Fatal(err)
+		}
+		return strings.Count(string(open), "socket:")
+	}
+	usual := inherited()
+	starting, started := context.WithCancel(t.Context())
+	var binding sync.WaitGroup
+	defer binding.Wait()
+	defer started()
+	binding.Go(func() {
+		for starting.Err() == nil {
+			if socket, err := bind(0, false); err == nil {
+				_ = syscall.Close(socket)
+			}
+		}
+	})
+	for range 50 {
+		if inherited() > usual {
+			t.Fatal("the child has the socket")
+		}
+	}
+}
 
 func TestAPortIsHeldUntilLaunch(t *testing.T) {
 	held, err := holdPorts(nil)
