@@ -53,7 +53,11 @@ func TestWhatRealFrameworksPrint(t *testing.T) {
 		"tensorflow-peer-died":              {Symptom{Ailment: PeerGone}, "CollectiveReduce"},
 		"xgboost-peer-died":                 {Symptom{Ailment: PeerGone}, "Poll error"},
 	}
-	for name, stderr := range provoked(t) {
+	texts := provoked(t)
+	if len(texts) != len(wants) {
+		t.Errorf("there are %d samples for %d cases", len(texts), len(wants))
+	}
+	for name, stderr := range texts {
 		exit, want := Exit{Code: 1, Stderr: stderr}, wants[name]
 		if victim := want.isVictims(); exit.Symptom() != want.Symptom || exit.LostPeer() != victim || (exit.Raised() == victim && name != "python-m") {
 			t.Errorf("%s: got %v from %+v", name, exit.Symptom(), exit.lastWords())
