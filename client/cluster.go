@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"tony/conf"
 	"tony/internal/api"
@@ -107,7 +106,7 @@ func (c *Cluster) historyRoot(configured string, bySite bool) (store.Path, error
 
 func (c *Cluster) portalURL() string {
 	address, _ := setting(c.hadoop, "tony.portal.url") // a link is not worth an error
-	return strings.TrimRight(address, "/")
+	return address
 }
 
 // Close drops the connections. Jobs go on.

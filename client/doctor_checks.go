@@ -134,8 +134,7 @@ func (d *doctor) queue(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", d.yarn.explain(err)
 	}
-	last := func(path string) string { return path[strings.LastIndex(path, ".")+1:] }
-	if !slices.ContainsFunc(open, func(other string) bool { return last(other) == last(queue.Name) }) {
+	if !slices.ContainsFunc(open, func(other string) bool { return lastName(other) == lastName(queue.Name) }) {
 		return "", fmt.Errorf("%s may not submit to %s; ask an administrator, or set tony.yarn.queue to one of: %s", user, queue.Name, cmp.Or(strings.Join(open, ", "), "there is none"))
 	}
 	return fmt.Sprintf("%s is running, and %s may submit to it", queue.Name, user), nil

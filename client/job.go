@@ -103,16 +103,9 @@ func (j *Job) Page(ctx context.Context) string {
 // portalLink prefers the portal that the job was submitted with.
 func (j *Job) portalLink() string {
 	if plan := j.heldPlan(); plan != nil && plan.Job.PortalURL != "" {
-		return portalLink(plan.Job.PortalURL, j.id)
+		return plan.PortalPage()
 	}
-	return portalLink(j.cluster.portalURL(), j.id)
-}
-
-func portalLink(portal, id string) string {
-	if portal == "" {
-		return ""
-	}
-	return portal + "/jobs/" + id
+	return api.PortalPage(j.cluster.portalURL(), j.id)
 }
 
 // firstHistoryDir is where the master wrote. It asks the job's diagnostics, then its plan, then the configuration.
@@ -140,7 +133,7 @@ func (j *Job) firstHistoryDir(s Status) (store.Path, error) {
 }
 
 func dial(plan *api.Plan, address string) *link.Client {
-	return link.NewClient(link.Secret(plan.Secret).Access(address, link.Owner))
+	return link.NewClient(ownerAccess(plan, address))
 }
 
 // hasRun reports whether a job has had a master, even if the cluster names none now.

@@ -58,7 +58,7 @@ func (c *Cluster) Select(ctx context.Context, f Filter) (jobs []Status, err erro
 	}
 	portal := c.portalURL()
 	for i := range jobs {
-		jobs[i].Portal = portalLink(portal, jobs[i].ID)
+		jobs[i].Portal = api.PortalPage(portal, jobs[i].ID)
 	}
 	return jobs, err
 }

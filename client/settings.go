@@ -9,12 +9,23 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"tony/conf"
 	"tony/internal/api"
 	"tony/internal/stage"
 	"tony/internal/store"
 )
+
+// setting reads one key as a job submitted from here, with no flags, would have it.
+func setting(hadoop *conf.Hadoop, key string) (string, error) {
+	config, err := conf.Layer(hadoop, conf.Request{})
+	if err != nil {
+		return "", err
+	}
+	value, err := config.Get(key)
+	return strings.TrimSpace(value), err
+}
 
 // fetchJobFile reads a job file that is on the cluster.
 func (c *Cluster) fetchJobFile(uri string) ([]byte, error) {

@@ -206,13 +206,3 @@ func (y *yarnManager) kill(ctx context.Context, id, diagnostics string) error {
 	}
 	return y.explain(y.rpc.Kill(ctx, parsed, diagnostics))
 }
-
-// setting reads one key as a job submitted from here, with no flags, would have it.
-func setting(hadoop *conf.Hadoop, key string) (string, error) {
-	config, err := conf.Layer(hadoop, conf.Request{})
-	if err != nil {
-		return "", err
-	}
-	value, err := config.Get(key)
-	return strings.TrimSpace(value), err
-}

@@ -79,7 +79,7 @@ type files struct {
 
 // findStorage gives a task its job's file systems, and anyone else the cluster's.
 func findStorage(c *cli.Context) (_ *store.Stores, origin string, err error) {
-	if c.Bool("local") || c.Lineage()[1].Bool("local") {
+	if isOn(c, "local") {
 		return store.OnThisMachine(), "", nil
 	}
 	path := os.Getenv(api.StorageVariable)

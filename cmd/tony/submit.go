@@ -147,8 +147,8 @@ func announce(s *client.Submission, page string, debug bool) {
 	if page != "" {
 		say("page: %s", page)
 	}
-	if s.Job.PortalURL != "" {
-		say("portal: %s/jobs/%s", s.Job.PortalURL, s.ID)
+	if portal := api.PortalPage(s.Job.PortalURL, s.ID); portal != "" {
+		say("portal: %s", portal)
 	}
 	if s.Job.Jupyter != nil {
 		say("only the folder %s outlasts the notebook; at the end it goes to %s", conf.NotebookResults, s.Output)

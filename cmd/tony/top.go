@@ -15,7 +15,6 @@ import (
 
 	"tony/client"
 	"tony/conf"
-	"tony/history"
 	"tony/internal/watch"
 	"tony/yarnrpc"
 )
@@ -153,18 +152,11 @@ func gpuCells(t client.TaskLoad) (rows []gpuRow) {
 	case len(rows) > 0:
 		return rows
 	case u != nil && t.Now == nil && (u.GPUUtilization.Measured() || u.GPUMemory.Measured()):
-		return []gpuRow{{"all", percentage(u.GPUUtilization.Avg), peakOf(u.GPUMemory), ""}}
+		return []gpuRow{{"all", percentage(u.GPUUtilization.Avg), figureCell(u.GPUMemory, "peak %.0f%%", u.GPUMemory.Max), ""}}
 	case u != nil && t.GPUs > 0:
 		return []gpuRow{{memory: "not measured"}}
 	}
 	return []gpuRow{{}}
-}
-
-func peakOf(f history.Figure) string {
-	if !f.Measured() {
-		return ""
-	}
-	return "peak " + percentage(f.Max)
 }
 
 func percentage(n float64) string {

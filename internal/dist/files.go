@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -58,12 +59,9 @@ func (r release) files(platform string) (files []file, err error) {
 	if err != nil {
 		return nil, err
 	}
-	names := map[string]string{}
+	names := maps.Clone(completions)
 	for _, source := range sources {
 		names[source] = "share/tony/" + source
-	}
-	for source, name := range completions {
-		names[source] = name
 	}
 	for source, name := range names {
 		f, err := readFile(source, name)
