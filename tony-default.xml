@@ -163,6 +163,10 @@
       <description>Files for am:0, in the form of tony.containers.resources.</description>
     </property>
     <property>
+      <name>tony.am.input</name>
+      <description>Data that am:0 reads, in the form of tony.ROLE.input.</description>
+    </property>
+    <property>
       <name>tony.am.node-label</name>
       <description>The node label of the master and of am:0.</description>
     </property>

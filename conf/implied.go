@@ -52,6 +52,7 @@ func (j Job) IsTensorBoard(role string) bool {
 // addMasterRole gives preprocessing, or the command of a job without roles, the size that was meant for the master.
 func (j *Job) addMasterRole(v *values, role Role) {
 	preprocess := v.boolean("tony.application.enable-preprocess")
+	role.Input = readInput(v, MasterRole)
 	j.SingleNode = !slices.ContainsFunc(j.Roles, func(r Role) bool { return !j.IsTensorBoard(r.Name) })
 	if j.SingleNode && len(j.Roles) > 0 && role.Command.isEmpty() {
 		j.SingleNode = false // TensorBoard is the whole job

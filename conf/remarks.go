@@ -36,8 +36,10 @@ func (r Request) remarkOnCommands(v *values, job Job) {
 		v.warnings = append(v.warnings, "the job has no roles, so its command runs once, as am:0; for workers, pass --workers N or set tony.worker.instances")
 	}
 	key := func(role string) string { return "tony." + role + ".command" }
-	if v.shellText(key(MasterRole)) != "" && job.Role(MasterRole).Instances == 0 {
-		v.warn(key(MasterRole), "has no effect in a job with roles, unless tony.application.enable-preprocess is true")
+	for _, own := range []string{key(MasterRole), InputKey(MasterRole)} {
+		if v.shellText(own) != "" && job.Role(MasterRole).Instances == 0 {
+			v.warn(own, "has no effect in a job with roles, unless tony.application.enable-preprocess is true")
+		}
 	}
 	if (len(r.Command) > 0 || r.Executes != "") && !slices.ContainsFunc(job.Roles, func(role Role) bool { return v.shellText(key(role.Name)) == "" }) {
 		own := v.config.properties[key(job.Roles[0].Name)]

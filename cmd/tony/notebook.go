@@ -19,7 +19,7 @@ func notebookCommand() *cli.Command {
 	flags := submitFlags("workers", "min-workers", "processes", "framework")
 	for _, flag := range flags {
 		if f, ok := flag.(*cli.StringFlag); ok {
-			f.Usage = strings.NewReplacer("each worker", "the notebook", "tony.worker.", "tony.am.").Replace(f.Usage)
+			f.Usage = strings.NewReplacer("each worker", "the notebook", "workers share out", "notebook reads", "tony.worker.", "tony.am.").Replace(f.Usage)
 		}
 	}
 	return &cli.Command{
