@@ -88,12 +88,11 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 	for _, role := range s.Job.Roles {
 		s.roles = append(s.roles, role.Name)
 	}
-	// admit changes the job, so the other checks take what they need first.
-	historyLocation, output, otherNameNodes := s.Job.HistoryLocation, s.Job.Output, s.Job.OtherNameNodes
-	stagingLocation, historyBySite := s.Job.StagingLocation, isSiteSetting(s.Job, "tony.history.location")
+	// admit changes the job, so the other checks read a copy.
+	asked := s.Job
+	asked.Roles = slices.Clone(asked.Roles)
 	var outputWarning, stagingWarning string
 	var homeless, unreached, dataWarnings []string
-	roles := slices.Clone(s.Job.Roles)
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.Go(func() (err error) {
 		if s.ID, err = c.manager.admit(ctx, &s.Job); err != nil {
@@ -102,24 +101,24 @@ func (c *Cluster) Prepare(ctx context.Context, request conf.Request) (*Submissio
 		return c.checkUserCap(ctx, s.ID, s.Job)
 	})
 	checks.Go(func() (err error) {
-		if s.historyRoot, err = c.historyRoot(historyLocation, historyBySite); err != nil {
+		if s.historyRoot, err = c.historyRoot(asked.HistoryLocation, asked.HistoryBySite); err != nil {
 			return err
 		}
-		if stagingWarning, err = s.checkStaging(stagingLocation); err != nil {
+		if stagingWarning, err = s.checkStaging(asked.StagingLocation); err != nil {
 			return err
 		}
-		if outputWarning, err = s.checkOutput(output); err != nil {
+		if outputWarning, err = s.checkOutput(asked.Output); err != nil {
 			return err
 		}
 		if err := s.findInputs(ctx); err != nil {
 			return err
 		}
 		homeless = c.missingHome()
-		unreached, err = c.reachFileSystems(otherNameNodes)
+		unreached, err = c.reachFileSystems(asked.OtherNameNodes)
 		return err
 	})
 	checks.Go(func() (err error) {
-		s.Datasets, dataWarnings, err = c.findDatasets(ctx, request, roles)
+		s.Datasets, dataWarnings, err = c.findDatasets(ctx, request, asked.Roles)
 		return err
 	})
 	if err := checks.Wait(); err != nil {

@@ -27,8 +27,9 @@ type Property struct {
 // Config is a set of properties. The zero value is empty and ready to use.
 type Config struct {
 	properties map[string]Property
-	// site is what the site's own file says.
-	site []Property
+	// site is what the site's own file says, and siteFiles are that file and those that it includes.
+	site      []Property
+	siteFiles []string
 	// bySite is what the properties would be without the job's file and flags.
 	bySite map[string]Property
 	// warnings tell of what the files and flags seem to say, and do not.

@@ -100,3 +100,16 @@ func TestSpansAreWrittenAsTheyAreTyped(t *testing.T) {
 func TestAPlanWithoutAPolicyCapsNobody(t *testing.T) {
 	same(t, []bool{GPUPolicy{}.CapsUsers(), load(t, request()).GPUPolicy.CapsUsers(), load(t, request("user.max-total-gpus=0")).GPUPolicy.CapsUsers()}, []bool{false, false, true})
 }
+
+func TestWhatTheSitesFileIncludesIsTheSitesToo(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TONY_CONF_DIR", dir)
+	write(t, dir, siteFile, `<configuration><include href="local-site.xml"/></configuration>`)
+	write(t, dir, "local-site.xml", document("tony.ps.memory=4g", "tony.history.location=gs://site/history"))
+	if job := load(t, request()); !job.HistoryBySite || len(job.Warnings) > 0 {
+		t.Errorf("by the site: %t, with the warnings %q", job.HistoryBySite, job.Warnings)
+	}
+	if job := load(t, request("history.location=gs://own/history", "ps.memory=8g")); job.HistoryBySite || len(job.Warnings) != 1 {
+		t.Errorf("with flags, by the site: %t, with the warnings %q", job.HistoryBySite, job.Warnings)
+	}
+}

@@ -97,6 +97,8 @@ type Job struct {
 	NodeBinary       string
 	NodeArchitecture string
 
+	// HistoryBySite says that HistoryLocation is the site's choice, and so meant for the cluster's jobs.
+	HistoryBySite bool `json:"-"`
 	// StagingLocation, unless empty, holds each user's cache and job folders, in place of their home.
 	StagingLocation string `json:",omitempty"`
 	// CacheExpiry is how long an unused entry stays in the staging cache. Zero means for ever.
@@ -167,7 +169,8 @@ func readJob(v *values, r Request) (Job, error) {
 		NoForward: forbids(v, forwardKey),
 
 		StderrLines:      v.integer("tony.task.executor.execution.error-message-max-depth", 0),
-		HistoryLocation:  v.text("tony.history.location"),
+		HistoryLocation:  v.text(locationKey),
+		HistoryBySite:    v.config.isFromSite(locationKey),
 		StagingLocation:  v.text("tony.staging.location"),
 		CacheExpiry:      readCacheExpiry(v),
 		WithholdGCSKey:   !v.boolean("tony.gcs.send-key"),

@@ -52,7 +52,7 @@ var roleSetting = lazyregexp.New(`^tony\.([^.]+)\.(memory|vcores|gpus|processes|
 // remarkOnRoleNames passes over the site's file, which serves jobs of every shape.
 func remarkOnRoleNames(v *values) {
 	for _, p := range v.config.Properties() {
-		if p.Source == defaultsSource || strings.HasSuffix(p.Source, siteFile) {
+		if p.Source == defaultsSource || v.config.isFromSite(p.Name) {
 			continue
 		}
 		if match := roleSetting.FindStringSubmatch(p.Name); match != nil && slices.Contains(usualRoles, match[1]) && !v.config.declares(match[1]) {

@@ -85,6 +85,9 @@ func Layer(hadoop *Hadoop, r Request) (*Config, error) {
 		if p.Value != "" {
 			bySite.Set(p)
 		}
+		if !slices.Contains(c.siteFiles, p.Source) {
+			c.siteFiles = append(c.siteFiles, p.Source)
+		}
 	}
 	c.bySite = bySite.properties
 	for _, p := range r.Settings {
