@@ -36,6 +36,8 @@ type doctor struct {
 	request conf.Request
 	hadoop  *conf.Hadoop
 	config  *conf.Config
+	// tiny is the job that tinyJob asks for, and so has the settings as a submission reads them.
+	tiny    conf.Job
 	cluster *Cluster
 	yarn    *yarnManager
 	types   []string
@@ -94,9 +96,4 @@ func Examine(ctx context.Context, request conf.Request, run bool, report func(Ch
 	if d.cluster != nil {
 		_ = d.cluster.Close() // only connections are lost
 	}
-}
-
-func (d *doctor) setting(key string) string {
-	value, _ := d.config.Get(key) // a submit reports one that cannot be expanded
-	return strings.TrimSpace(value)
 }

@@ -24,11 +24,10 @@ func (d *doctor) configuration(context.Context) (_ string, err error) {
 	if d.config, err = conf.Layer(d.hadoop, d.request); err != nil {
 		return "", err
 	}
-	job, err := conf.Load(d.hadoop, d.tinyJob())
-	if err != nil {
+	if d.tiny, err = conf.Load(d.hadoop, d.tinyJob()); err != nil {
 		return "", err
 	}
-	if _, err := nodeBinary(job); err != nil {
+	if _, err := nodeBinary(d.tiny); err != nil {
 		return "", err
 	}
 	security := "no security"
@@ -37,8 +36,8 @@ func (d *doctor) configuration(context.Context) (_ string, err error) {
 	} else if !slices.Contains(d.hadoop.Security.Protection, conf.Authentication) {
 		return "", doubtf("hadoop.rpc.protection is %s, which without Kerberos covers only the master's calls to YARN; turn on Kerberos to cover the rest", d.hadoop.Security.Protection[0])
 	}
-	if len(job.Warnings) > 0 {
-		return "", doubtf("%s", strings.Join(job.Warnings, "; "))
+	if len(d.tiny.Warnings) > 0 {
+		return "", doubtf("%s", strings.Join(d.tiny.Warnings, "; "))
 	}
 	return fmt.Sprintf("%s: %s, %s", d.hadoop.Dir, d.hadoop.DefaultFS, security), nil
 }
@@ -88,7 +87,7 @@ func (d *doctor) hdfs(context.Context) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	warnings, err := d.cluster.reachFileSystems(strings.FieldsFunc(d.setting("tony.other.namenodes"), func(r rune) bool { return r == ',' || r <= ' ' }))
+	warnings, err := d.cluster.reachFileSystems(d.tiny.OtherNameNodes)
 	if err != nil {
 		return "", err
 	}
@@ -120,7 +119,7 @@ func probe(dir store.Path) error {
 }
 
 func (d *doctor) queue(ctx context.Context) (string, error) {
-	name, user := d.setting("tony.yarn.queue"), d.cluster.identity.User
+	name, user := d.tiny.Queue, d.cluster.identity.User
 	queue, err := d.yarn.checkQueue(ctx, name)
 	if err != nil {
 		return "", d.yarn.explain(err)
@@ -173,7 +172,7 @@ func (d *doctor) calculator(ctx context.Context) (string, error) {
 }
 
 func (d *doctor) history(context.Context) (string, error) {
-	root, err := d.cluster.historyRoot(d.setting("tony.history.location"), true)
+	root, err := d.cluster.historyRoot(d.tiny.HistoryLocation, d.tiny.HistoryBySite)
 	if err == nil {
 		err = probe(root.Join("intermediate"))
 	}

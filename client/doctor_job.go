@@ -21,16 +21,20 @@ func (d *doctor) tinyJob() conf.Request {
 	set("worker.memory", "1g")
 	set("application.name", "tony doctor")
 	set("application.timeout", "3m")
+	r.Settings = append(r.Settings, d.request.Settings...)
 	for _, p := range d.config.Properties() {
 		if key, _ := strings.CutPrefix(p.Name, "tony."); slices.Contains(surroundings, key) && p.Value != "" {
+			// It may refer to a key that is left behind. If it cannot be expanded, loading the job says so.
+			if value, err := d.config.Get(p.Name); err == nil {
+				p.Value = value
+			}
 			r.Settings = append(r.Settings, p)
 		}
 	}
-	r.Settings = append(r.Settings, d.request.Settings...)
 	return r
 }
 
-var surroundings = strings.Fields(`yarn.queue history.location staging.keep-days other.namenodes port-range network-interface node.binary node.architecture
+var surroundings = strings.Fields(`yarn.queue history.location staging.keep-days other.namenodes gcs.send-key port-range network-interface node.binary node.architecture
 	application.type application.node-label application.keytab application.principal application.hdfs-conf-path application.yarn-conf-path`)
 
 func (d *doctor) job(ctx context.Context) (string, error) {
