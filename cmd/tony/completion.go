@@ -52,7 +52,7 @@ func completeCommand() *cli.Command {
 			}
 			lines := []string{"words"}
 			for _, choice := range choices {
-				lines = append(lines, choice.word+"\t"+strings.Join(strings.Fields(strings.ReplaceAll(choice.meaning, "`", "")), " "))
+				lines = append(lines, choice.word+"\t"+strings.ReplaceAll(choice.meaning, "`", ""))
 			}
 			fmt.Println(strings.Join(lines, "\n"))
 			return nil
@@ -175,7 +175,7 @@ func keyChoices(prefix, typed string) (choices []choice) {
 	}
 	for _, key := range keys {
 		if name := strings.Replace(key.Name, "ROLE", role, 1); !strings.Contains(name, "GROUP") && !strings.Contains(name, "RESOURCE") {
-			meaning, _, _ := strings.Cut(key.Description, ". ")
+			meaning, _, _ := strings.Cut(strings.Join(strings.Fields(key.Description), " "), ". ")
 			choices = append(choices, choice{prefix + name + "=", meaning})
 		}
 	}

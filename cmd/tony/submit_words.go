@@ -36,7 +36,7 @@ func checkWords(c *cli.Context) error {
 	if c.Args().Present() && !separated {
 		return fmt.Errorf("unexpected word %q; put the command after --, and quote a value that has blanks", c.Args().First())
 	}
-	return cmp.Or(refuseEmpty(c, "a job's id", "borrow"), refuseEmpty(c, "a path", "src_dir", "python_venv", "conf_file", "input", "output"))
+	return cmp.Or(refuseEmpty(c, "an application id", "borrow"), refuseEmpty(c, "a path", "src_dir", "python_venv", "conf_file", "input", "output"))
 }
 
 // swallowed reports whether a flag's separate value is really the next flag.
