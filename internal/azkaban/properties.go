@@ -4,14 +4,13 @@ package azkaban
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"tony/conf"
+	"tony/internal/bounded"
 )
 
 const (
@@ -26,17 +25,9 @@ type Properties map[string]string
 
 // ReadProperties reads a file in the syntax of java.util.Properties.
 func ReadProperties(path string) (Properties, error) {
-	file, err := os.Open(path)
+	data, err := bounded.ReadFile(path, maxFileBytes)
 	if err != nil {
 		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s holds more than %d MiB", path, maxFileBytes>>20)
 	}
 	properties, err := parseProperties(data)
 	if err != nil {

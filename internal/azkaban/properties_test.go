@@ -67,7 +67,7 @@ func TestAMalformedFileIsRefusedWithoutItsValues(t *testing.T) {
 		"a=1\\\n2\npassword=hunter2\\u12": `line 3: "password" has \u without`,
 		`a\uzzzz=hunter2`:                 `line 1: a name has \u without`,
 		"PK\x03\x04\x00hunter2":           "line 1 is not text",
-		strings.Repeat("a", 16<<20+1):     "more than 16 MiB",
+		strings.Repeat("a", 16<<20+1):     "larger than 16 MiB",
 	} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"tony/internal/bounded"
 	"tony/internal/pb"
 )
 
@@ -32,16 +31,11 @@ type Credentials struct {
 
 // ReadCredentials reads a token file.
 func ReadCredentials(path string) (Credentials, error) {
-	file, err := os.Open(path)
+	data, err := bounded.ReadFile(path, maxTokenFile)
 	if err != nil {
 		return Credentials{}, fmt.Errorf("read credentials: %w", err)
 	}
-	defer file.Close()
-	var credentials Credentials
-	data, err := io.ReadAll(io.LimitReader(file, maxTokenFile))
-	if err == nil {
-		credentials, err = ParseCredentials(data)
-	}
+	credentials, err := ParseCredentials(data)
 	if err != nil {
 		return Credentials{}, fmt.Errorf("read credentials %s: %w", path, err)
 	}

@@ -41,7 +41,7 @@ func answer(challenge, name, password, uri, clientNonce string, accepted []conf.
 	offers := func(directive, word string) bool {
 		return slices.Contains(strings.Split(strings.ReplaceAll(directive, " ", ""), ","), word)
 	}
-	level, err := Agree(accepted, func(level conf.Protection) bool { return offers(cmp.Or(offer["qop"], "auth"), qualities[level]) })
+	level, err := agree(accepted, func(level conf.Protection) bool { return offers(cmp.Or(offer["qop"], "auth"), qualities[level]) })
 	if err != nil {
 		return Digest{}, err
 	}

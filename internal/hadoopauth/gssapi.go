@@ -20,7 +20,7 @@ func AnswerOffer(session *kerberos.Context, offer []byte, accepted []conf.Protec
 	if len(offered) != 4 {
 		return nil, nil, errors.New("its offer of protection is malformed")
 	}
-	level, err := Agree(accepted, func(level conf.Protection) bool { return offered[0]&levelBits[level] != 0 })
+	level, err := agree(accepted, func(level conf.Protection) bool { return offered[0]&levelBits[level] != 0 })
 	if err != nil {
 		return nil, nil, err
 	}

@@ -14,8 +14,8 @@ type Layer interface {
 	Unwrap(token []byte) ([]byte, error)
 }
 
-// Agree picks the first accepted level that the server offers.
-func Agree(accepted []conf.Protection, offers func(conf.Protection) bool) (conf.Protection, error) {
+// agree picks the first accepted level that the server offers.
+func agree(accepted []conf.Protection, offers func(conf.Protection) bool) (conf.Protection, error) {
 	if len(accepted) == 0 {
 		accepted = []conf.Protection{conf.Authentication}
 	}

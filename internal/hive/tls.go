@@ -5,13 +5,12 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
 
 	"tony/conf"
+	"tony/internal/bounded"
 )
 
 const (
@@ -34,12 +33,7 @@ func trusted(settings conf.Hive) (*x509.CertPool, error) {
 
 // readTrustStore goes by content, since keytool writes PKCS12 whatever the file is called.
 func readTrustStore(path, password string) (*x509.CertPool, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxTrustStoreBytes))
+	data, err := bounded.ReadFile(path, maxTrustStoreBytes)
 	if err != nil {
 		return nil, err
 	}

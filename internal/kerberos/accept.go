@@ -15,6 +15,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/spnego"
 	"github.com/jcmturner/gokrb5/v8/types"
+
+	"tony/internal/bounded"
 )
 
 const (
@@ -37,7 +39,7 @@ type Acceptor struct {
 
 // NewAcceptor accepts tickets for each HTTP/HOST that a keytab holds.
 func NewAcceptor(path string) (*Acceptor, error) {
-	data, err := readFile(path)
+	data, err := bounded.ReadFile(path, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the keytab: %w; name one that you may read", err)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/client"
 	"github.com/jcmturner/gokrb5/v8/credentials"
 	"github.com/jcmturner/gokrb5/v8/messages"
+
+	"tony/internal/bounded"
 )
 
 // FromCache logs in with the ticket that kinit left. It does not call the KDC.
@@ -55,7 +57,7 @@ func cachePath(config Config, temp string) (string, error) {
 	case kind == "DIR" && strings.HasPrefix(path, ":"):
 		return path[1:], nil
 	case kind == "DIR":
-		primary, _ := readFile(filepath.Join(path, "primary"))
+		primary, _ := bounded.ReadFile(filepath.Join(path, "primary"), maxFileBytes)
 		return filepath.Join(path, cmp.Or(strings.TrimSpace(string(primary)), "tkt")), nil
 	}
 	// Hadoop's own commands read the usual file whatever krb5.conf says, so their users may have one.
@@ -67,7 +69,7 @@ func cachePath(config Config, temp string) (string, error) {
 
 func readCache(path string) (*credentials.Credentials, ticket, error) {
 	const remedy = "run kinit, or point KRB5_CLIENT_KTNAME at a keytab"
-	data, err := readFile(path)
+	data, err := bounded.ReadFile(path, maxFileBytes)
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(data) == 0) {
 		return nil, ticket{}, fmt.Errorf("the cluster needs Kerberos, and you have no ticket in %s; %s", path, remedy)
 	}

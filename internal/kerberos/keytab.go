@@ -8,6 +8,8 @@ import (
 	"github.com/jcmturner/gokrb5/v8/client"
 	"github.com/jcmturner/gokrb5/v8/keytab"
 	"github.com/jcmturner/gokrb5/v8/messages"
+
+	"tony/internal/bounded"
 )
 
 // Keytab is all that it takes to log in, on any machine.
@@ -23,7 +25,7 @@ type Keytab struct {
 func ReadKeytab(config Config, path, principal string) (Keytab, error) {
 	k := Keytab{Config: config, Path: path}
 	var err error
-	if k.Data, err = readFile(path); err != nil {
+	if k.Data, err = bounded.ReadFile(path, maxFileBytes); err != nil {
 		return Keytab{}, fmt.Errorf("cannot read the keytab: %w; name one that you may read", err)
 	}
 	keys, err := k.keys()

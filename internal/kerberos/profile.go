@@ -3,17 +3,18 @@ package kerberos
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"tony/conf"
+	"tony/internal/bounded"
 	"tony/internal/lazyregexp"
 )
 
 const (
+	// maxFileBytes holds for a configuration, a keytab and a ticket cache.
 	maxFileBytes    = 16 << 20
 	maxProfileFiles = 256
 )
@@ -38,25 +39,11 @@ var (
 	includedName = lazyregexp.New(`^([\w-]+|[^.].*\.conf)$`)
 )
 
-// readFile refuses a file that is too large to be a configuration, a keytab or a ticket cache.
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
-	}
-	return data, err
-}
-
 func (p *profile) addFile(path string) error {
 	if p.files++; p.files > maxProfileFiles {
 		return fmt.Errorf("%s: more than %d files are included; check for one that includes itself", path, maxProfileFiles)
 	}
-	data, err := readFile(path)
+	data, err := bounded.ReadFile(path, maxFileBytes)
 	if err == nil {
 		data, err = conf.DecodeText(data)
 	}

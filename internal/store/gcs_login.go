@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/oauth2/google"
 
 	"tony/conf"
+	"tony/internal/bounded"
 	"tony/internal/hadoopauth"
 )
 
@@ -97,12 +97,7 @@ func loginWithFile(ctx context.Context, path, namedBy string) (gcsLogin, error) 
 	if strings.ContainsAny(path, "{\n") { // it must not be repeated in a message
 		return gcsLogin{}, fmt.Errorf("%s holds a key, and not a path; save the key in a file, and name that", namedBy)
 	}
-	var data []byte
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(file, maxKeyBytes))
-	}
+	data, err := bounded.ReadFile(path, maxKeyBytes)
 	if err != nil {
 		return gcsLogin{}, fmt.Errorf("%w %s, from %s: %s; point %s at a JSON key that you can read", errNoKeyFile, path, namedBy, Cause(err).Error(), KeyVariable)
 	}
