@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+
+	"tony/internal/store"
 )
 
 var gzipMagic = []byte{0x1f, 0x8b}
@@ -102,4 +104,15 @@ func extract(root *os.Root, name string, header *tar.Header, content io.Reader) 
 		return root.Chtimes(name, header.ModTime, header.ModTime)
 	}
 	return nil
+}
+
+// UnpackFrom extracts an archive into dir from where it is, as a node would. Unlike [Unpack], it takes a zip too.
+func UnpackFrom(path store.Path, dir string) error {
+	item, err := archiveItem(path.URI(), remote(path), false)
+	if err != nil {
+		return err
+	}
+	content := piped(item.write)
+	defer content.Close()
+	return UnpackStream(content, dir)
 }
