@@ -13,9 +13,6 @@ import (
 	"tony/internal/store"
 )
 
-// nullPartition is how Hive writes NULL in a partition's name.
-const nullPartition = "__HIVE_DEFAULT_PARTITION__"
-
 // readingParameters begin the names of the table's properties that a SerDe heeds. The others are statistics, or anyone's notes.
 var readingParameters = []string{
 	"avro.schema.", "collection.", "escape", "field.", "line.", "mapkey.", "quoteChar", "separatorChar", "serialization.", "skip.", "timestamp.formats",
@@ -66,7 +63,7 @@ func andOthers(folder string, count int) string {
 func (d Dataset) originOf(table hive.Table, p hive.Partition) *Origin {
 	origin := &Origin{Partition: map[string]*string{}}
 	for i, key := range table.PartitionKeys {
-		if origin.Partition[key.Name] = nil; p.Values[i] != nullPartition {
+		if origin.Partition[key.Name] = nil; p.Values[i] != hive.Null {
 			origin.Partition[key.Name] = &p.Values[i]
 		}
 	}

@@ -21,7 +21,7 @@ func TestEachFileOfATableIsGivenOnceWithItsPartition(t *testing.T) {
 	storage := hive.Storage{Format: "text", Columns: []hive.Column{{Name: "x", Type: "int"}}, Properties: map[string]string{"field.delim": ","}}
 	table := hive.Table{Storage: storage, PartitionKeys: []hive.Column{{Name: "ds", Type: "string"}}, Parameters: map[string]string{"skip.header.line.count": "1", "password": "x"}}
 	var partitions []hive.Partition
-	for _, p := range [][2]string{{"1", "t"}, {"2", "t/inner/"}, {"a/b", "elsewhere/ds=a%2Fb"}, {"4", "shared"}, {"5", "shared"}, {nullPartition, "lone"}, {"7", "gone"}, {"8", "old"}} {
+	for _, p := range [][2]string{{"1", "t"}, {"2", "t/inner/"}, {"a/b", "elsewhere/ds=a%2Fb"}, {"4", "shared"}, {"5", "shared"}, {hive.Null, "lone"}, {"7", "gone"}, {"8", "old"}} {
 		if storage.Location = "file:" + dir + "/" + p[1]; p[0] == "8" {
 			storage.Format = "orc"
 		}

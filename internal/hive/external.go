@@ -68,7 +68,7 @@ func firstDifference(have, wanted []Column) string {
 func sameLocation(stored, wanted string) bool {
 	split := func(location string) (string, string, string) {
 		scheme, authority, name := conf.SplitURI(location)
-		return strings.ToLower(scheme), strings.TrimSuffix(strings.ToLower(authority), ":8020"), path.Clean("/" + name)
+		return strings.ToLower(scheme), strings.TrimSuffix(strings.ToLower(authority), ":"+conf.NameNodePort), path.Clean("/" + name)
 	}
 	scheme, authority, name := split(stored)
 	wantedScheme, wantedAuthority, wantedName := split(wanted)

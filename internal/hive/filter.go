@@ -137,7 +137,7 @@ func (p *filterParser) factor() (condition, error) {
 		if !p.take("null") {
 			return nil, p.expected("NULL")
 		}
-		return func(values []string) truth { return truthOf((values[key] == nullValue) != negated) }, nil
+		return func(values []string) truth { return truthOf((values[key] == Null) != negated) }, nil
 	}
 	if p.take("not") {
 		c, err := p.test(key)

@@ -40,8 +40,8 @@ func TestFiltersAsUsersTypeThem(t *testing.T) {
 
 func TestNullIsNoText(t *testing.T) {
 	for filter, want := range map[string]truth{"ds > '2026'": unknown, "ds != 'a'": unknown, "ds like '%'": unknown, "ds is null": yes, "ds is not null": no,
-		"ds in ('a', '" + nullValue + "')": yes, "ds != '" + nullValue + "'": no} {
-		if selects, err := parseFilter(filter, testKeys); err != nil || selects([]string{nullValue}) != want {
+		"ds in ('a', '" + Null + "')": yes, "ds != '" + Null + "'": no} {
+		if selects, err := parseFilter(filter, testKeys); err != nil || selects([]string{Null}) != want {
 			t.Errorf("%s: want %d, and got the error %v", filter, want, err)
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// nullValue is how a partition's name spells NULL.
-const nullValue = "__HIVE_DEFAULT_PARTITION__"
+// Null is how a partition's name spells NULL.
+const Null = "__HIVE_DEFAULT_PARTITION__"
 
 // domain is what two values are compared as. Its text serves in messages.
 type domain string
@@ -89,8 +89,8 @@ func (d domain) read(text string) (scalar, bool) {
 // compare follows Hive: text is converted to the other side's type, so that hour = 5 finds '05',
 // and a value that cannot be converted counts as NULL.
 func compare(key int, column Column, accepts orders, value literal) (condition, error) {
-	if value.text == nullValue && accepts.below == accepts.above { // the usual way to name that partition, with = or !=
-		return func(values []string) truth { return truthOf((values[key] == nullValue) == accepts.equal) }, nil
+	if value.text == Null && accepts.below == accepts.above { // the usual way to name that partition, with = or !=
+		return func(values []string) truth { return truthOf((values[key] == Null) == accepts.equal) }, nil
 	}
 	d := domainOfType(column.Type)
 	if d == asText {
@@ -107,7 +107,7 @@ func compare(key int, column Column, accepts orders, value literal) (condition, 
 	constant.text = strings.TrimRight(constant.text, padding)
 	return func(values []string) truth {
 		own, ok := d.read(strings.TrimRight(values[key], padding))
-		if !ok || values[key] == nullValue {
+		if !ok || values[key] == Null {
 			return unknown
 		}
 		order := own.compare(constant)
@@ -122,7 +122,7 @@ func like(key int, pattern string) (condition, error) {
 		return nil, fmt.Errorf("the pattern %.40q is not UTF-8", pattern)
 	}
 	return func(values []string) truth {
-		if values[key] == nullValue {
+		if values[key] == Null {
 			return unknown
 		}
 		return truthOf(expression.MatchString(values[key]))

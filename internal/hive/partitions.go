@@ -119,7 +119,7 @@ func (m *Metastore) fetch(ctx context.Context, t Table, names []string) (partiti
 
 // identify allows for an empty value, which a name spells as NULL.
 func identify(values []string) string {
-	return strings.ReplaceAll(strings.Join(values, "\x00"), nullValue, "")
+	return strings.ReplaceAll(strings.Join(values, "\x00"), Null, "")
 }
 
 func valuesIn(name string) (values []string) {
