@@ -14,6 +14,7 @@ import (
 	"tony/internal/api"
 	"tony/internal/checkpoint"
 	"tony/internal/store"
+	"tony/internal/watch"
 )
 
 // The states of a job that has started. Before that it has one of YARN's: NEW, NEW_SAVING,
@@ -145,39 +146,22 @@ func (j *Job) pausedGuests(ctx context.Context, s Status) (names []string) {
 
 // Glance is Status without that search, and so is cheap enough to repeat.
 func (j *Job) Glance(ctx context.Context) (Status, error) {
-	return within(ctx, func() (Status, error) {
+	return watch.Abandonable(ctx, func() (Status, error) {
 		s, _, err := j.describe(ctx)
 		return s, err
-	})
+	}, nil)
 }
 
 // Complete adds what the history says to the status that Wait or Watch returned. If ctx ends first, it adds nothing.
 func (j *Job) Complete(ctx context.Context, ended Status) Status {
-	complete, err := within(ctx, func() (Status, error) {
+	complete, err := watch.Abandonable(ctx, func() (Status, error) {
 		dir, recorded, err := j.readHistory(ended)
 		return j.withHistory(ended, dir, &recorded, err), nil
-	})
+	}, nil)
 	if err != nil {
 		return ended
 	}
 	return complete
-}
-
-// within stops waiting when ctx ends. Calls to HDFS do not, but closing the cluster ends them.
-func within(ctx context.Context, get func() (Status, error)) (Status, error) {
-	var s Status
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		s, err = get()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return s, err
-	case <-ctx.Done():
-		return Status{}, context.Cause(ctx)
-	}
 }
 
 // describe also returns what the history says, which is empty if it has nothing or cannot be read.

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"os"
 	"strings"
 	"testing"
@@ -64,17 +63,6 @@ func TestUsageOfAJobOfTonYs(t *testing.T) {
 	u := usageOf(job, false)
 	if u == nil || u.Roles[0].MemoryMB == 0 || u.Roles[0].Used.MemoryBytes.Max < 1<<20 || u.Roles[0].Used.CPU.Measured() {
 		t.Errorf("got %+v", u)
-	}
-}
-
-func TestAStalledStoreIsNotWaitedFor(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	if _, err := within(ctx, func() (Status, error) {
-		cancel()
-		<-t.Context().Done()
-		return Status{}, nil
-	}); err == nil {
-		t.Error("there is no error")
 	}
 }
 

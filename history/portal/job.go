@@ -202,8 +202,5 @@ func (v *jobView) Log(ctx context.Context, container, _, name string, offset int
 	if errors.Is(err, joblogs.ErrGone) && unasked != nil && !errors.Is(unasked, errForgotten) {
 		err = fmt.Errorf("this log has not been aggregated, and its node is asked only while the ResourceManager answers: %w", unasked)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return &page.Log{ReadCloser: file, Offset: file.Offset, Size: file.Size}, nil
+	return (*page.Log)(file), err
 }

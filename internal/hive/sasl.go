@@ -11,6 +11,7 @@ import (
 	"tony/conf"
 	"tony/internal/hadoopauth"
 	"tony/internal/kerberos"
+	"tony/internal/watch"
 )
 
 // Each message of Thrift's SASL exchange is one of these statuses, and a frame.
@@ -65,8 +66,10 @@ func (t *transport) exchange(mechanism string, status byte, content []byte, want
 
 // presentTicket logs in with Kerberos to the server at an address, whose principal may hold _HOST.
 func (t *transport) presentTicket(ctx context.Context, login *kerberos.Login, principal, address string, levels []conf.Protection) error {
-	first, err := initiate(ctx, login, principal, address)
-	if err != nil {
+	first, err := watch.Abandonable(ctx, func() (opening, error) { return initiate(ctx, login, principal, address) }, nil)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("%w in time; check the network", kerberos.ErrNoKDC)
+	} else if err != nil {
 		return err
 	}
 	offer, err := t.exchange("GSSAPI", saslOK, first.token, saslOK)
@@ -89,32 +92,20 @@ type opening struct {
 	service string
 	token   []byte
 	session *kerberos.Context
-	err     error
 }
 
-// initiate leaves the call to the KDC behind if ctx ends, since that call takes no context.
-func initiate(ctx context.Context, login *kerberos.Login, principal, address string) (opening, error) {
-	done := make(chan opening, 1)
-	go func() {
-		var failure error
-		for service := range hadoopauth.Principals(ctx, principal, address) {
-			token, session, err := login.Initiate(service)
-			if err == nil {
-				done <- opening{service, token, session, nil}
-				return
-			}
-			if failure = cmp.Or(failure, err); errors.Is(err, kerberos.ErrNoKDC) {
-				break
-			}
+// initiate tries each name that the server may have.
+func initiate(ctx context.Context, login *kerberos.Login, principal, address string) (_ opening, failure error) {
+	for service := range hadoopauth.Principals(ctx, principal, address) {
+		token, session, err := login.Initiate(service)
+		if err == nil {
+			return opening{service, token, session}, nil
 		}
-		done <- opening{err: failure}
-	}()
-	select {
-	case first := <-done:
-		return first, first.err
-	case <-ctx.Done():
-		return opening{}, fmt.Errorf("%w in time; check the network", kerberos.ErrNoKDC)
+		if failure = cmp.Or(failure, err); errors.Is(err, kerberos.ErrNoKDC) {
+			break
+		}
 	}
+	return opening{}, failure
 }
 
 func (t *transport) presentToken(token hadoopauth.Token, levels []conf.Protection) error {

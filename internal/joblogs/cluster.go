@@ -9,9 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"tony/conf"
 	"tony/internal/hadoopauth"
-	"tony/internal/store"
 	"tony/internal/watch"
 	"tony/yarnrpc"
 )
@@ -41,17 +39,13 @@ type query struct {
 	offset int64
 }
 
-func newCluster(hadoop *conf.Hadoop, identity hadoopauth.Identity, stores *store.Stores) *cluster {
-	return &cluster{newAggregated(hadoop, stores), newManager(hadoop, identity), newCache[string, error](maxSilent, silenceLife)}
-}
-
 func (k *cluster) close() { k.manager.rpc.Close() }
 
 func (k *cluster) open(ctx context.Context, c Container, name string, offset int64) (*File, error) {
 	if err := checkOwner(c.Owner); err != nil {
 		return nil, err
 	}
-	return abandonable(ctx, func() (*File, error) { return k.find(ctx, query{c, name, offset}) }, func(file *File) { _ = file.Close() })
+	return watch.Abandonable(ctx, func() (*File, error) { return k.find(ctx, query{c, name, offset}) }, func(file *File) { _ = file.Close() })
 }
 
 func (k *cluster) find(ctx context.Context, q query) (*File, error) {
@@ -156,7 +150,7 @@ func (k *cluster) containers(ctx context.Context, job, owner string) ([]Containe
 	if err := checkOwner(owner); err != nil {
 		return nil, err
 	}
-	return abandonable(ctx, func() ([]Container, error) {
+	return watch.Abandonable(ctx, func() ([]Container, error) {
 		found, stored := k.aggregated.containers(ctx, job, owner)
 		if stored == nil && slices.ContainsFunc(found, isFirst) {
 			return inOrder(found), nil
@@ -182,11 +176,11 @@ func (k *cluster) containers(ctx context.Context, job, owner string) ([]Containe
 			return nil, err
 		}
 		return nil, failure(ErrGone, "%s has no logs: its master has not been given a container, or %s may not view the job", job, k.manager.identity.User)
-	}, func([]Container) {})
+	}, nil)
 }
 
 func (k *cluster) fileNames(ctx context.Context, c Container) []string {
-	names, _ := abandonable(ctx, func() ([]string, error) {
+	names, _ := watch.Abandonable(ctx, func() ([]string, error) {
 		if names := k.aggregated.fileNames(ctx, c); len(names) > 0 {
 			return names, nil
 		}
@@ -202,33 +196,6 @@ func (k *cluster) fileNames(ctx context.Context, c Container) []string {
 			}
 		}
 		return names, err
-	}, func([]string) {})
+	}, nil)
 	return names
-}
-
-// abandonable returns when ctx ends, even while a call waits for a NameNode, which knows nothing of ctx.
-func abandonable[T any](ctx context.Context, call func() (T, error), discard func(T)) (value T, _ error) {
-	type result struct {
-		value T
-		err   error
-	}
-	done := make(chan result)
-	go func() {
-		value, err := call()
-		select {
-		case done <- result{value, err}:
-		case <-ctx.Done():
-			if err == nil {
-				discard(value)
-			}
-		}
-	}()
-	select {
-	case r := <-done:
-		if r.err == nil || ctx.Err() == nil {
-			return r.value, r.err
-		}
-	case <-ctx.Done():
-	}
-	return value, context.Cause(ctx)
 }

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"tony/internal/api"
 )
 
 var sample = nodeLogs{
@@ -24,7 +26,7 @@ func readFrom(file io.ReaderAt, x *index, id, name string, offset int64) ([]byte
 	if log == nil || err != nil {
 		return nil, err
 	}
-	offset = resolve(offset, size)
+	offset = api.Within(size, offset).Offset
 	if err := log.skip(offset); err != nil {
 		return nil, err
 	}
@@ -63,7 +65,7 @@ func TestEveryLogReadsBackFromAnyOffset(t *testing.T) {
 		for _, id := range slices.Sorted(maps.Keys(logs)) {
 			for _, name := range slices.Sorted(maps.Keys(logs[id])) {
 				want, offset := logs[id][name], rapid.Int64Range(-320, 320).Draw(t, "offset")
-				if got, err := readFrom(file, x, id, name, offset); err != nil || !bytes.Equal(got, want[resolve(offset, int64(len(want))):]) {
+				if got, err := readFrom(file, x, id, name, offset); err != nil || !bytes.Equal(got, want[api.Within(int64(len(want)), offset).Offset:]) {
 					t.Fatalf("%s of %s: got %q, %v", name, id, got, err)
 				}
 				if got, err := readFrom(file, x, id, "not there", 0); got != nil || err != nil {

@@ -75,7 +75,7 @@ func (x *index) addIndexed(log *javaObject, job string, compressed bool, fileSiz
 	r.start, _ = log.field("startIndex").(int64)
 	r.stored, _ = log.field("fileCompressedSize").(int64)
 	r.size, _ = log.field("fileSize").(int64)
-	if _, ok := parseContainer(job, id); ok && len(name) <= maxName {
+	if belongsTo(job, id) && len(name) <= maxName {
 		logs, known := x.containers[id].(indexedLogs)
 		if !known {
 			logs = indexedLogs{}

@@ -47,7 +47,7 @@ type source interface {
 
 // OnCluster returns the logs of a cluster's jobs. It calls no server yet, and never closes stores.
 func OnCluster(hadoop *conf.Hadoop, identity hadoopauth.Identity, stores *store.Stores) *Logs {
-	return &Logs{newCluster(hadoop, identity, stores)}
+	return &Logs{&cluster{newAggregated(hadoop, stores), newManager(hadoop, identity), newCache[string, error](maxSilent, silenceLife)}}
 }
 
 // OnThisMachine returns the logs of the local jobs in a folder.
@@ -80,14 +80,6 @@ func (l *Logs) Containers(ctx context.Context, job, owner string) ([]Container, 
 
 // Close drops the connection to the ResourceManager.
 func (l *Logs) Close() { l.source.close() }
-
-// resolve turns an offset as Open takes it into one within the file.
-func resolve(offset, size int64) int64 {
-	if offset < 0 {
-		offset += size
-	}
-	return min(max(offset, 0), size)
-}
 
 // newFile wraps a stream that is at offset. It may go on past size.
 func newFile(stream io.Reader, closer io.Closer, offset, size int64) *File {

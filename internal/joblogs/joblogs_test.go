@@ -1,7 +1,6 @@
 package joblogs
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -208,18 +207,6 @@ func TestTheCacheIsBounded(t *testing.T) {
 		}
 		if c.put("huge", 4, 11); has("huge") || c.weight != 0 {
 			t.Error("the limit is passed")
-		}
-	})
-}
-
-func TestACallerCanLeaveACallThatHangs(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		release, discarded := make(chan int), make(chan int)
-		_, err := abandonable(ctx, func() (int, error) { return <-release, nil }, func(n int) { discarded <- n })
-		if release <- 7; !errors.Is(err, context.DeadlineExceeded) || <-discarded != 7 {
-			t.Error(err)
 		}
 	})
 }

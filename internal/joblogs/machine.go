@@ -45,7 +45,7 @@ func (m machine) open(_ context.Context, c Container, name string, offset int64)
 		_ = file.Close()
 		return nil, err
 	}
-	offset = resolve(offset, info.Size())
+	offset = api.Within(info.Size(), offset).Offset
 	return newFile(io.NewSectionReader(file, offset, info.Size()-offset), file, offset, info.Size()), nil
 }
 
@@ -61,7 +61,7 @@ func (m machine) containers(_ context.Context, job, owner string) ([]Container, 
 		if id == filepath.Base(localjob.MasterLog) {
 			id = firstContainer(job)
 		}
-		if _, ok := parseContainer(job, id); ok {
+		if belongsTo(job, id) {
 			found = append(found, Container{job, owner, id, localHost})
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -24,7 +23,7 @@ func checkJob(job string) error {
 }
 
 func checkContainer(job, id string) error {
-	if _, ok := parseContainer(job, id); !ok {
+	if !belongsTo(job, id) {
 		return failure(fs.ErrInvalid, "%.100q is not a container of %s", id, job)
 	}
 	return nil
@@ -66,36 +65,18 @@ func withoutPort(address string) string {
 	return address
 }
 
-// containerNumbers holds a container's attempt, the ResourceManager's epoch, and its own number.
-type containerNumbers [3]uint64
-
-// parseContainer reads container_[eEPOCH_]START_SEQUENCE_ATTEMPT_NUMBER, if it belongs to the job.
-func parseContainer(job, id string) (numbers containerNumbers, ok bool) {
-	rest, isContainer := strings.CutPrefix(id, "container_")
-	if !isContainer || len(id) > maxName {
-		return numbers, false
-	}
-	epoch := "0"
-	if after, hasEpoch := strings.CutPrefix(rest, "e"); hasEpoch {
-		epoch, rest, _ = strings.Cut(after, "_")
-	}
-	rest, belongs := strings.CutPrefix(rest, strings.TrimPrefix(job, "application_")+"_")
-	attempt, number, _ := strings.Cut(rest, "_")
-	for i, text := range []string{attempt, epoch, number} {
-		var err error
-		if numbers[i], err = strconv.ParseUint(text, 10, 63); err != nil {
-			return numbers, false
-		}
-	}
-	return numbers, belongs
+func belongsTo(job, container string) bool {
+	id, err := yarnrpc.ParseContainerID(container)
+	application, _ := yarnrpc.ParseApplicationID(job) // checked already
+	return err == nil && id.Application == application && len(container) <= maxName
 }
 
 // inOrder sorts containers of one job, and keeps the first of any that is named twice.
 func inOrder(containers []Container) []Container {
 	slices.SortStableFunc(containers, func(a, b Container) int {
-		first, _ := parseContainer(a.Job, a.ID)
-		second, _ := parseContainer(b.Job, b.ID)
-		return cmp.Or(slices.Compare(first[:], second[:]), strings.Compare(a.ID, b.ID))
+		first, _ := yarnrpc.ParseContainerID(a.ID)
+		second, _ := yarnrpc.ParseContainerID(b.ID)
+		return cmp.Or(cmp.Compare(first.Attempt, second.Attempt), cmp.Compare(first.Number, second.Number), strings.Compare(a.ID, b.ID))
 	})
 	return slices.CompactFunc(containers, func(a, b Container) bool { return a.ID == b.ID })
 }

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tony/internal/api"
 	"tony/internal/hadoopauth"
 )
 
@@ -81,7 +82,7 @@ func (n node) read(ctx context.Context, address string, offset int64) (*File, er
 		}
 		content := bufio.NewReader(body)
 		size, err := readHeader(content)
-		start, wanted := max(0, size-tail), resolve(offset, size)
+		start, wanted := max(0, size-tail), api.Within(size, offset).Offset
 		if err == nil && start <= wanted {
 			if _, err = io.CopyN(io.Discard, content, wanted-start); err == nil {
 				return newFile(&beforeFooter{content, size - wanted}, body, wanted, size), nil

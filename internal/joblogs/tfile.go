@@ -44,7 +44,7 @@ func readTFile(file io.ReaderAt, size int64, trailer []byte, job string) (*index
 					return nil, err
 				}
 			}
-			if _, ok := parseContainer(job, key); ok {
+			if belongsTo(job, key) {
 				x.containers[key], x.weight = tfileRecord{listed.region, at, key}, x.weight+entryWeight+len(key)
 			}
 		}

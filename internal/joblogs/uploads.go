@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+
+	"tony/internal/api"
 )
 
 // open reads from an offset as [Logs.Open] takes it.
@@ -15,7 +17,7 @@ func (u upload) open(ctx context.Context, q query, offset int64) (*File, error) 
 		return nil, unreadable(u.file.Path, err)
 	}
 	log, size, err := u.logs.open(file, q.name)
-	if offset = resolve(offset, size); log != nil && offset < size {
+	if offset = api.Within(size, offset).Offset; log != nil && offset < size {
 		err = log.skip(offset)
 	}
 	if log != nil && err == nil {
@@ -53,7 +55,7 @@ func openUploads(ctx context.Context, q query, uploads []upload) (*File, error) 
 		return nil, noSuchFile(q.Container, q.name)
 	}
 	slices.Reverse(whole.parts)
-	whole.skip = resolve(q.offset, size)
+	whole.skip = api.Within(size, q.offset).Offset
 	return newFile(whole, whole, whole.skip, size), nil
 }
 
