@@ -165,6 +165,8 @@ func (r *recorder) complain(err error) {
 	switch {
 	case r.failing:
 		slog.Warn("cannot write history now", "error", err)
+	case store.IsFull(err):
+		r.warn(fmt.Sprintf("warning: the job's history is not written until there is room: %v; %s", err, store.MakeRoom))
 	case r.written || r.self.Attempt > 1:
 		r.warn(fmt.Sprintf("warning: the job's history is behind, and will catch up when it can be written: %v", err))
 	default:

@@ -66,7 +66,9 @@ func (m *master) persevere(ctx context.Context, stores *store.Stores, what strin
 	var failure watch.Value[error]
 	defer time.AfterFunc(slowStore, func() {
 		why := "it does not answer"
-		if err, _ := failure.Get(); err != nil {
+		if err, _ := failure.Get(); store.IsFull(err) {
+			why = fmt.Sprintf("%v; %s", err, store.MakeRoom)
+		} else if err != nil {
 			why = err.Error()
 		}
 		m.note(fmt.Sprintf("warning: the application master cannot use %s to %s for now: %s", m.plan.Dir, what, why))

@@ -9,6 +9,7 @@ import (
 
 	"tony/conf"
 	"tony/internal/stage"
+	"tony/internal/store"
 )
 
 // Cache describes the caller's staging cache.
@@ -88,7 +89,11 @@ func (c *Cluster) PruneCache(ctx context.Context, options PruneOptions) (Pruned,
 	var done stage.Pruned
 	// A prune's records would make the user's folder, and make it private, where others may need to pass through to the history.
 	if home := keeper.JobsDir.Join(".."); home.Nearest().Name == home.Name {
-		if done, err = keeper.Prune(ctx, stage.PruneOptions{Unused: unused, DryRun: options.DryRun, Measure: true}); err != nil {
+		done, err = keeper.Prune(ctx, stage.PruneOptions{Unused: unused, DryRun: options.DryRun, Measure: true})
+		if store.IsFull(err) {
+			err = fmt.Errorf("%w; a prune needs room for some empty folders, so first delete other files or, if none of your jobs is queued or runs, all of %s", err, keeper.Cache.Dir.URI())
+		}
+		if err != nil {
 			err = fmt.Errorf("cannot prune the cache: %w", err)
 		}
 	}

@@ -158,7 +158,8 @@ func (l localManager) kill(ctx context.Context, id, diagnostics string) error {
 			return err
 		}
 		if r.PID > 0 && !killed {
-			if err := localjob.MarkKilled(dir, diagnostics); err != nil {
+			// A job that keeps the disk full must still die.
+			if err := localjob.MarkKilled(dir, diagnostics); err != nil && !store.IsFull(err) {
 				return err
 			}
 			// The master holds the job's lock, so the id is still its own.

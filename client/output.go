@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 
 	"tony/internal/store"
 )
@@ -48,13 +47,16 @@ func (s *Submission) claimOutput() error {
 	if s.output.Store == nil || s.outputIsOnNodes() {
 		return nil
 	}
-	probe := s.output.Join(".tony-" + strings.TrimPrefix(s.ID, "application_"))
-	if err := probe.MkdirAll(0o755); err != nil {
+	if err := s.output.Probe(); err != nil {
 		return s.unwritableOutput(store.Cause(err))
 	}
-	return probe.RemoveAll()
+	return nil
 }
 
 func (s *Submission) unwritableOutput(cause error) error {
-	return fmt.Errorf("%s is %s, and it cannot be written (%w); name a folder that you can write", outputKey, s.output.URI(), cause)
+	remedy := "name a folder that you can write"
+	if store.IsFull(cause) {
+		remedy = store.MakeRoom
+	}
+	return fmt.Errorf("%s is %s, and it cannot be written (%w); %s", outputKey, s.output.URI(), cause, remedy)
 }

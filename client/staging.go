@@ -80,9 +80,13 @@ func makeJobDir(dir store.Path) error {
 	return nil
 }
 
-// explainStaging adds the remedy to a refusal by HDFS. A bucket's has its own.
+// explainStaging adds the remedy to a lack of room, or to a refusal by HDFS. A bucket's has its own.
 func (c *Cluster) explainStaging(dir store.Path, err error) error {
 	switch {
+	case store.IsFull(err) && c.hadoop == nil:
+		return fmt.Errorf("cannot stage the job: %w; delete old jobs in %s, run tony cache prune --local --all, or set TONY_HOME to a folder on another disk", err, dir.Join("..").Name)
+	case store.IsFull(err):
+		return fmt.Errorf("cannot stage the job: %w; run tony cache prune --all, %s", err, store.MakeRoom)
 	case !errors.Is(err, fs.ErrPermission) || c.hadoop == nil || dir.InBucket():
 		return err
 	case c.stagingLocation() != "":

@@ -74,14 +74,14 @@ func (s *Submission) Submit(ctx context.Context, options SubmitOptions) (*Job, e
 		planFile, err = s.writePlan(&plan, dir, rights)
 	}
 	staged := time.Now()
-	if err = cmp.Or(c.explainStaging(dir, err), claim.Check()); err == nil {
+	if err = cmp.Or(err, claim.Check()); err == nil {
 		err = s.launch(ctx, plan, planFile, rights)
 	}
 	if err != nil {
 		if !errors.Is(err, ErrUnconfirmed) { // a job that runs needs its folder, and a prune takes it otherwise
 			_ = dir.RemoveAll() // the first error is the cause
 		}
-		return nil, err
+		return nil, c.explainStaging(dir, err)
 	}
 	job := &Job{cluster: c, id: s.ID, began: s.began}
 	job.launch.Set(moments{prepared: s.prepared, staged: staged, accepted: time.Now()})

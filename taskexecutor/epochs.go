@@ -9,6 +9,7 @@ import (
 
 	"tony/internal/api"
 	"tony/internal/endpoint"
+	"tony/internal/store"
 )
 
 // lingerLimit is how long killed processes get to give back their memory and GPUs before a new epoch.
@@ -53,6 +54,9 @@ func (e *executor) runEpochs() (exit api.Exit, _ error) {
 func failedToStart(err error) api.Exit {
 	if lack, ok := errors.AsType[endpoint.Lack](err); ok {
 		return api.Exit{Code: api.NoCode, Error: lack.Cause, Remedy: lack.Remedy}
+	}
+	if store.IsFull(err) {
+		return api.Exit{Code: api.NoCode, Error: err.Error(), Remedy: "have room made on that host's disk, or ship less with --src_dir"}
 	}
 	return api.Exit{Code: api.NoCode, Error: err.Error(), PortLost: errors.Is(err, errPortTaken)}
 }

@@ -77,7 +77,7 @@ func Run(ctx context.Context, options Options) (int, error) {
 		ticket.StopGrace = min(ticket.StopGrace, api.GuestGrace)
 	}
 	e := &executor{ticket: ticket, stay: stay, workdir: workdir{ticket: ticket, logDir: options.LogDir}, tenure: newTenure(ticket)}
-	if e.output, err = openOutput(options.LogDir, stay); err != nil {
+	if e.output, err = openOutput(options.LogDir, stay, e.announceDropped); err != nil {
 		return 0, err
 	}
 	if e.family, err = newFamily(options.SweepCommand, cmp.Or(stay.Tag, newTag())); err != nil {
@@ -134,6 +134,11 @@ func Run(ctx context.Context, options Options) (int, error) {
 		return 0, errors.New(exit.Error)
 	}
 	return exit.Code, nil
+}
+
+func (e *executor) announceDropped(err error) {
+	report, _ := e.report.Get()
+	e.announce(fmt.Sprintf("warning: %s goes on, but its output is lost until room is made on %s: %v", report.Task, nodeHost(), err))
 }
 
 // takeTicket removes the file, where a neighbouring task could find it, and leaves the task its tokens.

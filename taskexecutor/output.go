@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -33,14 +32,16 @@ type byStream[T any] [2]T
 type output struct {
 	files         byStream[*os.File]
 	written, sent watch.Value[byStream[int64]]
-	warnOnce      sync.Once
+	// dropped hears of the first output that could not be logged.
+	dropped  func(error)
+	dropOnce sync.Once
 	// open ends when nothing more will be written.
 	open  context.Context
 	close context.CancelFunc
 }
 
-func openOutput(dir string, stay stay) (*output, error) {
-	o := &output{}
+func openOutput(dir string, stay stay, dropped func(error)) (*output, error) {
+	o := &output{dropped: dropped}
 	o.open, o.close = context.WithCancel(context.Background())
 	for stream := range o.files {
 		var err error
@@ -54,7 +55,7 @@ func openOutput(dir string, stay stay) (*output, error) {
 func (o *output) write(stream api.Stream, data []byte) {
 	n, err := o.files[stream].Write(data)
 	if err != nil {
-		o.warnOnce.Do(func() { slog.Warn("dropping output that cannot be logged", "error", err) })
+		o.dropOnce.Do(func() { o.dropped(err) })
 	}
 	o.written.Update(func(sizes *byStream[int64]) { sizes[stream] += int64(n) })
 }

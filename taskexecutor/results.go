@@ -1,6 +1,7 @@
 package taskexecutor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,11 +9,16 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"time"
 
 	"tony/internal/api"
 	"tony/internal/ipc"
 	"tony/internal/store"
+	"tony/internal/watch"
 )
+
+// roomLimit lets someone who watches make room, and costs an unattended job little. HDFS does not tell when there is some.
+const roomLimit, longestRoomPause = 5 * time.Minute, 30 * time.Second
 
 // reportExit tells the master of a command's end, and uploads its results. A failure is told first,
 // so that the others need not wait for the upload; anything else depends on the upload's success.
@@ -40,6 +46,11 @@ func (e *executor) reportExit(leased context.Context, order api.Order, exit api.
 			}
 		})
 		skipped, err := e.upload(leased, dir, task)
+		if err != nil && e.ticket.Storage.Hadoop == nil {
+			err = fmt.Errorf("%w; they are still in %s", err, dir)
+		} else if store.IsFull(err) && !failed && !exit.Stopped {
+			skipped, err = e.awaitRoom(leased, dir, task, err)
+		}
 		if len(skipped) > 0 {
 			note = fmt.Sprintf("warning: of the results of %s, %s", task, store.DescribeSkipped(skipped))
 		}
@@ -51,8 +62,22 @@ func (e *executor) reportExit(leased context.Context, order api.Order, exit api.
 	}
 	e.report.Update(func(r *api.Report) {
 		exited(order, exit)(r)
-		r.Saving, r.Note = false, note
+		r.Saving, r.Note = false, cmp.Or(note, r.Note)
 	})
+}
+
+// awaitRoom repeats an upload that a quota has refused, since YARN deletes the only copy of the results.
+func (e *executor) awaitRoom(leased context.Context, dir string, task api.TaskID, refusal error) (skipped []string, err error) {
+	e.announce(fmt.Sprintf("warning: %s has finished, and waits up to %.0f minutes for room for its results: %v; %s", task, roomLimit.Minutes(), refusal, store.MakeRoom))
+	waiting, cancel := context.WithTimeout(leased, roomLimit)
+	defer cancel()
+	err = refusal
+	for pause := time.Second; store.IsFull(err) && waiting.Err() == nil; pause = min(2*pause, longestRoomPause) {
+		if _ = watch.Sleep(waiting, pause); leased.Err() == nil { // the limit leaves one last try
+			skipped, err = e.upload(leased, dir, task)
+		}
+	}
+	return skipped, err
 }
 
 func (e *executor) upload(leased context.Context, dir string, task api.TaskID) (skipped []string, err error) {

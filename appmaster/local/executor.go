@@ -28,10 +28,10 @@ func (c *Cluster) runExecutor(ctx context.Context, id string, launch appmaster.L
 			return fmt.Errorf("%s: %w", filepath.Base(file.URI), err)
 		}
 	}
+	defer os.Remove(credentials) // if the executor did not live to
 	if err := os.WriteFile(credentials, launch.Credentials, 0o600); err != nil {
 		return err
 	}
-	defer os.Remove(credentials) // if the executor did not live to
 	log, err := os.Create(filepath.Join(logs, "stderr"))
 	if err != nil {
 		return err

@@ -37,6 +37,8 @@ func (f files) copy(words []string, from, to func(string) (store.Path, error)) (
 			err = errors.New("interrupted; no file was left half written")
 		} else if errors.Is(err, fs.ErrExist) && !f.Bool("force") {
 			err = fmt.Errorf("%w; pass --force to replace it", err)
+		} else if store.IsFull(err) {
+			err = fmt.Errorf("%w; %s", err, store.MakeRoom)
 		}
 	}()
 	sources, last := words[:len(words)-1], words[len(words)-1]
@@ -46,6 +48,11 @@ func (f files) copy(words []string, from, to func(string) (store.Path, error)) (
 	}
 	info, err := target.Stat()
 	into := (err == nil && info.IsDir()) || strings.HasSuffix(last, "/")
+	if into {
+		target.ClearAbandoned()
+	} else {
+		target.Join("..").ClearAbandoned()
+	}
 	if slices.Equal(sources, []string{"-"}) {
 		if into {
 			return fmt.Errorf("%s is a folder, and stdin has no name; name the file", last)

@@ -3,6 +3,7 @@
 package localjob
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,9 @@ const (
 	recordFile = "state.json"
 	lockFile   = "master.lock"
 	killFile   = "killed"
+	// spareFile keeps spareBytes for the next record, so that a job that has filled the disk still gets its verdict.
+	spareFile  = "state.spare"
+	spareBytes = 64 << 10
 	// MasterLog is the master's log, within the job's folder.
 	MasterLog = "logs/master.log"
 	// LockDescriptor is where the master inherits the lock, which it holds by staying alive.
@@ -83,6 +87,9 @@ func Read(dir string) (Record, error) {
 	}
 	lastSign := filepath.Join(dir, MasterLog)
 	r.State, r.Diagnostics = api.StateFailed, "the application master died; see "+lastSign
+	if r.PID == 0 {
+		r.Diagnostics = "the application master did not start; see " + lastSign + ", which is empty if tony submit was killed first"
+	}
 	if why, err := os.ReadFile(filepath.Join(dir, killFile)); err == nil {
 		r.State, r.Diagnostics, lastSign = api.StateKilled, string(why), filepath.Join(dir, killFile)
 	}
@@ -95,6 +102,7 @@ func Read(dir string) (Record, error) {
 
 // MarkKilled goes before the master is killed, so that no reader takes its death for a crash.
 func MarkKilled(dir, diagnostics string) error {
+	_ = os.Remove(filepath.Join(dir, spareFile)) // for its room, as there will be no more records
 	return os.WriteFile(filepath.Join(dir, killFile), []byte(diagnostics), 0o600)
 }
 
@@ -104,9 +112,26 @@ func Write(dir string, r Record) error {
 	if err != nil {
 		return err
 	}
-	temporary := filepath.Join(dir, fmt.Sprintf("%s.%d", recordFile, os.Getpid()))
-	if err := os.WriteFile(temporary, data, 0o600); err != nil {
+	spare := filepath.Join(dir, spareFile)
+	if err := overwrite(spare, data); err != nil {
 		return err
 	}
-	return os.Rename(temporary, filepath.Join(dir, recordFile))
+	if err := os.Rename(spare, filepath.Join(dir, recordFile)); err != nil || !r.Finished.IsZero() {
+		return err
+	}
+	// Only the client is refused for lack of room. A master goes on with what it has got.
+	if err := overwrite(spare, make([]byte, spareBytes)); r.PID == 0 {
+		return err
+	}
+	return nil
+}
+
+// overwrite uses the room that the file has, where [os.WriteFile] would first give that up.
+func overwrite(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return cmp.Or(err, file.Truncate(int64(len(data))), file.Close())
 }

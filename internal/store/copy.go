@@ -37,6 +37,9 @@ func Copy(ctx context.Context, from, to Path, replace bool) (skipped []string, e
 	c.files.SetLimit(parallelCopies)
 	c.walk(from, to, nil, nil)
 	_ = c.files.Wait() // they report through fail
+	for _, work := range c.crowded {
+		c.fail(work())
+	}
 	if c.failures > 1 {
 		c.first = fmt.Errorf("%w, and %d more failed", c.first, c.failures-1)
 	}
@@ -61,6 +64,22 @@ type copier struct {
 	mu       sync.Mutex
 	first    error
 	failures int
+	// crowded has the copies that found no room beside the others.
+	crowded []func() error
+}
+
+// start runs a copy beside the others. HDFS charges a quota a whole block for each open file, so one that is refused may yet fit alone.
+func (c *copier) start(work func() error, mayFitAlone bool) {
+	c.files.Go(func() error {
+		if err := work(); !mayFitAlone || !IsFull(err) {
+			c.fail(err)
+			return nil
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.crowded = append(c.crowded, work)
+		return nil
+	})
 }
 
 func (c *copier) fail(err error) {
@@ -85,19 +104,19 @@ func (c *copier) walk(from, to Path, listed fs.DirEntry, parents []fs.FileInfo) 
 	case err != nil:
 		c.fail(err)
 	case info.Mode().IsRegular() || (!inside && !info.IsDir()):
-		c.files.Go(func() error {
-			c.fail(copyFile(c.ctx, from, to, info.Mode(), c.replace))
-			return nil
-		})
+		c.start(func() error { return copyFile(c.ctx, from, to, info.Mode(), c.replace) }, inside && !to.IsLocal())
 	case !info.IsDir() || slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
 		c.skipped = append(c.skipped, from.Name)
 	default:
+		to.ClearAbandoned()
 		entries, err := from.ReadDir(".")
 		if c.fail(err); len(entries) == 0 {
 			c.fail(to.MkdirAll(0o755)) // any other is made with its first file
 		}
 		for _, entry := range entries {
-			c.walk(from.Join(entry.Name()), to.Join(entry.Name()), entry, append(parents, info))
+			if !temporaryName.MatchString(entry.Name()) { // half of another writer's file
+				c.walk(from.Join(entry.Name()), to.Join(entry.Name()), entry, append(parents, info))
+			}
 		}
 	}
 }

@@ -157,6 +157,8 @@ func explain(err error) error {
 		return err
 	case remote.Exception() == ourFailure:
 		return errors.New(remote.Message())
+	case strings.Contains(remote.Exception(), "Quota") && strings.HasSuffix(remote.Exception(), "ExceededException"):
+		return fmt.Errorf("HDFS has no room: %w", quotaError(remote.Message()))
 	}
 	return fmt.Errorf("HDFS refused %s: %s", remote.Method(), remote.Message())
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"bufio"
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -32,9 +31,6 @@ func (p Path) Join(elements ...string) Path {
 func (p Path) Holds(uri string) bool {
 	return strings.HasPrefix(uri+"/", strings.TrimSuffix(p.URI(), "/")+"/")
 }
-
-// temporary returns a new name beside this one. Hadoop's readers pass over names that begin with a dot.
-func (p Path) temporary() Path { return p.Join("..", ".tony-"+rand.Text()) }
 
 // Nearest returns this path or, if it does not exist, the closest folder above it that does.
 func (p Path) Nearest() Path {

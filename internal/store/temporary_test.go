@@ -1,0 +1,28 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func TestACopyClearsOnlyWhatAKilledWriterLeftLongAgo(t *testing.T) {
+	from, to := Local(t.TempDir()), Local(t.TempDir())
+	old, young, users := to.Join("a").temporary(), to.Join("b").temporary(), to.Join(".tony-notes")
+	longAgo := time.Now().Add(-abandonedAfter - time.Minute)
+	err := errors.Join(from.Join("file").WriteFile(nil, 0o600), old.WriteFile(nil, 0o600), young.WriteFile(nil, 0o600), users.WriteFile(nil, 0o600),
+		from.Join("c").temporary().WriteFile(nil, 0o600), os.Chtimes(old.Name, longAgo, longAgo), os.Chtimes(users.Name, longAgo, longAgo))
+	if _, copyErr := Copy(t.Context(), from, to, false); err != nil || copyErr != nil {
+		t.Fatal(err, copyErr)
+	}
+	if entries, _ := to.ReadDir("."); len(entries) != 3 {
+		t.Errorf("the target should gain only the whole file, and holds %v", entries)
+	}
+	for path, stays := range map[Path]bool{old: false, young: true, users: true} {
+		if _, err := path.Stat(); (err == nil) != stays {
+			t.Errorf("%s should stay: %t, and its status is: %v", filepath.Base(path.Name), stays, err)
+		}
+	}
+}
