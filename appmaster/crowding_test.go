@@ -1,12 +1,15 @@
 package appmaster
 
 import (
+	"context"
 	"math"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"tony/conf"
+	"tony/internal/api"
 )
 
 func TestHeartbeatsLengthenWithinTheJobsDeadlines(t *testing.T) {
@@ -35,6 +38,23 @@ func TestAJobThatItsMasterHasNoFilesForIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 	if err := checkOpenFiles(math.MaxInt32); err == nil || !strings.Contains(err.Error(), "ulimit -n") {
+		t.Error(err)
+	}
+}
+
+func TestAJobIsNotScaledPastItsMastersFiles(t *testing.T) {
+	var usual syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual); err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1024, Max: usual.Max}); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual) })
+	m := &master{plan: api.Plan{Job: conf.Job{Roles: []conf.Role{{Name: "worker", Instances: 2, MinInstances: 1}}}}, saver: newSaver()}
+	ended, end := context.WithCancel(t.Context())
+	end()
+	if err := m.scale(ended, ended, api.Scale{Role: "worker", Instances: 1000}); err == nil || !strings.Contains(err.Error(), "ulimit -n") {
 		t.Error(err)
 	}
 }

@@ -3,6 +3,7 @@ package appmaster
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"tony/appmaster/core"
 	"tony/internal/api"
@@ -25,8 +26,12 @@ func (m *master) scale(running, ctx context.Context, wish api.Scale) error {
 	if err := job.CheckScale(wish.Role, wish.Instances); err != nil {
 		return err
 	}
-	if err := framework.Check(job.Resized(wish.Role, wish.Instances)); err != nil {
+	resized := job.Resized(wish.Role, wish.Instances)
+	if err := framework.Check(resized); err != nil {
 		return err
+	}
+	if err := checkOpenFiles(resized.TaskCount()); err != nil {
+		return fmt.Errorf("the application master cannot serve so many: %w", err)
 	}
 	m.post(ctx, core.Scale(wish))
 	saved, done := m.saver.last.Wait(ctx, func(c api.Checkpoint) bool {
