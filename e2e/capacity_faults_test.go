@@ -35,6 +35,8 @@ func TestFaultsOfCapacity(t *testing.T) {
 		}
 		d.succeeds("preemption")
 	})
+	t.Run("Azkaban outwaits preemption", func(t *testing.T) { azkabanOutwaitsPreemption(t, s) })
+	t.Run("Azkaban cancels a preempted job", func(t *testing.T) { azkabanCancelsAPreemptedJob(t, s) })
 	t.Run("an elastic role", func(t *testing.T) {
 		holder := startDrill(t, s, 1, "--memory", "1g", "--gpus", "4")
 		holder.gang(0, 1)

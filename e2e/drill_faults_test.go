@@ -61,13 +61,21 @@ type rank struct {
 
 func startDrill(t *testing.T, s site, workers int, args ...string) drill {
 	t.Helper()
+	return startDrillBy(t, s, func(u user, dir string) *command {
+		return u.start("submit", append([]string{
+			"--workers", strconv.Itoa(workers), "--framework", "pytorch", "--shell_env", "DRILL=" + dir, "--executes", ". $DRILL/task",
+			"--conf", "tony.am.memory=1g", "--conf", "tony.task.heartbeat-interval-ms=500", "--conf", "tony.task.max-missed-heartbeats=16",
+		}, args...)...)
+	})
+}
+
+// startDrillBy leaves the submission to the caller, who gets the value for $DRILL.
+func startDrillBy(t *testing.T, s site, submit func(u user, dir string) *command) drill {
+	t.Helper()
 	d := drill{t: t, site: s, dir: writeFiles(t, "task", drillTask)}
 	u := s.as(t, "alice")
 	u.extraTime = 2 * time.Minute
-	d.command = u.start("submit", append([]string{
-		"--workers", strconv.Itoa(workers), "--framework", "pytorch", "--shell_env", "DRILL=" + d.dir, "--executes", ". $DRILL/task",
-		"--conf", "tony.am.memory=1g", "--conf", "tony.task.heartbeat-interval-ms=500", "--conf", "tony.task.max-missed-heartbeats=16",
-	}, args...)...)
+	d.command = submit(u, d.dir)
 	d.id = d.command.id()
 	t.Cleanup(func() {
 		if !t.Failed() {
