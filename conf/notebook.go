@@ -61,6 +61,11 @@ func (j *Job) makeNotebook(v *values, r Request, role *Role) {
 		role.Command, j.Jupyter = r.Notebook.command(j.Python), r.Notebook
 	}
 	j.ShellEnv = append([]string{"TONY_OUTPUT_DIR=" + NotebookResults}, j.ShellEnv...)
+	const hangKey = "tony.application.hang-timeout"
+	if j.HangTimeout > 0 && v.config.properties[hangKey].Source != "--conf" {
+		v.warn(hangKey, "has no effect on a notebook, which is quiet while you work in it")
+		j.HangTimeout = 0
+	}
 	if j.NoForward {
 		v.reject(forwardKey, "a notebook is reached through tony forward, so it cannot run with that off")
 	}
