@@ -7,6 +7,9 @@ func (j Job) checkBorrowing(v *values) {
 	if j.Borrow == "" {
 		return
 	}
+	if j.Scheduling.Layout != "" {
+		v.warn(layoutKey, "has no effect on a borrowing job, which runs wherever the lender's containers are")
+	}
 	for _, r := range j.Roles {
 		if r.IsColocated() || r.LendMB > 0 {
 			v.reject(borrowKey, "a borrowing job has no containers of its own to share or lend; remove colocate-with and lend-memory from "+r.Name)

@@ -72,6 +72,8 @@ type contract struct {
 	singleRoles []string
 	// rejoins says how a tracked role's tasks can start again alone. Without it, they [Never] can.
 	rejoins func(job conf.Job, role conf.Role) Rejoin
+	// leaderOnly says that of the training stage's ranks only the first runs the user's command.
+	leaderOnly bool
 	// usesNCCL says that its ranks meet over NCCL when they have GPUs.
 	usesNCCL bool
 }
@@ -96,6 +98,9 @@ func Check(job conf.Job) error {
 	}
 	return c.check(job)
 }
+
+// Warnings says where a job is likely not to do what its user means.
+func Warnings(job conf.Job) []string { return append(doubtSharing(job), doubtInput(job)...) }
 
 // Leader names the role whose first task must have registered before any other of a stage can
 // start, even under FCFS. It returns "" if there is none.

@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	contracts[conf.Ray] = contract{fill: fillRay, leader: firstRanked, check: checkRay, oneProcess: true, rejoins: rejoinsRay}
+	contracts[conf.Ray] = contract{fill: fillRay, leader: firstRanked, check: checkRay, oneProcess: true, leaderOnly: true, rejoins: rejoinsRay}
 }
 
 //go:embed ray.sh

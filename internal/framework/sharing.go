@@ -52,8 +52,8 @@ func userSets(job conf.Job, name string) bool {
 
 var setsPythonPath = lazyregexp.New(`\bPYTHONPATH=(\S*)`)
 
-// Warnings says where a job that shares GPUs is likely not to do what its user means.
-func Warnings(job conf.Job) (warnings []string) {
+// doubtSharing says where a job that shares GPUs is likely not to do what its user means.
+func doubtSharing(job conf.Job) (warnings []string) {
 	for _, role := range job.Roles {
 		if match := setsPythonPath.FindStringSubmatch(role.Command.String()); role.GPUShare > 0 && match != nil && !strings.Contains(match[1], "PYTHONPATH") {
 			warnings = append(warnings, fmt.Sprintf("the command of %s replaces PYTHONPATH, so PyTorch and TensorFlow will not learn its share of GPU memory; write PYTHONPATH=$PYTHONPATH:%s", role.Name, match[1]))

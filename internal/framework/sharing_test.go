@@ -108,6 +108,13 @@ func TestWarnings(t *testing.T) {
 		{conf.PyTorch, beside("judge", "judge.command=PYTHONPATH=src python a.py"), "write PYTHONPATH=$PYTHONPATH:src"},
 		{conf.PyTorch, beside("judge", "judge.command=PYTHONPATH=src:$PYTHONPATH python a.py"), ""},
 		{conf.PyTorch, []string{"worker.instances=1", "worker.command=PYTHONPATH=src python a.py"}, ""},
+		{conf.Ray, []string{"worker.instances=2", "worker.input=/data"}, "only worker:0 runs the command"},
+		{conf.Ray, []string{"worker.instances=1", "worker.min-instances=1", "worker.input=/data"}, "only worker:0 runs the command"},
+		{conf.Ray, []string{"head.instances=1", "worker.instances=1", "worker.input=/data"}, "only head:0 runs the command"},
+		{conf.Ray, []string{"head.instances=1", "worker.instances=2", "head.input=/data"}, ""},
+		{conf.Ray, []string{"worker.instances=1", "worker.input=/data"}, ""},
+		{conf.PyTorch, []string{"worker.instances=2", "worker.input=/data"}, ""},
+		{conf.PyTorch, beside("judge", "judge.class=opportunistic", "judge.input=/data"), "may end with some of tony.judge.input unread"},
 	} {
 		job, err := load(c.framework, c.settings...)
 		if got := strings.Join(Warnings(job), "\n"); err != nil || !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
