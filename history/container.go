@@ -48,6 +48,11 @@ func readRecords(held *ration, name string, visit func(record)) (e extent, err e
 }
 
 func decodeRecords(held *ration, name string, file io.Reader, visit func(record)) (e extent, err error) {
+	defer func() {
+		if recover() != nil { // the library trusts a schema to be well formed, and no one's file may end everyone's portal
+			err = fmt.Errorf("read %s: it is damaged", name)
+		}
+	}()
 	in := &watchedReader{Reader: rationedReader{file, held}}
 	c := container{in: bufio.NewReader(in), ration: held, bytesLeft: maxFileBytes, recordsLeft: maxRecords, deadline: time.Now().Add(maxReadTime)}
 	for err = c.readHeader(); err == nil; {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/flate"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -138,6 +139,27 @@ func TestASmallFileCannotClaimMuchMemory(t *testing.T) {
 		if used := (after.TotalAlloc - before.TotalAlloc) >> 20; err == nil || job.State != "FAILED" || used > 200 {
 			t.Errorf("%s: %d MiB, state %q, %v", name, used, job.State, err)
 		}
+	}
+}
+
+func TestTheLibrarysLogicalTypesAreRefused(t *testing.T) {
+	for _, field := range []string{
+		`{"name":"a","type":"string","logicalType":"validated-string","pattern":1}`,
+		`{"name":"a","type":"string","logicalType":"validated-string","pattern":"a*"}`,
+		`{"name":"a","type":"bytes","logicalType":"decimal","precision":9,"scale":9}`,
+		`{"name":"a","type":{"type":"enum","name":"decimal","symbols":["A"]}},{"name":"b","type":{"type":"bytes.decimal","precision":9,"scale":9}}`,
+	} {
+		file := framed(`{"type":"record","name":"Point","fields":[`+field+`]}`, "null", 0, nil)
+		if _, err := ReadSeries(fstest.MapFS{usageFile: {Data: file}}); !errors.Is(err, errForeignSchema) {
+			t.Errorf("%s: %v", field, err)
+		}
+	}
+}
+
+func TestAPanicSpoilsOnlyItsFile(t *testing.T) {
+	_, err := decodeRecords(&ration{}, "f", bytes.NewReader(tonYFile(t, 328, "null")), func(record) { panic("secret") })
+	if err == nil || err.Error() != "read f: it is damaged" {
+		t.Error(err)
 	}
 }
 

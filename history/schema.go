@@ -104,7 +104,7 @@ func primitiveSize(name string) (size int, ok bool) {
 
 func (n namedCosts) ofComplex(s fields) (cost, bool) {
 	switch kind := s["type"]; {
-	case s["logicalType"] == "decimal": // its scale is an exponent
+	case s["logicalType"] != nil: // a decimal's scale is an exponent, and the library keeps a string's pattern for ever
 		return cost{}, false
 	case kind == "array":
 		item, ok := n.of(s["items"])
@@ -119,7 +119,7 @@ func (n namedCosts) ofComplex(s fields) (cost, bool) {
 func (n namedCosts) define(s record) (cost, bool) {
 	name := lastName(s.text("name"))
 	_, primitive := primitiveSize(name)
-	if _, taken := n[name]; taken || primitive {
+	if _, taken := n[name]; taken || primitive || name == "decimal" { // the library takes bytes.decimal for its own type
 		return cost{}, false
 	}
 	n[name] = nil
