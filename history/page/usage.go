@@ -20,13 +20,13 @@ type Usage struct {
 	Users, Queues []Share
 }
 
-// Share is what one user's jobs, or one queue's, held.
+// Share is what one user's jobs, or one queue's, held. The portal's API gives it as it is.
 type Share struct {
-	Name     string
-	Jobs     int
-	GPUHours float64
+	Name     string  `json:"name"`
+	Jobs     int     `json:"jobs"`
+	GPUHours float64 `json:"gpuHours"`
 	// GPUTime divides GPUHours.
-	GPUTime history.GPUTime
+	GPUTime history.GPUTime `json:"gpuTime"`
 }
 
 type usageView struct {

@@ -77,18 +77,12 @@ type (
 		Host      string   `json:"host"`
 		Files     []string `json:"files"`
 	}
-	share struct {
-		Name     string          `json:"name"`
-		Jobs     int             `json:"jobs"`
-		GPUHours float64         `json:"gpuHours"`
-		GPUTime  history.GPUTime `json:"gpuTime"`
-	}
 	usageReport struct {
-		From     time.Time `json:"from,omitzero"`
-		To       time.Time `json:"to"`
-		Users    []share   `json:"users"`
-		Queues   []share   `json:"queues"`
-		Indexing bool      `json:"indexing"`
+		From     time.Time    `json:"from,omitzero"`
+		To       time.Time    `json:"to"`
+		Users    []page.Share `json:"users"`
+		Queues   []page.Share `json:"queues"`
+		Indexing bool         `json:"indexing"`
 	}
 )
 
@@ -150,8 +144,7 @@ func (p *portal) apiUsage(w http.ResponseWriter, r *http.Request, _ string) erro
 		return refuse(http.StatusBadRequest, "the period ends before it begins; check from and to")
 	}
 	users, queues := p.index.usage(report.From, report.To)
-	convert := func(s page.Share) share { return share(s) }
-	report.Users, report.Queues = each(users, convert), each(queues, convert)
+	report.Users, report.Queues = orEmpty(users), orEmpty(queues)
 	return serveJSON(w, report)
 }
 
@@ -220,7 +213,7 @@ func apiLog(w http.ResponseWriter, r *http.Request, v *jobView) error {
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
-	_, _ = io.CopyN(w, log, length) // the caller sees that it is short
+	_, _ = io.CopyN(logWriter{w, v.folder.turn}, log, length) // the caller sees that it is short
 	return nil
 }
 

@@ -60,6 +60,11 @@ func (p *portal) jobPage(serve func(page.Job, http.ResponseWriter, *http.Request
 	})
 }
 
+func serveLogs(w http.ResponseWriter, r *http.Request, v *jobView) error {
+	v.ServeLogs(logWriter{w, v.folder.turn}, r)
+	return nil
+}
+
 func (p *portal) view(ctx context.Context, r reading, viewer string) *jobView {
 	v := &jobView{
 		portal: p, folder: r.folder, summary: r.row(), anonymous: viewer == "",

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -81,6 +83,37 @@ func TestOnlyOneLargeJobIsReadAtATime(t *testing.T) {
 	holder.end()
 	if s.scan(t.Context()); s.index.get(id(2)).tasks != 20_000 || !s.room.TryAcquire(1) {
 		t.Error("the room was not given back")
+	}
+}
+
+// slowViewer does something else before it takes an answer.
+type slowViewer struct {
+	*httptest.ResponseRecorder
+	meanwhile func()
+}
+
+func (v slowViewer) Write(data []byte) (int, error) {
+	v.meanwhile()
+	return v.ResponseRecorder.Write(data)
+}
+
+func TestADownloadOfALargeJobsLogHoldsUpNoOther(t *testing.T) {
+	const container = "container_1_0001_01_000002"
+	s := newSite(t, conf.PortalRequest{})
+	must(t, s.begin(1, 20_000, time.Now()).Append([]api.Record{{Kind: api.TaskPlaced, Task: api.TaskID{Role: "worker", Index: 1}, Container: container}}))
+	s.put(filepath.Join("jobs", id(1), "logs", container, api.StdoutLog), "line")
+	for _, path := range []string{"/logs/" + id(1) + "?raw=1&container=" + container, "/api/v1/jobs/" + id(1) + "/logs/" + container + "/" + api.StdoutLog} {
+		r, w := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+		r.RemoteAddr = "127.0.0.2:1"
+		r.Header.Set("X-Forwarded-User", "u")
+		s.routes().ServeHTTP(slowViewer{w, func() {
+			if got := s.get("u", "/jobs/"+id(1)); !strings.HasPrefix(got, "200 ") {
+				t.Errorf("during %s: %.3s", path, got)
+			}
+		}}, r)
+		if w.Body.String() != "line" {
+			t.Errorf("%s: %s", path, w.Body)
+		}
 	}
 }
 

@@ -14,7 +14,7 @@ var errBusy = refuse(http.StatusServiceUnavailable, "The portal is busy. Try aga
 type turn struct {
 	// await takes the room at most once.
 	await func() error
-	// end gives it back, once nothing reads any more.
+	// end gives it back, once nothing reads any more. It may be repeated.
 	end func()
 }
 
@@ -31,8 +31,23 @@ func newTurn(ctx context.Context, room *semaphore.Weighted) *turn {
 		}),
 		end: func() {
 			if held {
+				held = false
 				room.Release(1)
 			}
 		},
 	}
 }
+
+// logWriter ends a turn when a log begins to go out. That can take hours, and nothing holds the job any more.
+type logWriter struct {
+	http.ResponseWriter
+	turn *turn
+}
+
+func (w logWriter) Write(data []byte) (int, error) {
+	w.turn.end()
+	return w.ResponseWriter.Write(data)
+}
+
+// Unwrap lets a download move its deadline.
+func (w logWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

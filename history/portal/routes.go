@@ -51,7 +51,7 @@ func (p *portal) routes() http.Handler {
 		"/usage":       p.serveUsage,
 		"/jobs/{id}":   limited(jobReads, p.jobPage(page.Job.ServeOverview)),
 		"/config/{id}": limited(jobReads, p.jobPage(page.Job.ServeConfig)),
-		"/logs/{id}":   limited(logReads, p.jobPage(page.Job.ServeLogs)),
+		"/logs/{id}":   limited(logReads, p.onJob(serveLogs)),
 
 		"/api/v1/jobs":                              p.apiList,
 		"/api/v1/usage":                             p.apiUsage,
