@@ -195,6 +195,18 @@ func TestACutOffArchiveIsNeverAccepted(t *testing.T) {
 	}
 }
 
+func TestAChangedByteIsNoticedWhenUnpacking(t *testing.T) {
+	var zipped bytes.Buffer
+	compressor, _ := gzip.NewWriterLevel(&zipped, gzip.NoCompression)
+	archive := tar.NewWriter(compressor)
+	must(t, archive.AddFS(os.DirFS(tree{"a": "rate = 0.1"}.create(t))), archive.Close(), compressor.Close())
+	must(t, UnpackStream(io.MultiReader(bytes.NewReader(zipped.Bytes()), bytes.NewReader(make([]byte, 512))), t.TempDir()))
+	changed := bytes.Replace(zipped.Bytes(), []byte("0.1"), []byte("0.9"), 1)
+	if err := UnpackStream(bytes.NewReader(changed), t.TempDir()); !errors.Is(err, gzip.ErrChecksum) {
+		t.Error(err)
+	}
+}
+
 func TestAContainersResourcesWinOverItsSources(t *testing.T) {
 	item, _ := Tree(tree{"venv/bin/python": "stale", "a.py": "x"}.create(t), PackOptions{})
 	entry, err := publish(t.Context(), newCache(t), item)

@@ -61,7 +61,7 @@ func UnpackStream(packed io.Reader, dir string) error {
 	for archive := tar.NewReader(stream); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return checkEnd(stream)
 		}
 		if err != nil {
 			return err
@@ -74,6 +74,14 @@ func UnpackStream(packed io.Reader, dir string) error {
 			return fmt.Errorf("entry %s: %w", header.Name, err)
 		}
 	}
+}
+
+// checkEnd has gzip compare its checksum, as a large remote archive has not been inspected. Like tar, it allows padding after that.
+func checkEnd(stream io.Reader) error {
+	if _, err := io.Copy(io.Discard, stream); errors.Is(err, gzip.ErrChecksum) {
+		return fmt.Errorf("it is damaged (%w); pack it again", err)
+	}
+	return nil
 }
 
 func extract(root *os.Root, name string, header *tar.Header, content io.Reader) error {
