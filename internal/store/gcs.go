@@ -34,11 +34,9 @@ func (s *Stores) resolveGCS(location, bucket, name string) (_ Path, err error) {
 		if s.hadoop != nil {
 			settings = s.hadoop.CloudStorage
 		}
-		if s.gcs, err = newGCSClient(s.ctx, settings, s.identity.Credentials, s.patience); err != nil {
-			s.gcs = nil
-		}
+		s.gcs, err = newGCSClient(s.ctx, settings, s.identity.Credentials, s.patience)
 	}
-	g, known := gcsStore{s.gcs, bucket}, s.buckets[bucket]
+	g, known := gcsStore{s.gcs, bucket}, err == nil && s.gcs.reached[bucket]
 	s.mu.Unlock()
 	if err == nil && !known {
 		// One who may not list the whole bucket may still use a part of it.
@@ -51,7 +49,7 @@ func (s *Stores) resolveGCS(location, bucket, name string) (_ Path, err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.buckets[bucket] = true
+	g.reached[bucket] = true
 	return g.path(path.Clean(name)), nil
 }
 

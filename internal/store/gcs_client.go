@@ -37,7 +37,7 @@ const (
 	parallelCalls  = 16
 )
 
-// gcsClient makes calls to the JSON API of Cloud Storage. It is safe for concurrent use.
+// gcsClient makes calls to the JSON API of Cloud Storage. It is safe for concurrent use, and lasts until ctx ends.
 type gcsClient struct {
 	ctx      context.Context
 	root     string
@@ -46,6 +46,8 @@ type gcsClient struct {
 	patience ipc.Patience
 	stall    time.Duration
 	answered atomic.Bool
+	// reached holds the buckets that have answered. The mutex of Stores guards it.
+	reached map[string]bool
 }
 
 func newGCSClient(ctx context.Context, settings conf.CloudStorage, job hadoopauth.Credentials, patience ipc.Patience) (_ *gcsClient, err error) {
@@ -67,11 +69,14 @@ func newGCSClient(ctx context.Context, settings conf.CloudStorage, job hadoopaut
 		}
 		transport.Proxy = http.ProxyURL(proxy)
 	}
-	c := &gcsClient{ctx: ctx, root: strings.TrimSuffix(root.String(), "/"), patience: patience, stall: stallLimit}
+	c := &gcsClient{ctx: ctx, root: strings.TrimSuffix(root.String(), "/"), patience: patience, stall: stallLimit, reached: map[string]bool{}}
 	c.http = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	forTokens := context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: transport, Timeout: stallLimit})
-	c.login, err = findLogin(forTokens, settings, job, onComputeEngine)
-	return c, err
+	if c.login, err = findLogin(forTokens, settings, job, onComputeEngine); err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, transport.CloseIdleConnections)
+	return c, nil
 }
 
 func webAddress(text string) (*url.URL, error) {

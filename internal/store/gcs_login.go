@@ -135,7 +135,7 @@ func (s *Stores) ShareKey(job hadoopauth.Credentials, allowed bool) (note string
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch delete(job.Secrets, keyAlias); {
-	case len(s.buckets) == 0 || s.hadoop == nil || !allowed:
+	case s.gcs == nil || len(s.gcs.reached) == 0 || s.hadoop == nil || !allowed:
 	case s.gcs.login.key != nil:
 		job.Secrets[keyAlias] = s.gcs.login.key
 		return "the job has the key of " + s.gcs.login.who + ", for gs://"

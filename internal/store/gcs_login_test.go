@@ -59,7 +59,7 @@ func TestTheFirstCredentialsThatAreThereServe(t *testing.T) {
 			job.Secrets[keyAlias] = []byte(c.job)
 		}
 		login, err := findLogin(t.Context(), c.settings, job, func() bool { return false })
-		stores := Stores{hadoop: &conf.Hadoop{}, gcs: &gcsClient{login: login}, buckets: map[string]bool{"b": true}}
+		stores := Stores{hadoop: &conf.Hadoop{}, gcs: &gcsClient{login: login, reached: map[string]bool{"b": true}}}
 		said := fmt.Sprint(login.who, err, stores.ShareKey(job, true))
 		if !strings.Contains(said, c.want) || strings.Contains(said, "SECRET") || errors.Is(err, fs.ErrNotExist) || (len(job.Secrets) > 0) != c.shared {
 			t.Errorf("%+v: %s, with %d secrets for the job", c, said, len(job.Secrets))

@@ -51,14 +51,13 @@ type Stores struct {
 
 	mu   sync.Mutex
 	open map[string]*hdfsStore
-	// gcs is nil until a gs:// location is named. buckets holds those that have been reached.
-	gcs     *gcsClient
-	buckets map[string]bool
+	// gcs is nil until a gs:// location is named.
+	gcs *gcsClient
 }
 
 // New returns the file systems of a cluster or, if hadoop is nil, of this machine alone.
 func New(hadoop *conf.Hadoop, identity hadoopauth.Identity, patience ipc.Patience) *Stores {
-	s := &Stores{hadoop: hadoop, identity: identity, patience: patience, open: map[string]*hdfsStore{}, buckets: map[string]bool{}}
+	s := &Stores{hadoop: hadoop, identity: identity, patience: patience, open: map[string]*hdfsStore{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -152,8 +151,5 @@ func (s *Stores) Close() (err error) {
 		err = errors.Join(err, store.Close())
 	}
 	clear(s.open)
-	if s.gcs != nil {
-		s.gcs.http.CloseIdleConnections()
-	}
 	return err
 }
