@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"tony/internal/lazyregexp"
 )
 
 const (
@@ -34,13 +34,9 @@ type fileName struct {
 
 // A user's name may hold dashes and dots, so it is whatever the fixed parts leave.
 var (
-	runningName  = pattern(`^(application_\d+_\d+)-(\d{1,18})-(.+)\.jhist\.inprogress$`)
-	finishedName = pattern(`^(application_\d+_\d+)-(\d{1,18})-(\d{1,18})-(.+)-([A-Z]+)\.jhist$`)
+	runningName  = lazyregexp.New(`^(application_\d+_\d+)-(\d{1,18})-(.+)\.jhist\.inprogress$`)
+	finishedName = lazyregexp.New(`^(application_\d+_\d+)-(\d{1,18})-(\d{1,18})-(.+)-([A-Z]+)\.jhist$`)
 )
-
-func pattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
 
 // IsID reports whether text is an application id, and so the name of a job's folder.
 func IsID(text string) bool {
@@ -60,10 +56,10 @@ func parseFileName(name string) (fileName, bool) {
 		n, _ := strconv.ParseInt(digits, 10, 64) // 18 digits always fit
 		return time.UnixMilli(n)
 	}
-	if m := finishedName().FindStringSubmatch(name); m != nil {
+	if m := finishedName.FindStringSubmatch(name); m != nil {
 		return fileName{id: m[1], started: millis(m[2]), finished: millis(m[3]), user: m[4], state: m[5]}, true
 	}
-	if m := runningName().FindStringSubmatch(name); m != nil {
+	if m := runningName.FindStringSubmatch(name); m != nil {
 		return fileName{id: m[1], started: millis(m[2]), user: m[3]}, true
 	}
 	return fileName{}, false

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"sync"
 	"time"
 	"unique"
 
@@ -165,25 +164,4 @@ func (p *portal) purgeJob(ctx context.Context, shelf store.Path, id string, cuto
 	if p.trouble("delete "+dir.URI(), err); err == nil {
 		deleted[dir] = true
 	}
-}
-
-// recent remembers texts for an hour, and only so many.
-type recent struct {
-	mu    sync.Mutex
-	since time.Time
-	texts map[string]bool
-}
-
-func (r *recent) isNew(text string) bool {
-	const most = 1000
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Since(r.since) > time.Hour {
-		r.since, r.texts = time.Now(), map[string]bool{}
-	}
-	if r.texts[text] || len(r.texts) == most {
-		return false
-	}
-	r.texts[text] = true
-	return true
 }

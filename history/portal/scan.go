@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -263,15 +262,4 @@ func (p *portal) outranks(ctx context.Context, r reading, rival *row) bool {
 		return points
 	}
 	return credit(r) > credit(other)
-}
-
-// trouble logs a failure, and not again while it lasts.
-func (p *portal) trouble(action string, err error) {
-	if err == nil || errors.Is(err, context.Canceled) {
-		return
-	}
-	p.stats.failures.Add(1)
-	if text := fmt.Sprintf("cannot %s: %v", action, err); p.logged.isNew(text) {
-		p.log("%s", text)
-	}
 }

@@ -112,15 +112,6 @@ func isWhole(stream io.Reader) bool {
 	return compressed && errors.Is(err, io.EOF)
 }
 
-// Inspect checks an archive, and describes it. Of any other item it returns nothing.
-func (item Item) Inspect(ctx context.Context) (*Manifest, error) {
-	in, err := item.inspected(ctx)
-	if in == nil {
-		return nil, err
-	}
-	return &in.manifest, nil
-}
-
 func (item Item) inspected(ctx context.Context) (*inspector, error) {
 	if item.inspect == nil {
 		return nil, nil

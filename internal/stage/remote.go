@@ -32,9 +32,11 @@ func Remote(ctx context.Context, path store.Path, info fs.FileInfo, forNodes boo
 	if !isZip && info.Size() > maxRemoteInspection {
 		item.inspect = nil
 	}
-	manifest, err := item.Inspect(ctx)
-	if err != nil {
+	var manifest *Manifest
+	if in, err := item.inspected(ctx); err != nil {
 		return nil, nil, err
+	} else if in != nil {
+		manifest = &in.manifest
 	}
 	inPlace := endsIn(".tar.gz") || endsIn(".tgz")
 	if isZip {
