@@ -183,6 +183,9 @@ func printFile(e entry) error {
 		defer file.Close()
 		_, err = io.Copy(os.Stdout, file)
 	}
+	if store.IsFull(err) { // the fault is stdout's
+		return fmt.Errorf("cannot print %s: %w", e.URI(), store.Cause(err))
+	}
 	if err != nil {
 		return explainFile(e.Path, err)
 	}

@@ -85,8 +85,8 @@ func submitRequest(c *cli.Context, request conf.Request, e escort) error {
 	}
 	if timings := showTimings(c, job)(); c.Bool("json") {
 		printDetails(c, job, client.Status{ID: job.ID(), State: api.StateAccepted, Timings: timings})
-	} else {
-		fmt.Println(job.ID())
+	} else if _, err := fmt.Println(job.ID()); err != nil {
+		say("warning: %s was submitted, but its id could not be printed: %v", job.ID(), err) // a failure would have it submitted twice
 	}
 	return nil
 }

@@ -20,11 +20,11 @@ func versionCommand() *cli.Command {
 			if c.Bool("json") {
 				return printJSON(map[string]string{"version": tony.Release(), "commit": commit, "date": date, "go": runtime.Version(), "platform": platform})
 			}
-			fmt.Printf("tony %s (%s, %s)\n", tony.Release(), runtime.Version(), platform)
+			_, err := fmt.Printf("tony %s (%s, %s)\n", tony.Release(), runtime.Version(), platform)
 			if commit != "" {
-				fmt.Printf("commit %s (%s)\n", commit, date)
+				_, err = fmt.Printf("commit %s (%s)\n", commit, date)
 			}
-			return nil
+			return err
 		},
 	}
 }
