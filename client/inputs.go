@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -30,7 +31,9 @@ type input struct {
 	isFolder bool
 	// envInside is the URI of a venv.zip among those files.
 	envInside string
-	warning   string
+	// warning says why the input is left out, and doubts what may be wrong with one that is sent.
+	warning string
+	doubts  []string
 }
 
 // inputs lists a job's inputs once each, and by role.
@@ -134,6 +137,13 @@ func sourcesInput(job conf.Job) (*input, error) {
 		return nil, in.unreadable(err)
 	}
 	in.item = &item
+	// The folder from which an environment was packed is often still there, and is as large.
+	if slices.ContainsFunc(job.Roles, func(role conf.Role) bool { return role.PythonEnv != "" }) {
+		for _, name := range stage.Environments(path, options) {
+			in.doubts = append(in.doubts, fmt.Sprintf("--src_dir holds a second Python environment, which every task copies; to leave it out, add the line /%s to %s",
+				name, filepath.Join(path, ".tonyignore")))
+		}
+	}
 	return in, nil
 }
 

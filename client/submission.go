@@ -148,6 +148,7 @@ func (s *Submission) reviewInputs() error {
 		if s.warn(in.warning); in.warning != "" {
 			continue
 		}
+		s.warn(in.doubts...)
 		file := File{Source: in.resource.Source}
 		if in.entry.Info == nil {
 			file.Upload = in.entry.Length

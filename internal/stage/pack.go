@@ -60,6 +60,22 @@ func walkFolder(dir string, options PackOptions, visit func(header *tar.Header, 
 	return newPacker(options, visit).walk(dir)
 }
 
+// Environments lists the Python environments directly inside dir that would be packed with it.
+func Environments(dir string, options PackOptions) (found []string) {
+	options.ExcludePatterns = append(slices.Clip(options.ExcludePatterns), "/*/*")
+	// What cannot be walked is for the packing to report.
+	_ = walkFolder(dir, options, func(header *tar.Header, source string) error {
+		for _, mark := range []string{"conda-meta", "pyvenv.cfg"} {
+			if _, err := os.Stat(filepath.Join(source, mark)); err == nil && header.Typeflag == tar.TypeDir {
+				found = append(found, header.Name)
+				break
+			}
+		}
+		return nil
+	})
+	return found
+}
+
 func newPacker(options PackOptions, visit func(*tar.Header, string) error) packer {
 	p := packer{visit: visit, environment: options.Environment, patterns: gitignore.New("")}
 	p.patterns.AddPatterns([]byte(strings.Join(options.ExcludePatterns, "\n")), "")
