@@ -63,7 +63,7 @@ ISOLATED = unshare --map-root-user --net --uts sh -ec 'ip link set lo up; hostna
 
 # Frameworks listen on every interface, and some look for a cloud, so they get a network of their own.
 test-frameworks: build
-	@for tool in hadoop pytorch tensorflow lightning jax xgboost ray mxnet horovod pex; do .ci/install $$tool >/dev/null || exit; done
+	@for tool in hadoop pytorch tensorflow lightning huggingface jax xgboost ray mxnet horovod pex; do .ci/install $$tool >/dev/null || exit; done
 	go test -c -tags frameworks -o bin/frameworks.test ./e2e
 	cd e2e && $(call ISOLATED,../bin/frameworks.test -test.v -test.timeout 40m -test.run "TestFrameworks.*$(ONLY)")
 

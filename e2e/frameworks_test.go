@@ -98,6 +98,7 @@ func TestFrameworksTrainLocally(t *testing.T) {
 		}},
 		{"lightning", "lightning", "lightning", "--workers 2 --processes 2 --framework lightning -- python train.py", ranksAgree(4)},
 		{"accelerate", "lightning", "accelerate", "--workers 2 --processes 2 --framework accelerate -- python train.py", ranksAgree(4)},
+		{"huggingface", "huggingface", "huggingface", "--workers 2 --framework pytorch --resources " + tool(t, "huggingface") + "/minilm -- python train.py --model minilm", ranksAgree(2)},
 		{"jax", "jax", "jax", "--workers 2 --framework jax -- python train.py", ranksAgree(2)},
 		{"xgboost", "xgboost", "xgboost", "--workers 2 --framework xgboost -- python train.py", ranksAgree(2)},
 		{"ray", "ray", "ray", "--workers 2 --framework ray -- python train.py", func(c *command) {
