@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [frameworks, clusters, integrations, faults, gpus, scale, device]
+  build-tags: [frameworks, clusters, integrations, faults, gpus, scale, device, record]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, revive, unconvert, unparam, wastedassign]

@@ -39,15 +39,28 @@ demo: build
 	bin/tony submit --local --workers 2 --src_dir examples/linear-regression -- python3 train.py
 
 # Installing comes first, so that downloads do not count against the tests' time limit.
-test:
-	@.ci/install hadoop >/dev/null
-	@.ci/install kerberos >/dev/null
-	@.ci/install curl >/dev/null
-	@.ci/install pytorch >/dev/null
-	@.ci/install jupyter >/dev/null
-	@.ci/install py-spy >/dev/null
-	@.ci/install chromium >/dev/null
+test-tools:
+	@for tool in hadoop kerberos curl pytorch jupyter py-spy chromium; do .ci/install $$tool >/dev/null || exit; done
+
+test: test-tools
 	go test -count=1 -p 1 -timeout 20m ./...
+
+# Every client, master and executor writes its reports to bin/races, since a container's stderr is deleted unread.
+test-race: test-tools
+	rm -rf bin/races && mkdir -p bin/races
+	CGO_ENABLED=1 go build -race -trimpath -tags '$(TAGS)' -ldflags '-s -w' -o bin/race/tony ./cmd/tony
+	GORACE="log_path='$(CURDIR)/bin/races/report' atexit_sleep_ms=0" CGO_ENABLED=1 \
+		go test -race -trimpath -count=1 -timeout 60m -run 'Test.*$(ONLY)' ./e2e -tony '$(CURDIR)/bin/race/tony'; \
+		passed=$$?; ! grep -rh '' bin/races && exit $$passed
+
+# This and sample use the cluster of `make cluster`.
+FOR ?= 1h
+soak:
+	CGO_ENABLED=0 go build -trimpath -tags '$(TAGS)' -o bin/soak/tony ./cmd/tony
+	go run ./e2e/soak -tony bin/soak/tony -for $(FOR)
+
+sample:
+	go test -count=1 -tags record -run TestRecord ./e2e/promises -release '$(RELEASE)'
 
 # Everything that needs no Hadoop.
 test-quick:
@@ -116,7 +129,7 @@ fuzz:
 # A shared cache would replay another checkout's findings, without the comments there that waive them.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
-	go vet -tags frameworks,clusters,integrations,faults,gpus,scale,device ./...
+	go vet -tags frameworks,clusters,integrations,faults,gpus,scale,device,record ./...
 	GOOS=darwin go build -o /dev/null ./cmd/tony
 	PATH="$$(.ci/install linters)/bin:$$PATH" && \
 		golangci-lint run && \
@@ -152,6 +165,7 @@ bench-portal:
 
 docs:
 	go test ./cmd/tony -update
+	go test ./e2e/promises -update
 
 proto:
 	go build -o bin/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go

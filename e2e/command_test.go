@@ -93,7 +93,7 @@ func (u user) spawn(program string, args ...string) *command {
 	ctx, cancel := context.WithTimeout(context.Background(), patience+u.extraTime)
 	c := &command{user: u, cmd: exec.CommandContext(ctx, program, args...)}
 	c.cmd.Dir = u.dir
-	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = u.env, &c.stdout, &c.stderr
+	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = append(lab.RaceVariables(), u.env...), &c.stdout, &c.stderr
 	c.cmd.Stdin = u.stdin
 	if u.stdout != nil {
 		c.cmd.Stdout = u.stdout

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+
+	"tony/e2e/lab"
 )
 
 func TestExecRunsBesideATask(t *testing.T) {
@@ -58,7 +60,7 @@ func TestExecRunsBesideATask(t *testing.T) {
 
 func usesATerminal(t *testing.T, u user, id string) {
 	cmd := exec.CommandContext(t.Context(), binary, slices.Concat([]string{"exec", id}, u.flags)...)
-	cmd.Env = append(u.env, "TERM=vt100")
+	cmd.Env = append(lab.RaceVariables(), u.with("TERM=vt100").env...)
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 100})
 	check(t, err)
 	defer terminal.Close()

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"tony/conf"
+	"tony/e2e/lab"
 	"tony/internal/nvidia/nvidiatest"
 )
 
@@ -40,7 +42,7 @@ func runScripts(t *testing.T, dir string, variables ...string) {
 	testscript.Run(t, testscript.Params{
 		Dir: dir,
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(append(env.Vars, "FS=file://"), variables...)
+			env.Vars = slices.Concat(env.Vars, lab.RaceVariables(), []string{"FS=file://"}, variables)
 			env.Setenv("PATH", filepath.Dir(binary)+":"+env.Getenv("PATH"))
 			env.Setenv("TONY_HOME", filepath.Join(env.WorkDir, ".home"))
 			env.Setenv("STORE", env.Getenv("FS")+filepath.Join(env.WorkDir, ".store"))

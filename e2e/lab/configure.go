@@ -128,6 +128,7 @@ func (c *Cluster) configure() (err error) {
 		settings["yarn.resourcemanager.scheduler.class"] = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler"
 		settings["yarn.resourcemanager.placement-constraints.handler"] = "disabled" // it has none of its own
 	}
+	maps.Copy(settings, raceSettings())
 	maps.Copy(settings, c.Settings)
 	c.Settings = settings
 	c.WebURL = "http://" + cmp.Or(settings["yarn.resourcemanager.webapp.address"], settings["yarn.resourcemanager.webapp.address.rm1"])
