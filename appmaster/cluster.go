@@ -38,8 +38,9 @@ type Batcher interface {
 // ErrNodeUnavailable marks a failed start whose node did not answer. Those that wait for that node fail with it.
 var ErrNodeUnavailable = errors.New("the node is unavailable")
 
-// ErrDismissed is what Allocate returns once the cluster has ended the job and given its own verdict.
-var ErrDismissed = errors.New("the cluster has ended the job")
+// ErrDismissed is what Allocate returns once the job is no longer this master's: the cluster has
+// given its own verdict, or will start another master.
+var ErrDismissed = errors.New("this application master is dismissed")
 
 // ErrVoidGrant is what Start returns for a container that should be asked for again.
 var ErrVoidGrant = errors.New("the grant no longer holds")

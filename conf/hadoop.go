@@ -33,6 +33,8 @@ type Hadoop struct {
 	RetryInterval time.Duration
 	// MasterExpiry is the least time for which YARN waits for a silent master before it starts another.
 	MasterExpiry time.Duration `json:",omitempty"`
+	// MasterAttempts is how many masters these files allow a job, or 0 in an older release's plan.
+	MasterAttempts int `json:",omitempty"`
 	// GrainMB is the multiple to which the scheduler rounds a container's memory up.
 	GrainMB int `json:",omitempty"`
 	// Places and RunsDocker say that these files turn on placement constraints, and the Docker runtime.
@@ -149,6 +151,10 @@ func readHadoop(dir string, extra map[string]string) (*Hadoop, error) {
 		h.RetryInterval = time.Duration(ms) * time.Millisecond
 	}
 	h.MasterExpiry = min(readExpiry(v, "yarn.am.liveness-monitor.expiry-interval-ms"), readExpiry(v, "yarn.nm.liveness-monitor.expiry-interval-ms"))
+	h.MasterAttempts = 2
+	if n, err := parseInteger(v.text("yarn.resourcemanager.am.max-attempts")); err == nil {
+		h.MasterAttempts = n
+	}
 	h.GrainMB = readGrain(v)
 	h.Places = !slices.Contains([]string{"", "disabled"}, v.text("yarn.resourcemanager.placement-constraints.handler"))
 	h.RunsDocker = slices.Contains(v.list("yarn.nodemanager.runtime.linux.allowed-runtimes"), "docker")

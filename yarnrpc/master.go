@@ -29,6 +29,7 @@ type Master struct {
 	nodes      nodeManagers
 	// survivors came with the registration, and go out with the next Allocation.
 	survivors []Container
+	replyLost bool
 	// queue and memoryOnly came with it too.
 	queue      string
 	memoryOnly bool
@@ -69,6 +70,7 @@ func (m *Master) Register(ctx context.Context, host string, port int, trackingUR
 	if m.responseID = 0; err == nil {
 		m.queue, m.memoryOnly = reply.GetQueue(), slices.Equal(reply.GetSchedulerResourceTypes(), []pb.SchedulerResourceTypes{pb.SchedulerResourceTypes_MEMORY})
 	}
+	m.replyLost = err != nil
 	m.survivors = append(m.survivors, convert(reply.GetContainersFromPreviousAttempts(), containerFrom)...)
 	m.nodes.remember(reply.GetNmTokensFromPreviousAttempts())
 	return nil
@@ -133,6 +135,9 @@ type Allocation struct {
 	// Survivors were running before the master registered, if it was submitted with KeepContainers. After
 	// the ResourceManager's restart they are listed again, and the master's own grants with them.
 	Survivors []Container
+	// SurvivorsUnknown says that the reply to the registration was lost. The scheduler does not repeat
+	// that list, nor the tokens for its nodes, so this master can start no container on those either.
+	SurvivorsUnknown bool
 	// Preempting lists the containers that the scheduler will soon take back, again in each Allocation.
 	Preempting []ContainerID
 	// Nodes counts the cluster's live nodes.
@@ -171,14 +176,15 @@ func (m *Master) Allocate(ctx context.Context, r Request) (Allocation, error) {
 	// The CapacityScheduler fills one contract, and the FairScheduler the other.
 	preempting := slices.Concat(reply.GetPreempt().GetContract().GetContainer(), reply.GetPreempt().GetStrictContract().GetContainer())
 	return Allocation{
-		Survivors:  survivors,
-		Preempting: convert(preempting, func(p *pb.PreemptionContainer) ContainerID { return containerIDFrom(p.GetId()) }),
-		Nodes:      int(reply.GetNumClusterNodes()),
-		Headroom:   resourcesFrom(reply.GetLimit()),
-		Queue:      m.queue,
-		MemoryOnly: m.memoryOnly,
-		Granted:    convert(reply.GetAllocatedContainers(), containerFrom),
-		Completed:  convert(reply.GetCompletedContainerStatuses(), completionFrom),
+		Survivors:        survivors,
+		SurvivorsUnknown: m.replyLost,
+		Preempting:       convert(preempting, func(p *pb.PreemptionContainer) ContainerID { return containerIDFrom(p.GetId()) }),
+		Nodes:            int(reply.GetNumClusterNodes()),
+		Headroom:         resourcesFrom(reply.GetLimit()),
+		Queue:            m.queue,
+		MemoryOnly:       m.memoryOnly,
+		Granted:          convert(reply.GetAllocatedContainers(), containerFrom),
+		Completed:        convert(reply.GetCompletedContainerStatuses(), completionFrom),
 		Rejected: convert(reply.GetRejectedSchedulingRequests(), func(p *pb.RejectedSchedulingRequest) Ask {
 			return Ask{ID: p.GetRequest().GetAllocationRequestId(), Count: int(p.GetRequest().GetResourceSizing().GetNumAllocations())}
 		}),

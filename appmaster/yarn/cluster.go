@@ -2,6 +2,7 @@
 package yarn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,8 @@ type Cluster struct {
 	job  conf.Job
 	// portalPage takes the place of the live page when the job ends.
 	portalPage string
+	// heir is set until the first answer, if an earlier master may have left containers. last says that YARN may start no other.
+	heir, last bool
 
 	asks         asks
 	bans         bans
@@ -84,8 +87,17 @@ func New(plan api.Plan, self appmaster.Self, tokenFile string) (*Cluster, error)
 func Over(plan api.Plan, self appmaster.Self, rpc Connection) *Cluster {
 	return &Cluster{
 		rpc: rpc, self: self, job: plan.Job, portalPage: plan.PortalPage(), asks: newAsks(plan.Job),
+		heir: self.Attempt > 1 && plan.Job.Borrow == "", last: self.Attempt >= sureAttempts(plan),
 		opportunists: opportunists{told: map[string]bool{}}, holdings: holdings{byID: map[yarnrpc.ContainerID]holding{}},
 	}
+}
+
+// sureAttempts counts the masters that the job gets at least.
+func sureAttempts(plan api.Plan) int {
+	if plan.Hadoop == nil {
+		return 0
+	}
+	return min(plan.Hadoop.MasterAttempts, cmp.Or(plan.Job.MasterAttempts, math.MaxInt))
 }
 
 // Self implements [appmaster.Cluster].
@@ -142,6 +154,14 @@ func (c *Cluster) Allocate(ctx context.Context, demand core.Demand, release []co
 	if err != nil {
 		return appmaster.Update{}, err
 	}
+	if c.heir && allocation.SurvivorsUnknown {
+		const why = "the ResourceManager's list of the running containers was lost on its way to the new application master"
+		if !c.last {
+			return appmaster.Update{}, fmt.Errorf("%s, which leaves them to the next: %w", why, appmaster.ErrDismissed)
+		}
+		c.notes = append(c.notes, "warning: "+why+", so the job must start again on other nodes; with more masters in tony.am.max-attempts, the next would have adopted them")
+	}
+	c.heir = false
 	return c.accept(sent, allocation), nil
 }
 

@@ -253,3 +253,38 @@ func TestAPlacedAskIsSentOnceAndAgainOnlyIfRejected(t *testing.T) {
 	send("[]", 0, 0)
 	send("[1 as 10]", 3, 1) // a retry finds the workers' asks still standing
 }
+
+func TestAMasterThatMissedItsInheritanceLeavesItToTheNext(t *testing.T) {
+	for _, c := range []struct {
+		attempt, ofSite, ofJob int
+		borrow, want           string
+	}{
+		{1, 3, 0, "", "goes on"},
+		{2, 3, 0, "", "leaves"},
+		{2, 3, 0, "application_1_0001", "goes on"},
+		{2, 3, 2, "", "warns"},
+		{2, 2, 3, "", "warns"},
+		{2, 0, 0, "", "warns"},
+	} {
+		plan := api.Plan{Hadoop: &conf.Hadoop{MasterAttempts: c.ofSite}, Job: conf.Job{Roles: []conf.Role{{Name: "worker"}}, MasterAttempts: c.ofJob, Borrow: c.borrow}}
+		cluster := Over(plan, appmaster.Self{Attempt: c.attempt}, &scripted{answer: yarnrpc.Allocation{SurvivorsUnknown: true}})
+		got := "goes on"
+		if update, err := cluster.Allocate(t.Context(), content, nil); errors.Is(err, appmaster.ErrDismissed) {
+			got = "leaves"
+		} else if len(update.Notes) > 0 {
+			got = "warns"
+		}
+		if got != c.want {
+			t.Errorf("%+v: it %s", c, got)
+		}
+	}
+}
+
+func TestAMasterThatHasItsInheritanceOutlastsALostRegistration(t *testing.T) {
+	r := newRig(t)
+	r.last = false
+	r.beat(content, yarnrpc.Allocation{})
+	if _, update := r.beat(content, yarnrpc.Allocation{SurvivorsUnknown: true}); len(update.Notes) > 0 {
+		t.Error(update.Notes)
+	}
+}
