@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"tony/client"
+	"tony/history"
 	"tony/internal/api"
 	"tony/internal/nvidia/nvidiatest"
 	"tony/internal/process"
@@ -172,8 +173,18 @@ func (l lendingJob) endsWithItsLender(end func()) {
 func TestABorrowedJobRunsYieldsAndFinishes(t *testing.T) {
 	t.Parallel()
 	lender := startLendingJob(localUser(t))
-	lender.runsYieldsAndFinishes()
+	borrower := lender.runsYieldsAndFinishes()
 	lender.succeedsUndisturbed()
+
+	job, err := history.Read(historyDir(t, lender.user.status(borrower.id()).History))
+	check(t, err)
+	var paused float64
+	for _, run := range job.Runs {
+		paused += run.PausedSeconds
+	}
+	if training := job.Training(job.Finished); paused == 0 || training.Seconds == 0 || training.Seconds+paused > training.HeldSeconds+0.1 {
+		t.Errorf("it was paused for %g s, and its training is %+v", paused, training)
+	}
 }
 
 func TestAJobCanBeBorrowedFromAsSoonAsItIsSubmitted(t *testing.T) {

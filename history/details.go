@@ -2,6 +2,7 @@ package history
 
 import (
 	_ "embed"
+	"time"
 
 	"github.com/linkedin/goavro/v2"
 
@@ -37,6 +38,7 @@ func encodeDetail(r api.Record, job description) fields {
 	switch r.Kind {
 	case api.TaskEnded:
 		detail["exitCode"], detail["metrics"] = r.ExitCode, encodeMetrics(r.Usage, allMetrics)
+		detail["pausedMillis"] = r.PausedFor.Milliseconds()
 	case api.GPUsGauged:
 		detail["metrics"] = encodeMetrics(r.Usage, allMetrics)
 	case api.JobStarted:
@@ -59,6 +61,7 @@ func decodeDetail(detail record) api.Record {
 		Host: detail.text("host"), Container: detail.text("container"), Status: detail.text("status"),
 		ExitCode: detail.number("exitCode"), Reason: detail.text("reason"), Usage: decodeMetrics(detail.list("metrics")),
 		Cause: api.RestartCause(detail.text("cause")), Master: detail.number("master"),
+		PausedFor: time.Duration(detail.time("pausedMillis").UnixMilli()) * time.Millisecond,
 	}
 	if r.Usage != nil {
 		r.Usage.GPUGaps = max(0, detail.real("gpuGaps")) // older files have none

@@ -171,7 +171,7 @@ func (f *folder) applyToTask(at int, r api.Record) {
 		if task.Status, task.Usage = r.Status, r.Usage; r.ExitCode != api.NoCode {
 			task.ExitCode = new(r.ExitCode)
 		}
-		run.Task, run.Finished, run.Failure = *task, r.Time, r.Failure
+		run.Task, run.Finished, run.Failure, run.PausedSeconds = *task, r.Time, r.Failure, max(0, r.PausedFor.Seconds())
 	case api.TaskReset:
 		f.restartTask(at, r)
 	}

@@ -117,6 +117,8 @@ type Run struct {
 	Failure  *Failure  `json:"failure,omitempty"`
 	// Stalled is when training stopped, if the command was only ended later, as after a hang.
 	Stalled time.Time `json:"stalled,omitzero"`
+	// PausedSeconds is how long a guest made way for its host. It is known once the run has ended.
+	PausedSeconds float64 `json:"pausedSeconds,omitempty"`
 	// Reused is when the next run in the same container was placed. The job held it until then.
 	Reused time.Time `json:"reused,omitzero"`
 }

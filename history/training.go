@@ -49,7 +49,8 @@ func (t *Training) add(run Run, role Role, byGPU bool, now time.Time) {
 	}
 	held := run.held(now)
 	if t.HeldSeconds += weight * held.Seconds(); !run.Started.IsZero() {
-		t.Seconds += weight * min(held, max(0, cmp.Or(run.Stalled, run.Finished, now).Sub(run.Started))).Seconds()
+		ran := min(held, cmp.Or(run.Stalled, run.Finished, now).Sub(run.Started))
+		t.Seconds += weight * max(0, ran.Seconds()-run.PausedSeconds)
 	}
 }
 

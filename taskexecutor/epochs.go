@@ -64,7 +64,7 @@ func failedToStart(err error) api.Exit {
 // enter moves a report to a phase of an order's epoch.
 func enter(r *api.Report, order api.Order, phase api.Phase) {
 	if r.Epoch != order.Epoch {
-		r.Epoch, r.Task, r.Exit, r.Reading = order.Epoch, order.Task, nil, nil
+		r.Epoch, r.Task, r.Exit, r.Reading, r.PausedFor = order.Epoch, order.Task, nil, nil, 0
 	}
 	r.Phase = phase
 }

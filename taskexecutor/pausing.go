@@ -50,9 +50,9 @@ func (e *executor) work(running context.Context, left *time.Duration, timedOut f
 
 func (e *executor) rest(running context.Context) {
 	if s, _ := e.stance.Wait(running, func(s stance) bool { return s != probed }); s == paused {
-		e.report.Update(func(r *api.Report) { r.Paused = true })
+		e.report.Update(func(r *api.Report) { r.Paused, r.PausedSince = true, time.Now() })
 		e.stance.Wait(running, func(s stance) bool { return s == working })
-		e.report.Update(func(r *api.Report) { r.Paused = false })
+		e.report.Update(func(r *api.Report) { r.Paused, r.PausedFor = false, r.PausedFor+time.Since(r.PausedSince) })
 	}
 }
 

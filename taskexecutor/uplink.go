@@ -74,6 +74,9 @@ func (e *executor) sendReports(m *master) {
 		if news.Reading == heard {
 			news.Reading = nil
 		}
+		if news.Paused {
+			news.PausedFor += time.Since(news.PausedSince)
+		}
 		if e.ticket.WatchHangs {
 			news.Activity = e.activity.check(e.output, report.Paused)
 		}

@@ -25,13 +25,14 @@ type container struct {
 	running bool
 
 	// What its executor has reported in this epoch.
-	phase    api.Phase
-	ports    api.Ports
-	exit     *api.Exit
-	usage    *api.Usage
-	activity int64
-	note     string
-	saving   bool
+	phase     api.Phase
+	ports     api.Ports
+	exit      *api.Exit
+	usage     *api.Usage
+	pausedFor time.Duration
+	activity  int64
+	note      string
+	saving    bool
 	// heard is when it last reported, and interrupted when it said that something outside had signalled it.
 	heard, interrupted time.Time
 	// began is when an opportunistic task's command was ordered.
@@ -127,6 +128,7 @@ func (e Reported) apply(m *Machine) {
 	if r.Epoch != c.epoch {
 		return
 	}
+	c.pausedFor = max(c.pausedFor, r.PausedFor)
 	if m.heedActivity(c, r); r.Reading != nil && c.exit == nil {
 		c.usage = &r.Reading.Usage // all that is known, should the executor die with its task
 	}

@@ -125,7 +125,7 @@ func (m *Machine) end(t *task, status string, code int) {
 }
 
 func (c *container) endRecord(status string, code int, failure *api.Failure) api.Record {
-	return api.Record{Kind: api.TaskEnded, Task: c.task.id, Host: c.Host, Container: c.ID, Status: status, ExitCode: code, Failure: failure, Usage: c.usage}
+	return api.Record{Kind: api.TaskEnded, Task: c.task.id, Host: c.Host, Container: c.ID, Status: status, ExitCode: code, Failure: failure, Usage: c.usage, PausedFor: c.pausedFor}
 }
 
 func (m *Machine) settle(t *task, end api.Record) {

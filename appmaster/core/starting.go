@@ -96,7 +96,7 @@ func (m *Machine) open(stage conf.Stage) (due []*task) {
 // recruit prepares a task's container for the task's epoch, or asks for one.
 func (m *Machine) recruit(t *task) {
 	if c := t.container; c != nil {
-		c.task, c.epoch, c.phase, c.exit, c.usage, c.running = t, t.epoch, api.Preparing, nil, nil, false
+		c.task, c.epoch, c.phase, c.exit, c.usage, c.pausedFor, c.running = t, t.epoch, api.Preparing, nil, nil, 0, false
 		c.progress.stop()
 		m.orderOnceSaved(c, api.Prepare)
 		m.placed(c)

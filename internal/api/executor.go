@@ -121,6 +121,9 @@ type Report struct {
 	Unsent int64 `json:",omitempty"`
 	// Paused says that the command is a guest's, and is making way for its host.
 	Paused bool `json:",omitempty"`
+	// PausedFor sums this epoch's pauses. The executor adds the one that began at PausedSince as it sends.
+	PausedFor   time.Duration `json:",omitempty"`
+	PausedSince time.Time     `json:"-"`
 	// Lodging is set in a container that has, has had, or would take lodgers. It outlasts epochs.
 	Lodging *Lodging `json:",omitempty"`
 }

@@ -54,6 +54,8 @@ type Record struct {
 	Failure  *Failure `json:",omitzero"`
 	// Usage is of a task that has ended, if it was measured.
 	Usage *Usage `json:",omitzero"`
+	// PausedFor is how long a guest that has ended made way for its host.
+	PausedFor time.Duration `json:",omitzero"`
 
 	// Cause and Since are of a reset, and Since also of a job that ended in a hang. It is when training stopped, which can be long before anyone knew.
 	Cause RestartCause `json:",omitzero"`
