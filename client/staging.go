@@ -135,8 +135,3 @@ func (s *Submission) copyUnfetchable(ctx context.Context, in *input, progress io
 	}
 	return nil
 }
-
-// isSiteSetting reports whether a key has its value from tony-site.xml.
-func isSiteSetting(job conf.Job, key string) bool {
-	return slices.ContainsFunc(job.Properties, func(p conf.Property) bool { return p.Name == key && strings.HasSuffix(p.Source, "tony-site.xml") })
-}

@@ -80,12 +80,7 @@ func (p Plan) MasterExpiry() time.Duration {
 }
 
 // PortalPage returns the job's address in the portal, or "" if there is no portal.
-func (p Plan) PortalPage() string {
-	if p.Job.PortalURL == "" {
-		return ""
-	}
-	return p.Job.PortalURL + "/jobs/" + p.ID
-}
+func (p Plan) PortalPage() string { return PortalPage(p.Job.PortalURL, p.ID) }
 
 // File is a staged file, and the name under which a container sees it.
 type File struct {
