@@ -39,6 +39,11 @@ func diagnose(exit api.Exit, job conf.Job, role conf.Role) (why explanation, kno
 		why = missingLibrary(s.Name)
 	case api.MissingModule:
 		why = missingModule(s.Name, job, role)
+	case api.MissingModel:
+		why = explanation{
+			"a Hugging Face model is not among the task's files, and the hub is out of reach",
+			"download it with hf download NAME --local-dir FOLDER, pass --resources FOLDER, and load it by that folder's name",
+		}
 	case api.RanksNeverMet:
 		why = explanation{
 			"it gave up waiting for the other ranks to join",

@@ -23,6 +23,7 @@ func TestRemediesNameWhatIsWrong(t *testing.T) {
 		{1, "RuntimeError: The NVIDIA driver on your system is too old (found version 11080).", "supports up to CUDA 11.8"},
 		{1, "ModuleNotFoundError: No module named 'yaml'", "no module yaml | install it in an environment"},
 		{1, "RuntimeError: Timed out waiting 9ms for recv operation to complete", "| set tony.application.hang-timeout"},
+		{1, "OSError: We couldn't connect to 'https://huggingface.co' to load the files", "out of reach | download it with hf download"},
 		{1, "ValueError: bad label", "code 1 | " + readStderr},
 	} {
 		why := commandFailure(api.Exit{Code: c.code, Stderr: c.stderr}, conf.Job{}, role)

@@ -32,7 +32,7 @@ var grammar = sync.OnceValue(func() (g struct {
 	g.header = regexp.MustCompile(`^[\w.]*(?:Error|Exception)(?::|$)`)
 	g.bareHeader = regexp.MustCompile(`^[A-Za-z_][\w.]*(?::|$)`)
 	g.fatal = regexp.MustCompile(`^(?:terminate called |\[?F\d{4} |[\d-]+ [\d:.]+: F )`)
-	g.wordy = regexp.MustCompile(`:\s*$|(?:CUDA|HIP) error|NCCL|errors_impl|(?:XGBoost|MXNet|JaxRuntime|XlaRuntime|HorovodInternal|Import)Error|monitoredBarrier|Caught \w+ in`)
+	g.wordy = regexp.MustCompile(`:\s*$|(?:CUDA|HIP) error|NCCL|errors_impl|(?:XGBoost|MXNet|JaxRuntime|XlaRuntime|HorovodInternal|Import)Error|monitoredBarrier|Caught \w+ in|We couldn't connect`)
 	g.log = regexp.MustCompile(`^\[?[IWE]\d{4} |^\[?[\d-]+ [\d:.]+: [IWE] |^wandb:|\d%\||it/s|Warning: |WARNING`)
 	// chatter is what libraries, launchers, shells and progress bars print while a process goes down.
 	g.chatter = regexp.MustCompile(g.log.String() + `|(?i:warn|\bfailed\b|\bexit|killing|terminat|aborted|core dumped)`)

@@ -9,7 +9,7 @@ import (
 // Ailment is a kind of error that has a known remedy.
 type Ailment int
 
-// The ailments. The last three are another task's fault, as a rule.
+// The ailments. Their numbers are saved with the master's state, so a new one goes last.
 const (
 	Unrecognised Ailment = iota
 	DeviceFault
@@ -28,6 +28,7 @@ const (
 	RanksNeverMet
 	CollectiveTimeout
 	PeerGone
+	MissingModel
 )
 
 // Symptom is what a command's last words show. Name is the module, library or driver version, if they give one.
@@ -61,6 +62,7 @@ var signs = sync.OnceValue(func() (all []sign) {
 	add(NoCUDABuild, `Torch not compiled with CUDA`)
 	add(MissingLibrary, `(lib[\w+.-]{1,80}\.so[\d.]{0,20}): cannot open shared object|(lib[\w+-]{1,80}\.so)\S* not found in the system path`)
 	add(MissingModule, `No module named '?([\w.]{1,200})`)
+	add(MissingModel, `We couldn't connect to '[^']{1,200}' to load|LocalEntryNotFoundError:`)
 	add(RanksNeverMet, `Timed out after \d+ seconds waiting for clients|client socket has timed out|RendezvousTimeoutError`)
 	add(CollectiveTimeout, `collective (?:operation )?timeout|Timed out waiting \d+ms for|failed to pass monitoredBarrier|wait timeout after \d+ms|Error: Socket Timeout|Poll timeout|Barrier timed out`)
 	// A crash takes its peers down with it, and they can be quicker to exit.
@@ -80,7 +82,10 @@ func symptomOf(words string) Symptom {
 	return Symptom{}
 }
 
-func (a Ailment) isVictims() bool { return a >= RanksNeverMet }
+// isVictims is true of what is, as a rule, another task's fault.
+func (a Ailment) isVictims() bool {
+	return a == RanksNeverMet || a == CollectiveTimeout || a == PeerGone
+}
 
 // Symptom reads only the error that ended the command, and no warning or caught exception before it.
 func (e Exit) Symptom() Symptom { return e.lastWords().Symptom }

@@ -41,6 +41,7 @@ func TestWhatRealFrameworksPrint(t *testing.T) {
 		"python-library":                    {Symptom{MissingLibrary, "libcudnn.so.9"}, "cannot open"},
 		"python-module":                     {Symptom{MissingModule, "transformers"}, "No module"},
 		"python-m":                          {Symptom{MissingModule, "deepspeed"}, "No module"},
+		"transformers-no-model":             {Symptom{Ailment: MissingModel}, "offline mode"},
 		"torch-cpu-build":                   {Symptom{Ailment: NoCUDABuild}, "not compiled"},
 		"torchrun-child-silent":             {Symptom{}, "exitcode: 3"},
 		"torch-store-alone":                 {Symptom{Ailment: RanksNeverMet}, "1/2 clients"},
@@ -161,4 +162,16 @@ func TestAnyStderrIsShownAsSomeOfItsOwnLines(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAMessageOfSeveralLines(t *testing.T) {
+	const raised = "Traceback (most recent call last):\n  File \"train.py\", line 1, in <module>\n"
+	marked := "[rank0]: " + strings.ReplaceAll(raised, "\n", "\n[rank0]: ") + "ValueError: bad label\n[rank0]: Use one of these\n"
+	if !(Exit{Code: 1, Stderr: marked}).Raised() {
+		t.Error("the second line of a rank's error was taken for later output")
+	}
+	unmarked := raised + "OSError: We couldn't connect to 'https://huggingface.co' to load the files\nCheck your internet connection\n"
+	if got := (Exit{Code: 1, Stderr: unmarked}).Symptom(); got.Ailment != MissingModel {
+		t.Errorf("got %v", got)
+	}
 }

@@ -23,7 +23,13 @@ type thrown struct {
 	fatal bool
 }
 
-func (t thrown) wordy() bool { return t.fatal || grammar().wordy.MatchString(t.lines[0].text) }
+// wordy reports whether its message may have several lines. PyTorch marks each line of an uncaught
+// exception with the rank, and nothing that the script prints.
+func (t thrown) wordy() bool {
+	first := t.lines[0]
+	marked := strings.Contains(first.rank, "[rank") && len(t.lines) > 1 && t.lines[1].rank == first.rank
+	return t.fatal || marked || grammar().wordy.MatchString(first.text)
+}
 
 // outlived reports whether the process went on working after it.
 func (t thrown) outlived() bool {
