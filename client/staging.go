@@ -63,8 +63,12 @@ func (s *Submission) checkStaging(location string) (warning string, err error) {
 			return "", fmt.Errorf("cannot write to %s: %w", dir.URI(), err)
 		}
 	}
-	if jobs.InBucket() && c.secured() {
+	switch {
+	case jobs.InBucket() && c.secured():
 		warning = fmt.Sprintf("whoever can read %s can act within this job, whatever Kerberos says; %s can name a folder on HDFS", jobs.URI(), stagingKey)
+	case c.hadoop != nil && s.historyRoot.IsLocal() && !jobs.IsLocal():
+		warning = fmt.Sprintf("the history goes to %s on the master's node, where neither tony status nor a new master finds it unless the machines share that folder; "+
+			"tony.history.location can name a folder on HDFS", s.historyRoot.URI())
 	}
 	return warning, nil
 }

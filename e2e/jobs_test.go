@@ -134,6 +134,9 @@ func TestADetachedJobIsWaitedFor(t *testing.T) {
 		if submit.stdout.String() != id+"\n" {
 			submit.fail("stdout must be the id alone")
 		}
+		if onYARN := len(u.flags) == 0; strings.Contains(submit.stderr.String(), "on the master's node") != onYARN {
+			submit.fail("a history on a local disk needs a warning on YARN, and only there")
+		}
 		eventually(t, "the history shows the task running", func() bool { return outline(u.status(id)) == "RUNNING: worker:0 RUNNING" })
 		wait := u.start("wait", id)
 		check(t, os.WriteFile(gate, nil, 0o644))
