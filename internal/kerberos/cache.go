@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/jcmturner/gokrb5/v8/client"
-	"github.com/jcmturner/gokrb5/v8/credentials"
-	"github.com/jcmturner/gokrb5/v8/messages"
 
 	"tony/internal/bounded"
 )
@@ -29,20 +27,18 @@ func FromCache(config Config) (*Login, error) {
 		return nil, err
 	}
 	l := &Login{
-		Principal: principalOf(owner), Source: "the ticket cache " + path, config: config, granting: granting, tickets: map[string]ticket{},
-		library: client.NewWithPassword(owner.UserName(), owner.Realm(), "", config.forLibrary()),
+		Principal: owner.String(), Source: "the ticket cache " + path, config: config, granting: granting, tickets: map[string]ticket{},
+		library: client.NewWithPassword(owner.name, owner.realm, "", config.forLibrary()),
 	}
 	l.renew = func() (ticket, error) {
 		owner, granting, err := readCache(path)
-		if err == nil && principalOf(owner) != l.Principal {
-			err = fmt.Errorf("the Kerberos ticket of %s has expired, and %s now holds one of %s; run kinit %[1]s", l.Principal, path, principalOf(owner))
+		if err == nil && owner.String() != l.Principal {
+			err = fmt.Errorf("the Kerberos ticket of %s has expired, and %s now holds one of %s; run kinit %[1]s", l.Principal, path, owner)
 		}
 		return granting, err
 	}
 	return l, nil
 }
-
-func principalOf(c *credentials.Credentials) string { return c.UserName() + "@" + c.Realm() }
 
 func cachePath(config Config, temp string) (string, error) {
 	uid := strconv.Itoa(os.Getuid())
@@ -67,46 +63,40 @@ func cachePath(config Config, temp string) (string, error) {
 	return "", fmt.Errorf("your Kerberos ticket cache is %s, and tony reads only caches in files; run: export KRB5CCNAME=FILE:%s && kinit", name, usual)
 }
 
-func readCache(path string) (*credentials.Credentials, ticket, error) {
+func readCache(path string) (identity, ticket, error) {
 	const remedy = "run kinit, or point KRB5_CLIENT_KTNAME at a keytab"
 	data, err := bounded.ReadFile(path, maxFileBytes)
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(data) == 0) {
-		return nil, ticket{}, fmt.Errorf("the cluster needs Kerberos, and you have no ticket in %s; %s", path, remedy)
+		return identity{}, ticket{}, fmt.Errorf("the cluster needs Kerberos, and you have no ticket in %s; %s", path, remedy)
 	}
-	var cache credentials.CCache
+	var owner identity
+	var newest ticket
 	if err == nil {
-		err = parse(cache.Unmarshal, data)
+		owner, newest, err = parseCache(data)
 	}
 	if err != nil {
-		return nil, ticket{}, fmt.Errorf("cannot read the Kerberos ticket cache %s (%w); %s", path, err, remedy)
-	}
-	owner := cache.GetClientCredentials()
-	var newest ticket
-	for _, entry := range cache.GetEntries() {
-		var t messages.Ticket
-		if entry.Server.PrincipalName.PrincipalNameString() == "krbtgt/"+owner.Realm() && entry.EndTime.After(newest.end) && t.Unmarshal(entry.Ticket) == nil {
-			newest = newTicket(t, entry.Key, entry.EndTime)
-		}
+		return identity{}, ticket{}, fmt.Errorf("cannot read the Kerberos ticket cache %s (%w); %s", path, err, remedy)
 	}
 	switch {
 	case newest.end.IsZero():
-		return nil, ticket{}, fmt.Errorf("%s holds no ticket-granting ticket of %s; %s", path, principalOf(owner), remedy)
+		return identity{}, ticket{}, fmt.Errorf("%s holds no ticket-granting ticket of %s; %s", path, owner, remedy)
 	case !newest.fresh():
-		return nil, ticket{}, fmt.Errorf("the Kerberos ticket of %s expired at %s; %s", principalOf(owner), newest.end.Format(time.DateTime+" MST"), remedy)
+		return identity{}, ticket{}, fmt.Errorf("the Kerberos ticket of %s expired at %s; %s", owner, newest.end.Format(time.DateTime+" MST"), remedy)
 	}
 	return owner, newest, nil
 }
 
+var errDamaged = errors.New("it is damaged, or another kind of file")
+
 // parse guards the library's readers, which panic on a damaged file, and quote its keys in their errors.
 func parse(unmarshal func([]byte) error, data []byte) (err error) {
-	damaged := errors.New("it is damaged, or another kind of file")
 	defer func() {
 		if recover() != nil {
-			err = damaged
+			err = errDamaged
 		}
 	}()
 	if unmarshal(data) != nil {
-		return damaged
+		return errDamaged
 	}
 	return nil
 }
