@@ -79,13 +79,23 @@ func Principals(ctx context.Context, principal, address string) iter.Seq[string]
 
 // matchesGlob leaves the realm out, which a server does not state. A star runs over slashes, as in Hadoop.
 func matchesGlob(pattern, name string) bool {
-	if before, rest, ok := strings.Cut(pattern, "{"); ok {
-		choices, after, _ := strings.Cut(rest, "}")
-		return slices.ContainsFunc(strings.Split(choices, ","), func(choice string) bool { return matchesGlob(before+choice+after, name) })
+	// Each pair of braces multiplies the patterns, so a few dozen would never end.
+	const maxPatterns = 10_000
+	for todo, tried := []string{pattern}, 0; len(todo) > 0 && tried < maxPatterns; tried++ {
+		pattern, todo = todo[len(todo)-1], todo[:len(todo)-1]
+		if before, rest, ok := strings.Cut(pattern, "{"); ok {
+			choices, after, _ := strings.Cut(rest, "}")
+			for choice := range strings.SplitSeq(choices, ",") {
+				todo = append(todo, before+choice+after)
+			}
+			continue
+		}
+		pattern, _, _ = strings.Cut(pattern, "@")
+		if matches, _ := path.Match(strings.ReplaceAll(pattern, "/", " "), strings.ReplaceAll(name, "/", " ")); matches {
+			return true
+		}
 	}
-	pattern, _, _ = strings.Cut(pattern, "@")
-	matches, _ := path.Match(strings.ReplaceAll(pattern, "/", " "), strings.ReplaceAll(name, "/", " "))
-	return matches
+	return false
 }
 
 // otherNames finds a host's names by reverse look-up, which is how Java arrives at _HOST.
