@@ -25,6 +25,9 @@ const (
 	versionKey, version = "tony.version", 3
 )
 
+// The library allocates what a damaged block claims to hold, by default up to 2 GiB.
+func init() { goavro.MaxBlockSize = 256 << 20 }
+
 // readFile takes a missing file for an empty one. With no visit, it reads only the stamp.
 func readFile(path store.Path, visit func(record) error) (stamp string, err error) {
 	file, err := path.Open(".")
