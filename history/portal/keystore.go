@@ -12,6 +12,8 @@ import (
 
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
 	"software.sslmate.com/src/go-pkcs12"
+
+	"tony/conf"
 )
 
 const maxKeystoreBytes = 1 << 20
@@ -49,11 +51,11 @@ func (c *certificates) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 // loadKeystore goes by content, since keytool writes PKCS12 whatever the file is called.
 func loadKeystore(path, password string) (tls.Certificate, error) {
 	data, err := os.ReadFile(path)
-	switch {
+	switch text, _ := conf.DecodeText(data); { // a binary store need not decode
 	case err != nil:
 		return tls.Certificate{}, err
-	case bytes.Contains(data, []byte("-----BEGIN ")):
-		certificate, err := tls.X509KeyPair(data, data)
+	case bytes.Contains(text, []byte("-----BEGIN ")):
+		certificate, err := tls.X509KeyPair(text, text)
 		if err != nil {
 			err = fmt.Errorf("a PEM file must hold the certificates and their key, not encrypted (%w)", err)
 		}
