@@ -25,7 +25,7 @@ const day = 24 * time.Hour
 // site is a portal behind a trusted proxy, over real folders. Only the cluster's answers are made up.
 type site struct {
 	*portal
-	t    *testing.T
+	t    testing.TB
 	dir  string
 	said map[string]standing
 	// outage, if set, is the cluster's answer to everything.
@@ -68,14 +68,14 @@ func (d *disk) ReadDir(name string) ([]os.DirEntry, error) {
 	return d.Store.ReadDir(name)
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func newSite(t *testing.T, request conf.PortalRequest, pairs ...string) *site {
+func newSite(t testing.TB, request conf.PortalRequest, pairs ...string) *site {
 	s := &site{t: t, dir: t.TempDir(), said: map[string]standing{}, disk: &disk{Store: store.Local("/").Store, owners: map[string]string{}}}
 	t.Setenv("TONY_CONF_DIR", s.dir)
 	for _, pair := range append([]string{"history.location=" + s.dir, "portal.authentication=proxy", "portal.proxy.addresses=127.0.0.2", "portal.admins=admin"}, pairs...) {

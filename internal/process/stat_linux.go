@@ -40,8 +40,15 @@ func folderOf(pid int) string { return "/proc/" + strconv.Itoa(pid) }
 
 // describe returns false for a process that has ended.
 func (r *procReader) describe(pid int) (p Info, alive bool) {
-	const state, parent, session, userTime, childrensSystemTime, threads, size, pages = 0, 1, 3, 11, 14, 17, 20, 21
 	stat, err := r.read(folderOf(pid) + "/stat")
+	if err != nil {
+		return p, false
+	}
+	return parseStat(pid, stat)
+}
+
+func parseStat(pid int, stat []byte) (p Info, alive bool) {
+	const state, parent, session, userTime, childrensSystemTime, threads, size, pages = 0, 1, 3, 11, 14, 17, 20, 21
 	// The fields follow the command's name, which may hold anything.
 	rest := bytes.TrimLeft(stat[bytes.LastIndexByte(stat, ')')+1:], " ")
 	var fields [pages + 1][]byte
@@ -53,7 +60,7 @@ func (r *procReader) describe(pid int) (p Info, alive bool) {
 		return n
 	}
 	// A zombie with more threads is still running, or still giving back its memory and GPUs.
-	if err != nil || len(fields[pages]) == 0 || (string(fields[state]) == "Z" && number(threads) == 1) {
+	if len(fields[pages]) == 0 || (string(fields[state]) == "Z" && number(threads) == 1) {
 		return p, false
 	}
 	p = Info{PID: pid, Parent: number(parent), Session: number(session), Stopped: string(fields[state]) == "T"}
