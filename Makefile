@@ -13,7 +13,7 @@ export DIST ?= dist
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults test-gpus test-scale test-device simulate chaos fuzz lint cluster bench bench-gpus bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
+.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults test-gpus test-scale test-device simulate chaos fuzz vulncheck lint cluster bench bench-gpus bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
 
 # Static, so that the same file runs on any node.
 build:
@@ -120,11 +120,17 @@ chaos:
 	go build -o bin/chaos ./e2e/chaos
 	$(call ISOLATED,bin/chaos -seed $(or $(SEED),0) -faults $(FAULTS) -only "$(ONLY)" $(WITH))
 
+# The cap is on each process's address space, of which Go itself reserves about half.
 FUZZTIME ?= 30s
+FUZZMEMORY ?= 3221225472
 fuzz:
-	for package in ./internal/ipc ./internal/hadoopauth ./internal/kerberos ./internal/joblogs ./internal/plaintext ./internal/hive ./internal/azkaban ./history ./cmd/tony; do \
-		for target in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do go test $$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; done; \
+	@grep -rEo --include='*_test.go' '^func Fuzz\w*$(ONLY)\w*' . | sed 's|/[^/]*:func | |' | sort | while read -r package target; do \
+		echo "$$package $$target"; \
+		go test -exec 'prlimit --as=$(FUZZMEMORY)' -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $(WITH) $$package </dev/null || exit; \
 	done
+
+vulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 -tags '$(TAGS)' $(WITH) ./...
 
 # A shared cache would replay another checkout's findings, without the comments there that waive them.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
