@@ -90,12 +90,12 @@ func checkArchive(t *testing.T, archive []byte) {
 	if err != nil {
 		return
 	}
-	manifest, err := item.inspect(t.Context())
+	in, err := item.inspected(t.Context())
 	if err != nil {
 		return
 	}
-	for _, name := range manifest.Interpreters() {
-		manifest.Follow(name)
+	for _, name := range in.manifest.Interpreters() {
+		in.manifest.Follow(name)
 	}
 	var staged, spliced bytes.Buffer
 	must(t, item.write(&staged))
