@@ -53,6 +53,7 @@ func TestAFileSavedAnotherWayMeansTheSame(t *testing.T) {
 		"UTF-8 that Azkaban has read": `\u00EF\u00BB\u00BFa=caf\u00C3\u00A9 au lait`,
 		"UTF-8, with a mark and CRLF": "\ufeffa = café \\\r\n   au lait\r\n",
 		"Latin-1":                     "a:caf\xe9 au lait",
+		"no-break spaces":             "\u00a0a\u00a0= café au lait",
 		"UTF-16":                      "\xff\xfea\x00 \x00c\x00a\x00f\x00\xe9\x00 \x00a\x00u\x00 \x00l\x00a\x00i\x00t\x00",
 	} {
 		if got, err := parseProperties([]byte(text)); err != nil || !maps.Equal(got.AsTyped(), Properties{"a": "café au lait"}) {

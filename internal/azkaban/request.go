@@ -30,11 +30,12 @@ var ownFiles = []string{
 	"*_props_*[0-9]_tmp", "*_output_*[0-9]_tmp", "_job.[0-9]*.*", "_job.*.tony", "_flow.[0-9]*.*", "**/_resources_*/hadoop-inject.xml",
 }
 
-// AsTyped repairs the text that Azkaban has read in the wrong encoding.
+// AsTyped repairs the text that Azkaban has read in the wrong encoding. A name loses the no-break
+// spaces around it, which come with text copied from a web page.
 func (p Properties) AsTyped() Properties {
 	typed := Properties{}
 	for _, name := range p.names() {
-		typed[asTyped(name)] = asTyped(p[name])
+		typed[strings.TrimSpace(asTyped(name))] = asTyped(p[name])
 	}
 	return typed
 }
