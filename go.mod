@@ -2,6 +2,8 @@ module tony
 
 go 1.26.0
 
+toolchain go1.26.10
+
 require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/apache/thrift v0.25.0
