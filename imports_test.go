@@ -10,7 +10,7 @@ import (
 // layers lists the product's packages. Each may import only those on earlier lines.
 var layers = []string{
 	"",
-	"internal/lazyregexp internal/bounded",
+	"internal/lazyregexp internal/bounded internal/timespan",
 	"conf internal/watch internal/process internal/pb internal/plaintext",
 	"internal/api internal/azkaban internal/kerberos internal/endpoint",
 	"internal/nvidia internal/loan internal/link internal/framework internal/hadoopauth internal/localjob",

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"tony/internal/timespan"
 )
 
 // Hadoop is what tony needs to know of a cluster. It holds no secret.
@@ -186,7 +188,7 @@ func readExpiry(v *values, key string) time.Duration {
 	if _, err := strconv.Atoi(text); err == nil {
 		text += "ms"
 	}
-	if d, err := parseDuration(text); err == nil && d > 0 {
+	if d, ok := timespan.Parse(text); ok && d > 0 {
 		return d
 	}
 	return 10 * time.Minute

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tony/internal/lazyregexp"
+	"tony/internal/timespan"
 )
 
 // century bounds a time that is multiplied by its unit. Three would overflow.
@@ -90,18 +91,14 @@ func (v *values) integer(key string, least int) int {
 	return 0
 }
 
-func parseDuration(text string) (time.Duration, error) {
-	return time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-}
-
 // timeout reads a time that, as in TonY, may be a bare count of some unit. Zero or less is returned as zero.
 func (v *values) timeout(key string, unit time.Duration) time.Duration {
 	text := v.text(key)
 	if n, err := parseInteger(text); err == nil {
 		return time.Duration(max(0, n)) * unit
 	}
-	d, err := parseDuration(text)
-	if err != nil {
+	d, ok := timespan.Parse(text)
+	if !ok {
 		units := map[time.Duration]string{time.Millisecond: "milliseconds", time.Second: "seconds"}[unit]
 		v.reject(key, "write a number of "+units+", or a time with its unit, such as 90s or 2h")
 	}
@@ -109,8 +106,8 @@ func (v *values) timeout(key string, unit time.Duration) time.Duration {
 }
 
 func (v *values) duration(key string) time.Duration {
-	d, err := parseDuration(v.text(key))
-	if err != nil || d < 0 {
+	d, ok := timespan.Parse(v.text(key))
+	if !ok || d < 0 {
 		v.reject(key, "write a time with its unit, such as 500ms, 90s or 10m")
 	}
 	return d

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/urfave/cli/v2"
-	"pgregory.net/rapid"
 )
 
 func TestEveryCommandsHelpHasAnExampleOfItself(t *testing.T) {
@@ -86,12 +85,6 @@ func TestSince(t *testing.T) {
 			t.Errorf("%q gives %s, %v", text, got, err)
 		}
 	}
-	rapid.Check(t, func(t *rapid.T) {
-		days, hours := rapid.IntRange(0, 9999).Draw(t, "days"), rapid.IntRange(0, 9999).Draw(t, "hours")
-		if age, ok := parseAge(fmt.Sprintf("%dd%dh", days, hours)); !ok || age != time.Duration(24*days+hours)*time.Hour {
-			t.Fatal(age, ok)
-		}
-	})
 }
 
 func FuzzSince(f *testing.F) {

@@ -3,15 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"tony/client"
+	"tony/internal/timespan"
 )
 
 func listCommand() *cli.Command {
@@ -114,28 +113,7 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("--since cannot be %q; give an age such as 90m, 2h, 7d or 2w, or a time such as 2026-01-31 or '2026-01-31 14:00'", text)
 }
 
-// parseAge adds weeks and days, in that order, before what Go reads as a duration.
 func parseAge(text string) (time.Duration, bool) {
-	var days uint64
-	rest := text
-	for _, unit := range []struct {
-		name string
-		days uint64
-	}{{"w", 7}, {"d", 1}} {
-		if digits, after, found := strings.Cut(rest, unit.name); found {
-			n, err := strconv.ParseUint(digits, 10, 16)
-			if err != nil {
-				return 0, false
-			}
-			days, rest = days+n*unit.days, after
-		}
-	}
-	if rest == "" && text != "" {
-		rest = "0s"
-	}
-	age, err := time.ParseDuration(rest)
-	if err != nil || age < 0 || days > uint64((math.MaxInt64-age)/(24*time.Hour)) {
-		return 0, false
-	}
-	return age + time.Duration(days)*24*time.Hour, true
+	age, ok := timespan.Parse(text)
+	return age, ok && age >= 0
 }
