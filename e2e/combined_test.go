@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+
+	"tony/e2e/lab"
 )
 
 // showsItsShare prints a task's manifest at each start, and runs until it is stopped.
@@ -54,4 +56,26 @@ func TestAnElasticJobSharesOutItsInputAtEachSize(t *testing.T) {
 	}
 	check(t, syscall.Kill(executor, syscall.SIGKILL))
 	job.sharesOut(3, 3, files...)
+}
+
+// Tasks' output and exec then go through the new master, and the masters' own logs come from their nodes.
+func (s site) testAReplacedMaster(t *testing.T) {
+	u, g := s.as(t, "alice"), newGate(t)
+	id := u.detach("--workers", "1", "--executes", "echo before; "+g.wait()+"echo after")
+	watcher := u.start("logs", "-f", id)
+	watcher.prints("before")
+	awaitKeepable(t, s.Cluster, u.status(id).Tasks[0].Container)
+	for _, p := range processesOf(id) {
+		if words := lab.CommandLine(p.PID); len(words) > 1 && words[1] == "appmaster" {
+			check(t, syscall.Kill(p.PID, syscall.SIGKILL))
+		}
+	}
+	eventually(t, "a new master has the task", func() bool {
+		status := u.status(id)
+		return len(status.Replacements) == 1 && len(status.Tasks) == 1 && status.Tasks[0].Status == "RUNNING"
+	})
+	u.run(0, "exec", id, "worker:0", "--", "sh", "-c", "echo $ATTEMPT_NUMBER").printsExactly("0\n")
+	u.run(0, "logs", id, "--master").prints(`(?s)registered job=.*registered job=`)
+	g.open(t)
+	watcher.exits(0).printsExactly("[worker:0] before\n[worker:0] after\n")
 }

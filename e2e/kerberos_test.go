@@ -31,6 +31,7 @@ func TestAKerberizedClusterUnderPrivacy(t *testing.T) {
 		}
 	})
 	t.Run("doors", s.testDoors)
+	t.Run("a replaced master", s.testAReplacedMaster)
 	t.Run("secrets", s.testSecrets)
 	t.Run("portal", s.testPortal)
 	t.Run("bad logins", s.testBadLogins)

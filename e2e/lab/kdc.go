@@ -29,7 +29,7 @@ type KDC struct {
 
 var (
 	users    = []string{"hdfs", "alice", "bob", "oscar"}
-	services = []string{"nn/localhost", "dn/localhost", "rm/localhost", "nm/localhost", "HTTP/localhost"}
+	services = []string{"nn/localhost", "dn/localhost", "rm/localhost", "nm/localhost", "HTTP/localhost", "HTTP/127.0.0.11", "HTTP/127.0.0.12"}
 )
 
 const (

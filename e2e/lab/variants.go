@@ -23,7 +23,7 @@ func (c *Cluster) secure() map[string]string {
 
 		"hadoop.http.filter.initializers":                  "org.apache.hadoop.security.AuthenticationFilterInitializer",
 		"hadoop.http.authentication.type":                  "kerberos",
-		"hadoop.http.authentication.kerberos.principal":    "HTTP/localhost@" + Realm,
+		"hadoop.http.authentication.kerberos.principal":    "*", // each of the keytab's, since the nodes share these files
 		"hadoop.http.authentication.kerberos.keytab":       k.Keytab("HTTP"),
 		"hadoop.http.authentication.signature.secret.file": k.Config,
 		"dfs.web.authentication.kerberos.principal":        "HTTP/localhost@" + Realm,
