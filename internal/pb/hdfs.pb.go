@@ -754,6 +754,94 @@ func (*AclEntry) Descriptor() ([]byte, []int) {
 	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{12}
 }
 
+type IsFileClosedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Src           *string                `protobuf:"bytes,1,req,name=src" json:"src,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IsFileClosedRequest) Reset() {
+	*x = IsFileClosedRequest{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IsFileClosedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IsFileClosedRequest) ProtoMessage() {}
+
+func (x *IsFileClosedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IsFileClosedRequest.ProtoReflect.Descriptor instead.
+func (*IsFileClosedRequest) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *IsFileClosedRequest) GetSrc() string {
+	if x != nil && x.Src != nil {
+		return *x.Src
+	}
+	return ""
+}
+
+type IsFileClosedResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Result        *bool                  `protobuf:"varint,1,req,name=result" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IsFileClosedResponse) Reset() {
+	*x = IsFileClosedResponse{}
+	mi := &file_internal_pb_hdfs_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IsFileClosedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IsFileClosedResponse) ProtoMessage() {}
+
+func (x *IsFileClosedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_pb_hdfs_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IsFileClosedResponse.ProtoReflect.Descriptor instead.
+func (*IsFileClosedResponse) Descriptor() ([]byte, []int) {
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *IsFileClosedResponse) GetResult() bool {
+	if x != nil && x.Result != nil {
+		return *x.Result
+	}
+	return false
+}
+
 type CheckAccessRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          *string                `protobuf:"bytes,1,req,name=path" json:"path,omitempty"`
@@ -764,7 +852,7 @@ type CheckAccessRequest struct {
 
 func (x *CheckAccessRequest) Reset() {
 	*x = CheckAccessRequest{}
-	mi := &file_internal_pb_hdfs_proto_msgTypes[13]
+	mi := &file_internal_pb_hdfs_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -776,7 +864,7 @@ func (x *CheckAccessRequest) String() string {
 func (*CheckAccessRequest) ProtoMessage() {}
 
 func (x *CheckAccessRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_pb_hdfs_proto_msgTypes[13]
+	mi := &file_internal_pb_hdfs_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -789,7 +877,7 @@ func (x *CheckAccessRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckAccessRequest.ProtoReflect.Descriptor instead.
 func (*CheckAccessRequest) Descriptor() ([]byte, []int) {
-	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{13}
+	return file_internal_pb_hdfs_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CheckAccessRequest) GetPath() string {
@@ -847,7 +935,11 @@ const file_internal_pb_hdfs_proto_rawDesc = "" +
 	"\tlocations\x18\x01 \x01(\v2\x1a.tony.hadoop.LocatedBlocksR\tlocations\")\n" +
 	"\bAclEntry\"\x1d\n" +
 	"\bFsAction\x12\x11\n" +
-	"\rWRITE_EXECUTE\x10\x03\"\\\n" +
+	"\rWRITE_EXECUTE\x10\x03\"'\n" +
+	"\x13IsFileClosedRequest\x12\x10\n" +
+	"\x03src\x18\x01 \x02(\tR\x03src\".\n" +
+	"\x14IsFileClosedResponse\x12\x16\n" +
+	"\x06result\x18\x01 \x02(\bR\x06result\"\\\n" +
 	"\x12CheckAccessRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x02(\tR\x04path\x122\n" +
 	"\x04mode\x18\x02 \x02(\x0e2\x1e.tony.hadoop.AclEntry.FsActionR\x04mode*1\n" +
@@ -868,7 +960,7 @@ func file_internal_pb_hdfs_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_pb_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_internal_pb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_internal_pb_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_internal_pb_hdfs_proto_goTypes = []any{
 	(CipherSuite)(0),                  // 0: tony.hadoop.CipherSuite
 	(AclEntry_FsAction)(0),            // 1: tony.hadoop.AclEntry.FsAction
@@ -885,7 +977,9 @@ var file_internal_pb_hdfs_proto_goTypes = []any{
 	(*LocatedBlocks)(nil),             // 12: tony.hadoop.LocatedBlocks
 	(*GetBlockLocationsResponse)(nil), // 13: tony.hadoop.GetBlockLocationsResponse
 	(*AclEntry)(nil),                  // 14: tony.hadoop.AclEntry
-	(*CheckAccessRequest)(nil),        // 15: tony.hadoop.CheckAccessRequest
+	(*IsFileClosedRequest)(nil),       // 15: tony.hadoop.IsFileClosedRequest
+	(*IsFileClosedResponse)(nil),      // 16: tony.hadoop.IsFileClosedResponse
+	(*CheckAccessRequest)(nil),        // 17: tony.hadoop.CheckAccessRequest
 }
 var file_internal_pb_hdfs_proto_depIdxs = []int32{
 	0,  // 0: tony.hadoop.FileEncryptionInfo.suite:type_name -> tony.hadoop.CipherSuite
@@ -917,7 +1011,7 @@ func file_internal_pb_hdfs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_pb_hdfs_proto_rawDesc), len(file_internal_pb_hdfs_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"tony/internal/lazyregexp"
+	"tony/internal/pb"
 )
 
 const (
-	// abandonedAfter is long, since HDFS does not advance the time of a file while it is being written.
+	// abandonedAfter is long, since a pipe that feeds a writer may be silent for hours.
 	abandonedAfter = 24 * time.Hour
 	// namesPerCall is as many as a NameNode lists in one answer.
 	namesPerCall = 1000
@@ -41,10 +42,18 @@ func (p Path) ClearAbandoned() {
 		if !temporaryName.MatchString(entry.Name()) {
 			continue
 		}
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
-			_ = p.Join(entry.Name()).RemoveAll()
+		file := p.Join(entry.Name())
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter && (info.IsDir() || !file.mayBeOpen()) {
+			_ = file.RemoveAll()
 		}
 	}
+}
+
+// mayBeOpen asks HDFS, which does not advance a file's time while it is being written. It closes a killed writer's file when the lease ends.
+func (p Path) mayBeOpen() bool {
+	h, ok := p.Store.(*hdfsStore)
+	var closed pb.IsFileClosedResponse
+	return ok && (h.rpc.Call(h.ctx, "isFileClosed", &pb.IsFileClosedRequest{Src: new(p.Name)}, &closed) != nil || !closed.GetResult())
 }
 
 // firstEntries spares a NameNode the whole of a large folder: a dot comes before every letter and digit.
