@@ -29,6 +29,17 @@ func onCluster(act func(*cli.Context, *client.Cluster) error) cli.ActionFunc {
 	}
 }
 
+// withOptions is onCluster for a command whose flags can be wrong, which is said even if there is no cluster.
+func withOptions[T any](read func(*cli.Context) (T, error), act func(*cli.Context, *client.Cluster, T) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		options, err := read(c)
+		if err != nil {
+			return err
+		}
+		return onCluster(func(c *cli.Context, cluster *client.Cluster) error { return act(c, cluster, options) })(c)
+	}
+}
+
 // onJob makes the action of a command that takes APP.
 func onJob(act func(*cli.Context, *client.Job) error) cli.ActionFunc {
 	return onJobAnd(0, func(c *cli.Context, job *client.Job, _ []string) error { return act(c, job) })

@@ -42,7 +42,7 @@ func cacheCommand() *cli.Command {
 				localFlag(), jsonFlag(),
 			},
 			Before: onlyFlags(""),
-			Action: onCluster(pruneCache),
+			Action: withOptions(readPruneOptions, pruneCache),
 		}},
 	}
 }
@@ -66,11 +66,7 @@ func listCache(c *cli.Context, cluster *client.Cluster) error {
 	return nil
 }
 
-func pruneCache(c *cli.Context, cluster *client.Cluster) error {
-	options, err := readPruneOptions(c)
-	if err != nil {
-		return err
-	}
+func pruneCache(c *cli.Context, cluster *client.Cluster, options client.PruneOptions) error {
 	ctx, stop := untilInterrupt(c)
 	defer stop()
 	pruned, err := cluster.PruneCache(ctx, options)

@@ -32,15 +32,11 @@ func listCommand() *cli.Command {
 			toggle("quiet", "print only the ids", "q"),
 		},
 		Before: onlyFlags("--state and --name pick some jobs; tony status shows one"),
-		Action: onCluster(list),
+		Action: withOptions(readFilter, list),
 	}
 }
 
-func list(c *cli.Context, cluster *client.Cluster) error {
-	filter, err := readFilter(c)
-	if err != nil {
-		return err
-	}
+func list(c *cli.Context, cluster *client.Cluster, filter client.Filter) error {
 	jobs, err := cluster.Select(c.Context, filter)
 	switch {
 	case err != nil:
