@@ -20,13 +20,13 @@ type Usage struct {
 	Users, Queues []Share
 }
 
-// Share is what one user's jobs, or one queue's, held. The portal's API gives it as it is.
+// Share is what one user's jobs, or one queue's, held.
 type Share struct {
-	Name     string  `json:"name"`
-	Jobs     int     `json:"jobs"`
-	GPUHours float64 `json:"gpuHours"`
+	Name     string
+	Jobs     int
+	GPUHours float64
 	// GPUTime divides GPUHours.
-	GPUTime history.GPUTime `json:"gpuTime"`
+	GPUTime history.GPUTime
 }
 
 type usageView struct {

@@ -77,12 +77,18 @@ type (
 		Host      string   `json:"host"`
 		Files     []string `json:"files"`
 	}
+	share struct {
+		Name     string          `json:"name"`
+		Jobs     int             `json:"jobs"`
+		GPUHours float64         `json:"gpuHours"`
+		GPUTime  history.GPUTime `json:"gpuTime"`
+	}
 	usageReport struct {
-		From     time.Time    `json:"from,omitzero"`
-		To       time.Time    `json:"to"`
-		Users    []page.Share `json:"users"`
-		Queues   []page.Share `json:"queues"`
-		Indexing bool         `json:"indexing"`
+		From     time.Time `json:"from,omitzero"`
+		To       time.Time `json:"to"`
+		Users    []share   `json:"users"`
+		Queues   []share   `json:"queues"`
+		Indexing bool      `json:"indexing"`
 	}
 )
 
@@ -144,7 +150,8 @@ func (p *portal) apiUsage(w http.ResponseWriter, r *http.Request, _ string) erro
 		return refuse(http.StatusBadRequest, "the period ends before it begins; check from and to")
 	}
 	users, queues := p.index.usage(report.From, report.To)
-	report.Users, report.Queues = orEmpty(users), orEmpty(queues)
+	convert := func(s page.Share) share { return share(s) }
+	report.Users, report.Queues = each(users, convert), each(queues, convert)
 	return serveJSON(w, report)
 }
 
