@@ -57,7 +57,7 @@ test-race: test-tools
 FOR ?= 1h
 soak:
 	CGO_ENABLED=0 go build -trimpath -tags '$(TAGS)' -o bin/soak/tony ./cmd/tony
-	go run ./e2e/soak -tony bin/soak/tony -for $(FOR)
+	go run ./e2e/soak -tony bin/soak/tony -for $(FOR) $(WITH)
 
 sample:
 	go test -count=1 -tags record -run TestRecord ./e2e/promises -release '$(RELEASE)'

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -18,42 +16,18 @@ import (
 var measures = [...]struct {
 	name  string
 	slack float64
-}{{"MB resident", 3}, {"descriptors", 2}, {"goroutines at most", 10}}
+}{{"MB resident", 3}, {"descriptors", 2}, {"goroutines", 2}}
 
 type reading [len(measures)]float64
 
-// gauge reads a process from outside, so that tony needs no switch for it.
-type gauge struct {
-	// goroutines is the address of the runtime's count of all that it has made. It reuses those that end, so the count rises only with their peak.
-	goroutines int64
-}
-
-func newGauge(path string) (gauge, error) {
-	program, err := elf.Open(path)
-	if err != nil {
-		return gauge{}, err
-	}
-	defer program.Close()
-	symbols, err := program.Symbols()
-	if i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "runtime.allglen" }); i >= 0 {
-		return gauge{int64(symbols[i].Value)}, nil
-	}
-	return gauge{}, errors.Join(fmt.Errorf("%s has no symbol runtime.allglen", path), err)
-}
-
 // read gives zero for what it cannot see, which judge refuses.
-func (g gauge) read(pid int) reading {
+func read(pid int, goroutines goroutineTable) reading {
 	var resident int64
 	for _, p := range process.Describe(slices.Values([]int{pid})) {
 		resident = p.Resident
 	}
 	descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-	var count [8]byte
-	if memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid)); err == nil {
-		defer memory.Close()
-		_, _ = memory.ReadAt(count[:], g.goroutines)
-	}
-	return reading{float64(resident) / 1e6, float64(len(descriptors)), float64(binary.NativeEndian.Uint64(count[:]))}
+	return reading{float64(resident) / 1e6, float64(len(descriptors)), float64(goroutines.count(pid))}
 }
 
 // judge prints the median of each sixth of the run. It compares the last with the second, since the first fills the buffers.

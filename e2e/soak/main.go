@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -38,9 +39,10 @@ for step in range(rate * seconds):
 func main() {
 	binary := flag.String("tony", "", "the `path` of a tony that has its symbols")
 	length := flag.Duration("for", time.Hour, "how long the job runs")
+	local := flag.Bool("local", false, "run the job on this machine, without Hadoop")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, *binary, *length)
+	err := run(ctx, &session{binary: *binary, local: *local}, *length)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "FAILED:", err)
@@ -51,17 +53,21 @@ func main() {
 // session is a job and a portal, with the processes that show them.
 type session struct {
 	binary, id, portalURL string
+	local                 bool
 	client, portal        *exec.Cmd
 }
 
-func run(ctx context.Context, binary string, length time.Duration) error {
+func (s *session) command(ctx context.Context, args []string) *exec.Cmd {
+	return exec.CommandContext(ctx, s.binary, slices.Insert(args, 1, fmt.Sprint("--local=", s.local))...)
+}
+
+func run(ctx context.Context, s *session, length time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, length+10*time.Minute)
 	defer cancel()
-	gauge, err := newGauge(binary)
+	goroutines, err := findGoroutineTable(s.binary)
 	if err != nil {
 		return err
 	}
-	s := &session{binary: binary}
 	if s.portal, s.portalURL, _, err = s.start(ctx, "http://", "portal", "--listen", "0"); err != nil {
 		return err
 	}
@@ -97,7 +103,7 @@ func run(ctx context.Context, binary string, length time.Duration) error {
 			break
 		}
 		for name, pid := range s.processes() {
-			readings[name] = append(readings[name], gauge.read(pid))
+			readings[name] = append(readings[name], read(pid, goroutines))
 		}
 		err = s.visit(ctx)
 	}
@@ -114,7 +120,7 @@ func run(ctx context.Context, binary string, length time.Duration) error {
 
 // start returns the first line of a command's that has the prefix, and the lines after it.
 func (s *session) start(ctx context.Context, prefix string, args ...string) (*exec.Cmd, string, *bufio.Scanner, error) {
-	cmd := exec.CommandContext(ctx, s.binary, args...)
+	cmd := s.command(ctx, args)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	output, err := cmd.StdoutPipe()
 	if err == nil {
@@ -137,7 +143,7 @@ func (s *session) visit(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for _, args := range [][]string{{"status", s.id}, {"top", s.id}, {"logs", "--tail", "10", s.id}, {"exec", s.id, "worker:1", "--", "true"}} {
-		if out, err := exec.CommandContext(ctx, s.binary, args...).CombinedOutput(); err != nil {
+		if out, err := s.command(ctx, args).CombinedOutput(); err != nil {
 			return fmt.Errorf("tony %s: %w: %s", args[0], err, out)
 		}
 	}
@@ -166,13 +172,17 @@ func fetch(ctx context.Context, url string) error {
 	return err
 }
 
-// processes finds the job's by the container that each runs in.
+// processes finds the job's by the number that each has in its container's name, or in the path of its plan.
 func (s *session) processes() map[string]int {
 	found := map[string]int{"client": s.client.Process.Pid, "portal": s.portal.Process.Pid}
-	for _, p := range process.Family(func(p process.Info) bool { return strings.HasSuffix(lab.Variable(p.PID, "LOCAL_DIRS"), "/"+s.id) }) {
-		if words := lab.CommandLine(p.PID); len(words) > 1 && (words[1] == "appmaster" || words[1] == "executor") {
-			container := lab.Variable(p.PID, "CONTAINER_ID")
-			found[words[1]+" "+container[strings.LastIndex(container, "_")+1:]] = p.PID
+	number := strings.TrimPrefix(s.id, "application")
+	for _, p := range process.Family(func(p process.Info) bool {
+		return strings.Contains(lab.Variable(p.PID, "CONTAINER_ID"), number+"_") || slices.ContainsFunc(lab.CommandLine(p.PID), func(word string) bool { return strings.Contains(word, s.id+"/") })
+	}) {
+		if words := lab.CommandLine(p.PID); len(words) > 1 && words[1] == "appmaster" {
+			found["master"] = p.PID
+		} else if container := lab.Variable(p.PID, "CONTAINER_ID"); len(words) > 1 && words[1] == "executor" {
+			found["executor "+container[strings.LastIndex(container, "_")+1:]] = p.PID
 		}
 	}
 	return found
