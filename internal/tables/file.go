@@ -28,6 +28,15 @@ const (
 // The library allocates what a damaged block claims to hold, by default up to 2 GiB.
 func init() { goavro.MaxBlockSize = 256 << 20 }
 
+func readHeader(file io.Reader) (in *goavro.OCFReader, err error) {
+	defer func() {
+		if recover() != nil { // the library trusts a schema to be well formed
+			err = errors.New("its schema is malformed")
+		}
+	}()
+	return goavro.NewOCFReader(bufio.NewReader(file))
+}
+
 // readFile takes a missing file for an empty one. With no visit, it reads only the stamp.
 func readFile(path store.Path, visit func(record) error) (stamp string, err error) {
 	file, err := path.Open(".")
@@ -41,7 +50,7 @@ func readFile(path store.Path, visit func(record) error) (stamp string, err erro
 	damaged := func(err error) error {
 		return fmt.Errorf("cannot read %s: %w; if it is damaged, delete it and export again", path.URI(), err)
 	}
-	in, err := goavro.NewOCFReader(bufio.NewReader(file))
+	in, err := readHeader(file)
 	if err != nil {
 		return "", damaged(err)
 	}

@@ -207,7 +207,11 @@ func TestAFileThatIsNotWholeIsNeverReplaced(t *testing.T) {
 	for _, name := range []string{jobsName, tasksName} {
 		for want, spoil := range map[string]func(string) string{
 			"delete it and export again": func(s string) string { return s[:len(s)-20] },
-			"a newer tony":               func(s string) string { return strings.Replace(s, versionKey+"\x023", versionKey+"\x024", 1) },
+			"its schema is malformed": func(string) string {
+				const schema = `{"type":"string","logicalType":"validated-string","pattern":1}`
+				return "Obj\x01\x02\x16avro.schema" + string(rune(2*len(schema))) + schema + "\x00" + strings.Repeat("s", 16)
+			},
+			"a newer tony": func(s string) string { return strings.Replace(s, versionKey+"\x023", versionKey+"\x024", 1) },
 		} {
 			dir := store.Local(t.TempDir())
 			must(t, export(t.Context(), dir, jobOf(1, "FAILED")))
