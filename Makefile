@@ -13,7 +13,7 @@ export DIST ?= dist
 # Property tests are seeded, so that a run can be repeated.
 export RAPID_SEED ?= 1
 
-.PHONY: build dist install uninstall check-prefix demo test test-quick test-clusters test-frameworks test-integrations test-faults test-gpus test-scale test-device simulate chaos fuzz vulncheck lint cluster bench bench-gpus bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
+.PHONY: build dist install uninstall check-prefix demo test-tools test test-race soak sample test-quick test-clusters test-frameworks test-integrations test-faults test-gpus test-scale test-device simulate chaos fuzz vulncheck lint cluster bench bench-gpus bench-recovery bench-staging bench-portal bench-logs bench-hive docs proto clean
 
 # Static, so that the same file runs on any node.
 build:

@@ -68,7 +68,7 @@ func (m *master) orderToRun(ctx context.Context, memo *framework.Memo, e *execut
 	run := order.ForExecutor()
 	run.Processes = framework.Processes(job, task)
 	if role := order.Task.Role; job.Role(role).IsElastic() {
-		run.ElasticSize = len(order.Start.Gang[role])
+		run.ElasticSize = len(order.Gang[role])
 	}
 	return run
 }
