@@ -14,7 +14,7 @@ func TestAnOldUploadThatIsStillOpenIsNotAbandoned(t *testing.T) {
 	upload, err := live.Create(0o600)
 	check(t, err)
 	defer upload.Close()
-	java(t, "org.apache.hadoop.fs.FsShell", "-touch", "-m", "-t", "20200101:000000", left.URI(), live.URI())
+	site{cluster(t)}.run(t, "fs.FsShell -touch -m -t 20200101:000000 "+left.Name+" "+live.Name)
 
 	dir.ClearAbandoned()
 	if entries, err := dir.ReadDir("."); len(entries) != 1 || dir.Join(entries[0].Name()).Name != live.Name {
