@@ -15,6 +15,7 @@ import (
 	"tony/conf"
 	"tony/internal/api"
 	"tony/internal/link"
+	"tony/internal/process"
 )
 
 const (
@@ -77,7 +78,9 @@ func (m *master) find(ctx context.Context, session api.Session) (*executor, erro
 		}
 		return m.executors.of(session.Task)
 	}
-	if session.Dial != nil && session.Dial.Wait {
+	// A new master shows the tasks as running a moment before their executors have found it.
+	adopting := m.succeeds && session.Container == "" && time.Since(process.Born) < m.plan.Job.HeartbeatDeadline
+	if adopting || (session.Dial != nil && session.Dial.Wait) {
 		waiting, cancel := context.WithTimeout(ctx, answerLimit)
 		defer cancel()
 		m.chronicle.Wait(waiting, func(a annals) bool { return a.result != nil || (current() != nil && current().heard.Load()) })
