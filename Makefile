@@ -46,12 +46,13 @@ test: test-tools
 	go test -count=1 -p 1 -timeout 20m ./...
 
 # Every client, master and executor writes its reports to bin/races, since a container's stderr is deleted unread.
-# The binary is static, as nodes require.
+# The binary is static, as nodes require. It is too slow to forward a flood of output in time, and too large for YARN's memory checks.
+TOO_HEAVY_FOR_RACE = TestAllOutputArrivesInOrder|TestScripts/outcomes|TestYARNsMemoryKillsAreExplained
 test-race: test-tools
 	rm -rf bin/races && mkdir -p bin/races
 	CGO_ENABLED=1 go build -race -trimpath -tags '$(TAGS) netgo osusergo' -ldflags '-s -w -linkmode external -extldflags -static' -o bin/race/tony ./cmd/tony
 	GORACE="log_path='$(CURDIR)/bin/races/report' atexit_sleep_ms=0" CGO_ENABLED=1 \
-		go test -race -trimpath -count=1 -timeout 60m -run 'Test.*$(ONLY)' ./e2e -tony '$(CURDIR)/bin/race/tony'; \
+		go test -race -trimpath -count=1 -timeout 60m -run 'Test.*$(ONLY)' -skip '$(TOO_HEAVY_FOR_RACE)' ./e2e -tony '$(CURDIR)/bin/race/tony'; \
 		passed=$$?; ! grep -rh '' bin/races && exit $$passed
 
 # This and sample use the cluster of `make cluster`.
