@@ -140,7 +140,7 @@ Trainer().step()
 `), 0o644))
 	s.hang("exec python3 spied.py $ID --password hush")
 	s.showsStack(`File "spied.py", line 7, in <module>` + "\n" + `File "spied.py", line 6, in step`)
-	if log := s.read("logs/" + api.StderrLog); absent(s.path("saved")) || !strings.Contains(log, "MainThread") || strings.Contains(log, "hush") {
+	if log := s.read("logs/" + api.StderrLog); absent(s.path("saved")) || !strings.Contains(log, "Trainer.step (") || strings.Contains(log, "hush") {
 		t.Error("the process had no grace period, or the log lacks the dump, or has the arguments")
 	}
 }

@@ -77,6 +77,7 @@ func (c *Cluster) baseSettings() map[string]string {
 		"yarn.resourcemanager.fs.state-store.uri":            "file://" + c.data("rm-state"),
 		"yarn.node-labels.enabled":                           "true",
 		"yarn.node-labels.fs-store.root-dir":                 "file://" + c.data("labels"),
+		"yarn.node-attribute.fs-store.root-dir":              "file://" + c.data("attributes"),
 		"yarn.resourcemanager.placement-constraints.handler": "scheduler",
 		// Hadoop's 30 s would be most of the time that the cluster takes to start.
 		"yarn.resourcemanager.connect.retry-interval.ms": "500",
