@@ -10,6 +10,7 @@ func FuzzNames(f *testing.F) {
 	f.Add(`RULE:[2:$1@$0](nn@.*\.TEST)s/(.*)@.*/$1x/g/L DEFAULT`, "nn/host@A.TEST")
 	f.Add("{nn,hdfs}/*.[a-c]?@A.TEST", "nn/host.b1")
 	f.Add(strings.Repeat("{,}", 40), "nn")
+	f.Add("nn host", "nn/host")
 	f.Add(Token{Kind: HDFSToken, Identifier: []byte("id")}.URLString(), "alice")
 	f.Fuzz(func(t *testing.T, setting, principal string) {
 		if short, _, err := shortName(setting, "A.TEST", principal); err == nil && !strings.ContainsAny(principal, "/@") && short != principal {

@@ -81,6 +81,7 @@ func Principals(ctx context.Context, principal, address string) iter.Seq[string]
 func matchesGlob(pattern, name string) bool {
 	// Each pair of braces multiplies the patterns, so a few dozen would never end.
 	const maxPatterns = 10_000
+	hideSlashes := strings.NewReplacer("/", "\x00", "\x00", "/")
 	for todo, tried := []string{pattern}, 0; len(todo) > 0 && tried < maxPatterns; tried++ {
 		pattern, todo = todo[len(todo)-1], todo[:len(todo)-1]
 		if before, rest, ok := strings.Cut(pattern, "{"); ok {
@@ -91,7 +92,7 @@ func matchesGlob(pattern, name string) bool {
 			continue
 		}
 		pattern, _, _ = strings.Cut(pattern, "@")
-		if matches, _ := path.Match(strings.ReplaceAll(pattern, "/", " "), strings.ReplaceAll(name, "/", " ")); matches {
+		if matches, _ := path.Match(hideSlashes.Replace(pattern), hideSlashes.Replace(name)); matches {
 			return true
 		}
 	}
