@@ -54,7 +54,7 @@ func isHuge(archive []byte) bool {
 }
 
 func FuzzArchive(f *testing.F) {
-	for _, listing := range []string{"5bin\n0bin/python3 \x7fELF\n2bin/python python3\n1copy bin/python3\n0pyvenv.cfg home = /usr", "2up ..\n0up/kept x\n1hard ../kept\n0../kept x"} {
+	for _, listing := range []string{"5bin\n0bin/python3 \x7fELF\n2bin/python python3\n1copy bin/python3\n0pyvenv.cfg home = /usr", "2up ..\n0up/kept x\n1hard ../kept\n0../kept x", "5folder with content"} {
 		tarred, zipped := listed(listing)
 		f.Add([]byte(listing))
 		f.Add(tarred)

@@ -76,6 +76,9 @@ func visitEntry(f *zip.File, visit func(*tar.Header, io.Reader) error) error {
 	}
 	header := newHeader(path.Clean(strings.ReplaceAll(f.Name, `\`, "/")), mode, f.FileInfo().Size(), string(link))
 	header.ModTime = f.Modified.Truncate(time.Second)
+	if header.Typeflag != tar.TypeReg {
+		return visit(header, strings.NewReader("")) // a zip's folder may have content, and a tar file's may not
+	}
 	return visit(header, content)
 }
 
