@@ -12,8 +12,10 @@ func TestANotebookHasAHangTimeoutOnlyIfAskedTo(t *testing.T) {
 	if job := load(t, r); job.HangTimeout != 0 || !strings.Contains(strings.Join(job.Warnings, "\n"), "no effect on a notebook") {
 		t.Errorf("a job file gives it the timeout %s, and the warnings %q", job.HangTimeout, job.Warnings)
 	}
-	r.Settings = []Property{{Name: "tony.application.hang-timeout", Value: "2h", Source: "--conf"}}
-	if job := load(t, r); job.HangTimeout != 2*time.Hour {
-		t.Errorf("a flag gives it the timeout %s", job.HangTimeout)
+	for _, key := range []string{"tony.application.hang-timeout", " tony.application.hang-timeout "} {
+		r.Settings = []Property{{Name: key, Value: "2h", Source: "--conf"}}
+		if job := load(t, r); job.HangTimeout != 2*time.Hour {
+			t.Errorf("a flag that sets %q gives it the timeout %s", key, job.HangTimeout)
+		}
 	}
 }
