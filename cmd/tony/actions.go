@@ -59,16 +59,13 @@ func onJobAnd(most int, act func(*cli.Context, *client.Job, []string) error) cli
 		case len(words)-1 > most:
 			return fmt.Errorf("unexpected word %q; see %s --help", words[most+1], c.Command.HelpName)
 		}
-		cluster, err := openCluster(c, conf.Request{})
-		if err != nil {
-			return err
-		}
-		defer cluster.Close()
-		job, err := cluster.Job(words[0])
-		if err != nil {
-			return err
-		}
-		return act(c, job, words[1:])
+		return onCluster(func(c *cli.Context, cluster *client.Cluster) error {
+			job, err := cluster.Job(words[0])
+			if err != nil {
+				return err
+			}
+			return act(c, job, words[1:])
+		})(c)
 	}
 }
 
