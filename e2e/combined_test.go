@@ -66,7 +66,7 @@ func (s site) testAReplacedMaster(t *testing.T) {
 	watcher.prints("before")
 	awaitKeepable(t, s.Cluster, u.status(id).Tasks[0].Container)
 	for _, p := range processesOf(id) {
-		if words := lab.CommandLine(p.PID); len(words) > 1 && words[1] == "appmaster" {
+		if lab.FirstArgument(p.PID) == "appmaster" {
 			check(t, syscall.Kill(p.PID, syscall.SIGKILL))
 		}
 	}

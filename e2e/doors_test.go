@@ -103,7 +103,7 @@ func (s site) testDoors(t *testing.T) {
 	// While its task trains, an executor's one socket is that to the master.
 	executors := 0
 	for _, p := range processesOf(id) {
-		if words := lab.CommandLine(p.PID); len(words) > 1 && words[1] == "executor" {
+		if lab.FirstArgument(p.PID) == "executor" {
 			executors++
 			eventually(t, "the executor has one socket", func() bool {
 				links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", p.PID))

@@ -242,8 +242,7 @@ func (d drill) saved(ranks ...rank) {
 // processes finds those that run one of tony's commands in a container whose id matches a pattern.
 func (d drill) processes(command, container string) (pids []int) {
 	for _, p := range processesOf(d.id) {
-		words := lab.CommandLine(p.PID)
-		if match, _ := filepath.Match(container, lab.Variable(p.PID, "CONTAINER_ID")); match && len(words) > 1 && words[1] == command {
+		if match, _ := filepath.Match(container, lab.Variable(p.PID, "CONTAINER_ID")); match && lab.FirstArgument(p.PID) == command {
 			pids = append(pids, p.PID)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -88,7 +87,7 @@ func TestAKilledExecutorLeavesNothingAndIsReplaced(t *testing.T) {
 func signalMaster(t *testing.T, id string, signal syscall.Signal) int {
 	t.Helper()
 	for _, p := range processesOf(id) {
-		if slices.Contains(lab.CommandLine(p.PID), "appmaster") {
+		if lab.FirstArgument(p.PID) == "appmaster" {
 			check(t, syscall.Kill(p.PID, signal))
 			return p.PID
 		}

@@ -39,15 +39,15 @@ func TestAnIdleJobGivesBackWhatItsLaunchTook(t *testing.T) {
 	c.prints("running")
 	var checked []string
 	for _, p := range processesOf(c.id()) {
-		if words := lab.CommandLine(p.PID); len(words) > 1 && (words[1] == "executor" || words[1] == "appmaster") {
-			eventually(t, words[1]+" is down to two thirds of its peak", func() bool {
+		if part := lab.FirstArgument(p.PID); part == "executor" || part == "appmaster" {
+			eventually(t, part+" is down to two thirds of its peak", func() bool {
 				status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID))
 				_, figures, _ := strings.Cut(string(status), "VmHWM:")
 				var peak, now int
 				_, err := fmt.Sscanf(figures, "%d kB\nVmRSS: %d kB", &peak, &now)
 				return err == nil && now < peak*2/3
 			})
-			checked = append(checked, words[1])
+			checked = append(checked, part)
 		}
 	}
 	if len(checked) != 2 {

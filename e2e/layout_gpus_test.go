@@ -156,7 +156,7 @@ func TestGPUsArePackedAndSpread(t *testing.T) {
 			signalMaster(t, job.id(), syscall.SIGKILL)
 			job.says("has found 2 of 2 running tasks")
 			for _, p := range processesOf(job.id()) {
-				if lab.Variable(p.PID, "CONTAINER_ID") == victim && slices.Contains(lab.CommandLine(p.PID), "executor") {
+				if lab.Variable(p.PID, "CONTAINER_ID") == victim && lab.FirstArgument(p.PID) == "executor" {
 					check(t, syscall.Kill(p.PID, syscall.SIGKILL))
 				}
 			}

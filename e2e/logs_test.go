@@ -125,7 +125,7 @@ func TestFollowingOutlastsTheLastMaster(t *testing.T) {
 		watcher.prints("first")
 		eventually(t, "all is logged", func() bool { return u.run(0, "logs", id, "--raw").stdout.String() == "first\nlast" })
 		for _, p := range processesOf(id) {
-			if words := lab.CommandLine(p.PID); len(words) > 1 && words[1] == "appmaster" {
+			if lab.FirstArgument(p.PID) == "appmaster" {
 				check(t, syscall.Kill(p.PID, syscall.SIGKILL))
 			}
 		}

@@ -192,7 +192,7 @@ func (r *recovery) countSteps(workers []string, stopped time.Time) error {
 
 func killMaster(cluster *lab.Cluster) error {
 	for _, p := range cluster.Processes() {
-		if words := lab.CommandLine(p.PID); len(words) > 1 && words[1] == "appmaster" {
+		if lab.FirstArgument(p.PID) == "appmaster" {
 			return syscall.Kill(p.PID, syscall.SIGKILL)
 		}
 	}

@@ -110,7 +110,7 @@ func (t *trial) victimNode() lab.Daemon {
 func (t *trial) find(word, container string) int {
 	all := append(t.cluster.ProcessesOn(lab.NodeManager1, t.id), t.cluster.ProcessesOn(lab.NodeManager2, t.id)...)
 	if i := slices.IndexFunc(all, func(p process.Info) bool {
-		return hasWord(p.PID, word) && (container == "" || lab.Variable(p.PID, "CONTAINER_ID") == container)
+		return lab.FirstArgument(p.PID) == word && (container == "" || lab.Variable(p.PID, "CONTAINER_ID") == container)
 	}); i >= 0 {
 		return all[i].PID
 	}

@@ -101,12 +101,7 @@ func (v *view) advance(now gang) {
 	}
 }
 
-func hasWord(pid int, word string) bool {
-	words := lab.CommandLine(pid)
-	return len(words) > 1 && words[1] == word
-}
-
-func isRank(pid int) bool { return hasWord(pid, "train.py") }
+func isRank(pid int) bool { return lab.FirstArgument(pid) == "train.py" }
 
 func look(cluster *lab.Cluster, known gang) (g gang) {
 	for _, p := range process.Family(func(p process.Info) bool { return isRank(p.PID) }) {

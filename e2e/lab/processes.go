@@ -92,3 +92,8 @@ func CommandLine(pid int) []string {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 	return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")
 }
+
+// FirstArgument returns a process's, such as "appmaster" or "executor", or "" if it has none.
+func FirstArgument(pid int) string {
+	return append(CommandLine(pid), "")[1]
+}

@@ -98,7 +98,7 @@ func recordOnYARN(t *testing.T, job []string) (id string) {
 	id = u.detach(nil, job...)
 	await(t, "a finished task", func() bool { return strings.Contains(u.tony("status", id), "SUCCEEDED") })
 	for _, p := range process.Family(func(p process.Info) bool { return strings.HasSuffix(lab.Variable(p.PID, "LOCAL_DIRS"), "/"+id) }) {
-		if words := lab.CommandLine(p.PID); len(words) > 1 && words[1] == "appmaster" {
+		if lab.FirstArgument(p.PID) == "appmaster" {
 			check(t, syscall.Kill(p.PID, syscall.SIGKILL))
 		}
 	}

@@ -179,9 +179,11 @@ func (s *session) processes() map[string]int {
 	for _, p := range process.Family(func(p process.Info) bool {
 		return strings.Contains(lab.Variable(p.PID, "CONTAINER_ID"), number+"_") || slices.ContainsFunc(lab.CommandLine(p.PID), func(word string) bool { return strings.Contains(word, s.id+"/") })
 	}) {
-		if words := lab.CommandLine(p.PID); len(words) > 1 && words[1] == "appmaster" {
+		switch lab.FirstArgument(p.PID) {
+		case "appmaster":
 			found["master"] = p.PID
-		} else if container := lab.Variable(p.PID, "CONTAINER_ID"); len(words) > 1 && words[1] == "executor" {
+		case "executor":
+			container := lab.Variable(p.PID, "CONTAINER_ID")
 			found["executor "+container[strings.LastIndex(container, "_")+1:]] = p.PID
 		}
 	}
