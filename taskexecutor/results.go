@@ -45,11 +45,12 @@ func (e *executor) reportExit(leased context.Context, order api.Order, exit api.
 				exited(order, exit)(r)
 			}
 		})
-		skipped, err := e.upload(leased, dir, task)
+		var delivery store.Delivery
+		skipped, err := e.upload(leased, &delivery, task)
 		if err != nil && e.ticket.Storage.Hadoop == nil {
 			err = fmt.Errorf("%w; they are still in %s", err, dir)
 		} else if store.IsFull(err) && !failed && !exit.Stopped {
-			skipped, err = e.awaitRoom(leased, dir, task, err)
+			skipped, err = e.awaitRoom(leased, &delivery, task, err)
 		}
 		if len(skipped) > 0 {
 			note = fmt.Sprintf("warning: of the results of %s, %s", task, store.DescribeSkipped(skipped))
@@ -67,20 +68,20 @@ func (e *executor) reportExit(leased context.Context, order api.Order, exit api.
 }
 
 // awaitRoom repeats an upload that a quota has refused, since YARN deletes the only copy of the results.
-func (e *executor) awaitRoom(leased context.Context, dir string, task api.TaskID, refusal error) (skipped []string, err error) {
+func (e *executor) awaitRoom(leased context.Context, delivery *store.Delivery, task api.TaskID, refusal error) (skipped []string, err error) {
 	e.announce(fmt.Sprintf("warning: %s has finished, and waits up to %.0f minutes for room for its results: %v; %s", task, roomLimit.Minutes(), refusal, store.MakeRoom))
 	waiting, cancel := context.WithTimeout(leased, roomLimit)
 	defer cancel()
 	err = refusal
 	for pause := time.Second; store.IsFull(err) && waiting.Err() == nil; pause = min(2*pause, longestRoomPause) {
 		if _ = watch.Sleep(waiting, pause); leased.Err() == nil { // the limit leaves one last try
-			skipped, err = e.upload(leased, dir, task)
+			skipped, err = e.upload(leased, delivery, task)
 		}
 	}
 	return skipped, err
 }
 
-func (e *executor) upload(leased context.Context, dir string, task api.TaskID) (skipped []string, err error) {
+func (e *executor) upload(leased context.Context, delivery *store.Delivery, task api.TaskID) (skipped []string, err error) {
 	if e.stay.Guest {
 		_ = os.WriteFile(savingName, []byte(task.String()), 0o600) // it only serves a warning
 		defer os.Remove(savingName)
@@ -93,9 +94,9 @@ func (e *executor) upload(leased context.Context, dir string, task api.TaskID) (
 		return nil, err
 	}
 	// Hadoop allows no colon in a name.
-	target := root.Join(fmt.Sprintf("%s-%d", task.Role, task.Index))
+	dir, target := e.workdir.results, root.Join(fmt.Sprintf("%s-%d", task.Role, task.Index))
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		target = target.Join(filepath.Base(dir)) // the task has put a file in the folder's place
 	}
-	return store.Copy(leased, store.Local(dir), target, true)
+	return delivery.Try(leased, store.Local(dir), target)
 }

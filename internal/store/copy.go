@@ -24,6 +24,18 @@ const parallelCopies = 4
 // It follows links. What cannot be copied by its nature is returned as skipped: within a folder, a
 // link to nothing or to a folder above it, a socket, a pipe or a device.
 func Copy(ctx context.Context, from, to Path, replace bool) (skipped []string, err error) {
+	return (&copier{ctx: ctx, replace: replace}).run(from, to)
+}
+
+// Delivery is a [Copy] that replaces files, and that may be tried again.
+type Delivery struct{ arrived sync.Map }
+
+// Try passes over what an earlier try has put there, as a second copy of it would need room beside the first.
+func (d *Delivery) Try(ctx context.Context, from, to Path) (skipped []string, err error) {
+	return (&copier{ctx: ctx, replace: true, arrived: &d.arrived}).run(from, to)
+}
+
+func (c *copier) run(from, to Path) (skipped []string, err error) {
 	if to.InBucket() {
 		folder := to.Join("..")
 		if info, err := from.Stat(); err == nil && info.IsDir() {
@@ -33,7 +45,6 @@ func Copy(ctx context.Context, from, to Path, replace bool) (skipped []string, e
 			return nil, err
 		}
 	}
-	c := &copier{ctx: ctx, replace: replace}
 	c.files.SetLimit(parallelCopies)
 	c.walk(from, to, nil, nil)
 	_ = c.files.Wait() // they report through fail
@@ -43,7 +54,7 @@ func Copy(ctx context.Context, from, to Path, replace bool) (skipped []string, e
 	if c.failures > 1 {
 		c.first = fmt.Errorf("%w, and %d more failed", c.first, c.failures-1)
 	}
-	return c.skipped, cmp.Or(ctx.Err(), c.first)
+	return c.skipped, cmp.Or(c.ctx.Err(), c.first)
 }
 
 // DescribeSkipped tells a user of what Copy skipped.
@@ -58,6 +69,8 @@ func DescribeSkipped(skipped []string) string {
 type copier struct {
 	ctx     context.Context
 	replace bool
+	// arrived is nil, or has the names of the files that were written.
+	arrived *sync.Map
 	files   errgroup.Group
 	skipped []string
 
@@ -104,7 +117,7 @@ func (c *copier) walk(from, to Path, listed fs.DirEntry, parents []fs.FileInfo) 
 	case err != nil:
 		c.fail(err)
 	case info.Mode().IsRegular() || (!inside && !info.IsDir()):
-		c.start(func() error { return copyFile(c.ctx, from, to, info.Mode(), c.replace) }, inside && !to.IsLocal())
+		c.start(func() error { return c.copyFile(from, to, info) }, inside && !to.IsLocal())
 	case !info.IsDir() || slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
 		c.skipped = append(c.skipped, from.Name)
 	default:
@@ -121,79 +134,27 @@ func (c *copier) walk(from, to Path, listed fs.DirEntry, parents []fs.FileInfo) 
 	}
 }
 
-func copyFile(ctx context.Context, from, to Path, mode fs.FileMode, replace bool) error {
+func (c *copier) copyFile(from, to Path, info fs.FileInfo) error {
+	if c.hasDelivered(to, info.Size()) {
+		return nil
+	}
 	// A private file stays private, but one that a node made read-only need not stay so.
-	return to.receive(ctx, func() (io.ReadCloser, error) { return from.Open(".") }, mode.Perm()&0o755|0o600, replace, mode.IsRegular())
-}
-
-// Receive writes a file that appears whole or not at all. It makes the folders that lead there.
-func (p Path) Receive(ctx context.Context, content io.Reader, perm fs.FileMode, replace bool) error {
-	if err := p.Join("..").checkFolder(); err != nil {
-		return err
-	}
-	return p.receive(ctx, func() (io.ReadCloser, error) { return io.NopCloser(content), nil }, perm, replace, false)
-}
-
-func (p Path) receive(ctx context.Context, open func() (io.ReadCloser, error), perm fs.FileMode, replace, repeatable bool) (err error) {
-	if info, err := p.Stat(); err == nil && (!replace || info.IsDir()) {
-		return &fs.PathError{Op: "create", Path: p.URI(), Err: fs.ErrExist}
-	}
-	temporary := p.temporary()
-	write := func() error {
-		content, err := open()
-		if err != nil {
-			return err
-		}
-		defer content.Close()
-		if b, ok := p.Store.(bucket); ok {
-			return b.receive(ctx, p.Name, content, replace)
-		}
-		return p.writeBeside(ctx, temporary, content, perm)
-	}
-	if repeatable {
-		return temporary.persevere(write)
-	}
-	return write()
-}
-
-func (p Path) writeBeside(ctx context.Context, temporary Path, content io.Reader, perm fs.FileMode) error {
-	file, err := temporary.Create(perm)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = p.Join("..").MkdirAll(0o755); err == nil {
-			file, err = temporary.Create(perm)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("write to %s: %w", p.Join("..").URI(), Cause(err))
-	}
-	_, err = io.Copy(file, contextReader{ctx, content})
-	// An interrupt also ends the program that writes to a pipe, and that looks like the content's end.
-	if err = cmp.Or(err, file.Close(), ctx.Err()); err == nil {
-		err = temporary.RenameTo(p)
-	}
-	if err != nil {
-		_ = temporary.RemoveAll() // the first error is the cause
-		return fmt.Errorf("write %s: %w", p.URI(), Cause(err))
-	}
-	return nil
-}
-
-// Cause drops the operation and the path from an error, for a message that names the path itself.
-func Cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
+	perm := info.Mode().Perm()&0o755 | 0o600
+	err := to.receive(c.ctx, func() (io.ReadCloser, error) { return from.Open(".") }, perm, c.replace, info.Mode().IsRegular())
+	if err == nil && c.arrived != nil {
+		c.arrived.Store(to.Name, nil)
 	}
 	return err
 }
 
-type contextReader struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r contextReader) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
+// hasDelivered looks again, because whoever made room may have deleted this very file.
+func (c *copier) hasDelivered(file Path, size int64) bool {
+	if c.arrived == nil {
+		return false
 	}
-	return r.Reader.Read(p)
+	if _, written := c.arrived.Load(file.Name); !written {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Size() == size
 }
