@@ -1,12 +1,14 @@
 package store
 
 import (
+	"context"
 	"crypto/rand"
 	"io/fs"
 	"time"
 
 	"tony/internal/lazyregexp"
 	"tony/internal/pb"
+	"tony/internal/watch"
 )
 
 const (
@@ -14,6 +16,8 @@ const (
 	abandonedAfter = 24 * time.Hour
 	// namesPerCall is as many as a NameNode lists in one answer.
 	namesPerCall = 1000
+	// probeLimit is short, since a NameNode tells of a quota before any DataNode is dialled.
+	probeLimit = 2 * time.Second
 )
 
 var temporaryName = lazyregexp.New(`^\.tony-[A-Z2-7]{26}$`)
@@ -29,7 +33,10 @@ func (p Path) Probe() error {
 		return err
 	}
 	// Only content meets a lack of bytes. Any other failure of it may be this machine's alone, such as a closed route to the DataNodes.
-	if err := probe.Join("byte").WriteFile([]byte{0}, 0o600); IsFull(err) {
+	ctx, cancel := context.WithTimeout(context.Background(), probeLimit)
+	defer cancel()
+	write := func() (Path, error) { return probe, probe.Join("byte").WriteFile([]byte{0}, 0o600) }
+	if _, err := watch.Abandonable(ctx, write, func(late Path) { _ = late.RemoveAll() }); IsFull(err) {
 		_ = probe.RemoveAll() // the first error is the cause
 		return err
 	}

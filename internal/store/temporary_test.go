@@ -2,9 +2,11 @@ package store
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -25,4 +27,19 @@ func TestACopyClearsOnlyWhatAKilledWriterLeftLongAgo(t *testing.T) {
 			t.Errorf("%s should stay: %t, and its status is: %v", filepath.Base(path.Name), stays, err)
 		}
 	}
+}
+
+func TestAProbeDoesNotWaitForSilentDataNodes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answer := make(chan struct{})
+		folder := guarded(Local(t.TempDir()), func() error {
+			<-answer
+			return fs.ErrClosed
+		})
+		err := folder.Probe()
+		close(answer)
+		if entries, _ := folder.ReadDir("."); err != nil || len(entries) > 0 {
+			t.Errorf("it gives %v, and leaves %v", err, entries)
+		}
+	})
 }
