@@ -109,7 +109,8 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("--since cannot be %q; give an age such as 90m, 2h, 7d or 2w, or a time such as 2026-01-31 or '2026-01-31 14:00'", text)
 }
 
+// parseAge does not guess at 1M or "1 2h": whoever means a month would prune what is a minute old.
 func parseAge(text string) (time.Duration, bool) {
 	age, ok := timespan.Parse(text)
-	return age, ok && age >= 0
+	return age, ok && age >= 0 && !strings.ContainsAny(text, "M ")
 }
