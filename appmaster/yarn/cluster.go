@@ -2,7 +2,6 @@
 package yarn
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +39,8 @@ type Cluster struct {
 	portalPage string
 	// heir is set until the first answer, if an earlier master may have left containers. last says that YARN may start no other.
 	heir, last bool
+	// attemptsKey is the setting that would allow more masters.
+	attemptsKey string
 
 	asks         asks
 	bans         bans
@@ -85,19 +86,23 @@ func New(plan api.Plan, self appmaster.Self, tokenFile string) (*Cluster, error)
 
 // Over returns a cluster that reaches YARN through rpc. It neither packs nor spreads.
 func Over(plan api.Plan, self appmaster.Self, rpc Connection) *Cluster {
+	attempts, attemptsKey := sureAttempts(plan)
 	return &Cluster{
 		rpc: rpc, self: self, job: plan.Job, portalPage: plan.PortalPage(), asks: newAsks(plan.Job),
-		heir: self.Attempt > 1 && plan.Job.Borrow == "", last: self.Attempt >= sureAttempts(plan),
+		heir: self.Attempt > 1 && plan.Job.Borrow == "", last: self.Attempt >= attempts, attemptsKey: attemptsKey,
 		opportunists: opportunists{told: map[string]bool{}}, holdings: holdings{byID: map[yarnrpc.ContainerID]holding{}},
 	}
 }
 
-// sureAttempts counts the masters that the job gets at least.
-func sureAttempts(plan api.Plan) int {
-	if plan.Hadoop == nil {
-		return 0
+// sureAttempts counts the masters that the job gets at least, and names the key that holds it to those.
+func sureAttempts(plan api.Plan) (count int, key string) {
+	if plan.Hadoop != nil {
+		count = plan.Hadoop.MasterAttempts
 	}
-	return min(plan.Hadoop.MasterAttempts, cmp.Or(plan.Job.MasterAttempts, math.MaxInt))
+	if own := plan.Job.MasterAttempts; own > 0 && own < count {
+		return own, "tony.am.max-attempts"
+	}
+	return count, "the cluster's yarn.resourcemanager.am.max-attempts"
 }
 
 // Self implements [appmaster.Cluster].
@@ -159,7 +164,7 @@ func (c *Cluster) Allocate(ctx context.Context, demand core.Demand, release []co
 		if !c.last {
 			return appmaster.Update{}, fmt.Errorf("%s, which leaves them to the next: %w", why, appmaster.ErrDismissed)
 		}
-		c.notes = append(c.notes, "warning: "+why+", so the job must start again on other nodes; with more masters in tony.am.max-attempts, the next would have adopted them")
+		c.notes = append(c.notes, "warning: "+why+", so the job must start again on other nodes; with more masters in "+c.attemptsKey+", the next would have adopted them")
 	}
 	c.heir = false
 	return c.accept(sent, allocation), nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -262,9 +263,9 @@ func TestAMasterThatMissedItsInheritanceLeavesItToTheNext(t *testing.T) {
 		{1, 3, 0, "", "goes on"},
 		{2, 3, 0, "", "leaves"},
 		{2, 3, 0, "application_1_0001", "goes on"},
-		{2, 3, 2, "", "warns"},
-		{2, 2, 3, "", "warns"},
-		{2, 0, 0, "", "warns"},
+		{2, 3, 2, "", "tony.am.max-attempts"},
+		{2, 2, 3, "", "yarn.resourcemanager.am.max-attempts"},
+		{2, 0, 0, "", "yarn.resourcemanager.am.max-attempts"},
 	} {
 		plan := api.Plan{Hadoop: &conf.Hadoop{MasterAttempts: c.ofSite}, Job: conf.Job{Roles: []conf.Role{{Name: "worker"}}, MasterAttempts: c.ofJob, Borrow: c.borrow}}
 		cluster := Over(plan, appmaster.Self{Attempt: c.attempt}, &scripted{answer: yarnrpc.Allocation{SurvivorsUnknown: true}})
@@ -272,10 +273,10 @@ func TestAMasterThatMissedItsInheritanceLeavesItToTheNext(t *testing.T) {
 		if update, err := cluster.Allocate(t.Context(), content, nil); errors.Is(err, appmaster.ErrDismissed) {
 			got = "leaves"
 		} else if len(update.Notes) > 0 {
-			got = "warns"
+			got = update.Notes[0]
 		}
-		if got != c.want {
-			t.Errorf("%+v: it %s", c, got)
+		if !strings.Contains(got, c.want) {
+			t.Errorf("%+v gives: %s", c, got)
 		}
 	}
 }
