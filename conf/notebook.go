@@ -64,8 +64,9 @@ func (j *Job) makeNotebook(v *values, r Request, role *Role) {
 	j.ShellEnv = append([]string{"TONY_OUTPUT_DIR=" + NotebookResults}, j.ShellEnv...)
 	const hangKey = "tony.application.hang-timeout"
 	if j.HangTimeout > 0 && !slices.ContainsFunc(r.Settings, func(p Property) bool { return strings.TrimSpace(p.Name) == hangKey }) {
-		v.warn(hangKey, "has no effect on a notebook, which is quiet while you work in it")
-		j.HangTimeout = 0
+		if j.HangTimeout = 0; !v.config.isFromSite(hangKey) {
+			v.warn(hangKey, "has no effect on a notebook, which is quiet while you work in it")
+		}
 	}
 	if j.NoForward {
 		v.reject(forwardKey, "a notebook is reached through tony forward, so it cannot run with that off")

@@ -19,3 +19,10 @@ func TestANotebookHasAHangTimeoutOnlyIfAskedTo(t *testing.T) {
 		}
 	}
 }
+
+func TestANotebookDropsTheSitesHangTimeoutWithoutAWord(t *testing.T) {
+	atSite(t, "application.hang-timeout=20m")
+	if job := load(t, Request{Notebook: &Notebook{}}); job.HangTimeout != 0 || len(job.Warnings) > 0 {
+		t.Errorf("it has the timeout %s, and the warnings %q", job.HangTimeout, job.Warnings)
+	}
+}
