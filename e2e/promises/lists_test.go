@@ -119,9 +119,12 @@ func TestTheVariablesOfTasksStay(t *testing.T) {
 		"mxnet":         "--workers 1 --framework mxnet --conf tony.scheduler.instances=1 --conf tony.server.instances=1",
 		"standalone":    "--workers 1 --framework standalone --gpus 1 --output results --conf tony.worker.input=data",
 		"no-roles":      "",
+		"with-a-board":  "--workers 1 --sidecar_tensorboard_log_dir logs",
+		"with-a-share":  "--workers 1 --framework standalone --gpus 1 --conf tony.worker.gpu-memory-share=0.5",
+		"preprocessed":  "--workers 1 --framework standalone --conf tony.application.enable-preprocess=true",
 		"after-a-crash": "--workers 1 --framework standalone --conf tony.am.retry-count=1",
 	} {
-		script := "env"
+		script := "env; echo Model parameters: none"
 		if name == "after-a-crash" {
 			script = `[ "$ATTEMPT_NUMBER" = 1 ] && env`
 		}
