@@ -34,8 +34,8 @@ def train(steps: int, device: torch.device, save: str) -> None:
             total = loss.detach().clone()
             dist.all_reduce(total)
             if rank == 0:
-                print(f"step {step} loss {total.item() / dist.get_world_size():.4f}")
-    # One write for each line, since torchrun's ranks share their stdout.
+                # One write for each line, here and below, since torchrun's ranks share their stdout.
+                print(f"step {step} loss {total.item() / dist.get_world_size():.4f}\n", end="")
     print(f"rank {rank} of {dist.get_world_size()}\n", end="")
     print(f"weights {sum(p.sum().item() for p in model.parameters()):.6f}\n", end="")
     if rank == 0 and save:
