@@ -52,15 +52,22 @@ func TestAnOversizedArchiveIsRefusedByItsHeaders(t *testing.T) {
 }
 
 func TestADamagedZipIsRefusedByName(t *testing.T) {
-	path := writeZip(t, "f", 0o644, "the content")
-	data, err := os.ReadFile(path)
-	must(t, err)
-	data[35] ^= 1 // within the first entry's data
-	must(t, os.WriteFile(path, data, 0o644))
-	item, err := Tree(path, PackOptions{})
-	must(t, err)
-	if _, err := newCache(t).Find(t.Context(), item); err == nil || !strings.Contains(err.Error(), "a.zip is cut off or damaged (entry f") {
-		t.Errorf("got %v", err)
+	for where, damage := range map[string]func(data []byte){
+		"in its content":          func(data []byte) { data[35] ^= 1 },
+		"in its offset, past all": func(data []byte) { data[bytes.Index(data, []byte("PK\x01\x02"))+44] = 1 },
+	} {
+		for _, mode := range []fs.FileMode{0o644, fs.ModeSymlink | 0o777} {
+			path := writeZip(t, "f", mode, "the content")
+			data, err := os.ReadFile(path)
+			must(t, err)
+			damage(data)
+			must(t, os.WriteFile(path, data, 0o644))
+			item, err := Tree(path, PackOptions{})
+			must(t, err)
+			if _, err := newCache(t).Find(t.Context(), item); err == nil || !strings.Contains(err.Error(), "a.zip is cut off or damaged (entry f") {
+				t.Errorf("an entry of mode %s with damage %s gives %v", mode, where, err)
+			}
+		}
 	}
 }
 

@@ -155,6 +155,8 @@ func (r *lazyReader) Read(p []byte) (n int, err error) {
 		var content io.ReadCloser
 		if content, err = r.open(); err == nil {
 			r.content = content
+		} else if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF // or the entry would pass for an empty one
 		}
 	}
 	if err == nil {
