@@ -71,6 +71,18 @@ func TestADamagedZipIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAZipsDirectoryAloneHasTheChecksumThatCounts(t *testing.T) {
+	for _, size := range []int{1, minSpliced} {
+		data, err := os.ReadFile(writeZip(t, "f", 0o644, strings.Repeat("x", size)))
+		must(t, err)
+		data[bytes.Index(data, []byte("PK\x07\x08"))+4] ^= 1
+		item, err := Tree(tree{"a.zip": string(data)}.create(t)+"/a.zip", PackOptions{})
+		must(t, err)
+		_, err = item.inspected(t.Context())
+		must(t, err, item.write(io.Discard))
+	}
+}
+
 func TestAManifestFollowsLinksAndIsKeptInTheCache(t *testing.T) {
 	elf := "\x7fELF" + strings.Repeat("\x00", 14) + "\xb7\x00"
 	item, err := Tree(tree{

@@ -15,6 +15,9 @@ import (
 	"time"
 )
 
+// sizeFollows flags an entry whose sizes and checksum come after its content, as well as in the directory.
+const sizeFollows = 0x8
+
 func readZip(open opener, read func(*zip.Reader) error) error {
 	file, err := open()
 	if err != nil {
@@ -46,7 +49,6 @@ func visitZip(open opener, visit func(*tar.Header, io.Reader) error) error {
 
 // nodeCanUnzip reports whether YARN, which reads a zip as a stream and knows no links, would get it right.
 func nodeCanUnzip(open opener) (can bool) {
-	const sizeFollows = 0x8
 	head, _ := readHead(open)
 	_ = readZip(open, func(archive *zip.Reader) error { // if it cannot be read, the copy says why
 		can = bytes.HasPrefix(head, []byte("PK")) && !slices.ContainsFunc(archive.File, func(f *zip.File) bool {
@@ -57,8 +59,16 @@ func nodeCanUnzip(open opener) (can bool) {
 	return can
 }
 
+// byDirectory has an entry checked against the directory's checksum alone, as a spliced one is.
+func byDirectory(f zip.File) *zip.File {
+	if f.CRC32 != 0 { // which would then not be compared
+		f.Flags &^= sizeFollows
+	}
+	return &f
+}
+
 func visitEntry(f *zip.File, visit func(*tar.Header, io.Reader) error) error {
-	content := &lazyReader{open: f.Open, name: f.Name}
+	content := &lazyReader{open: byDirectory(*f).Open, name: f.Name}
 	defer content.close()
 	if encrypted := f.Flags&1 != 0; encrypted || (f.Method != zip.Store && f.Method != zip.Deflate) {
 		return refusal{fmt.Errorf("entry %s has a password, or is not compressed with deflate; pack the archive with plain zip -ry", f.Name)}
