@@ -32,7 +32,11 @@ func TestScaleCache(t *testing.T) {
 	// uploading returns a client that is stopped in the middle of its upload.
 	uploading := func(u user, resources string, command ...string) *command {
 		client := submit(u, resources, command...)
-		eventually(u.t, "the upload is under way", func() bool { return len(matching("cache/tmp-"+client.id()+".*/large")) > 0 })
+		// It makes these side by side, so the upload may be first.
+		for _, name := range []string{"jobs/%s", "cache-use/claims/%s.*", "cache/tmp-%s.*/large"} {
+			pattern := fmt.Sprintf(name, client.id())
+			eventually(u.t, "there is "+pattern, func() bool { return len(matching(pattern)) > 0 })
+		}
 		check(u.t, client.cmd.Process.Signal(syscall.SIGSTOP))
 		return client
 	}
