@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
-
-	"tony/e2e/lab"
 )
 
 // showsItsShare prints a task's manifest at each start, and runs until it is stopped.
@@ -65,11 +63,7 @@ func (s site) testAReplacedMaster(t *testing.T) {
 	watcher := u.start("logs", "-f", id)
 	watcher.prints("before")
 	awaitKeepable(t, s.Cluster, u.status(id).Tasks[0].Container)
-	for _, p := range processesOf(id) {
-		if lab.FirstArgument(p.PID) == "appmaster" {
-			check(t, syscall.Kill(p.PID, syscall.SIGKILL))
-		}
-	}
+	signalMaster(t, id, syscall.SIGKILL)
 	eventually(t, "a new master has the task", func() bool {
 		status := u.status(id)
 		return len(status.Replacements) == 1 && len(status.Tasks) == 1 && status.Tasks[0].Status == "RUNNING"

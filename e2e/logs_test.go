@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"tony/client"
-	"tony/e2e/lab"
 )
 
 // gate is a file that a task waits for.
@@ -124,11 +123,7 @@ func TestFollowingOutlastsTheLastMaster(t *testing.T) {
 		watcher := u.start("logs", "-f", id)
 		watcher.prints("first")
 		eventually(t, "all is logged", func() bool { return u.run(0, "logs", id, "--raw").stdout.String() == "first\nlast" })
-		for _, p := range processesOf(id) {
-			if lab.FirstArgument(p.PID) == "appmaster" {
-				check(t, syscall.Kill(p.PID, syscall.SIGKILL))
-			}
-		}
+		signalMaster(t, id, syscall.SIGKILL)
 		watcher.exits(255).printsExactly("[worker:0] first\n[worker:0] last\n")
 	})
 }
