@@ -73,16 +73,16 @@ func TestFaultsQuotas(t *testing.T) {
 	job.says("to save its state.*DiskSpace quota.*; delete files there")
 	admin("-clrSpaceQuota /user/alice")
 	job.says("worker:0 has finished, and waits up to 5 minutes for room")
-	saved := func() []string {
-		names, _ := fs.Glob(s.path(t, "/out"), "worker-0/?")
-		return names
-	}
 	admin("-setQuota 5 /out")         // two folders and three files
 	admin("-setSpaceQuota 200m /out") // which is room for one open file
-	eventually(t, "three files have arrived", func() bool { return len(saved()) == 3 })
+	eventually(t, "three files have arrived", func() bool {
+		arrived, _ := fs.Glob(s.path(t, "/out"), "worker-0/?")
+		return len(arrived) == 3
+	})
 	admin("-setQuota 8 /out") // all six, and no second copy of any
-	if job.exits(0); len(saved()) != 6 {
-		t.Error("the results are", saved())
+	job.exits(0)
+	if saved, _ := fs.Glob(s.path(t, "/out"), "worker-0/*"); len(saved) != 6 {
+		t.Error("the results are", saved)
 	}
 	if recorded := holdsOneHistory(t, s.path(t, u.status(job.id()).History)); len(recorded.Restarts) != 1 {
 		t.Errorf("history has the restarts %v", recorded.Restarts)
